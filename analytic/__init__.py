@@ -1,0 +1,1 @@
+"""Closed forms, one file a variant. Nothing here imports PyMC."""

@@ -1,0 +1,174 @@
+"""What every closed form offers.
+
+Variables carry the names that the PyMC side uses: "w", (weights,) or (weights, outputs);
+"noise_precision" where it is unknown, a matrix for several outputs; "prior_precision" under a
+hyperprior; and for a Gaussian process "f", the latent function at the training rows.
+Whatever has no exact value raises `NoClosedFormError`. A moment that does not exist is `inf` or
+`nan`, as in SciPy.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol, Self
+
+from numpy.typing import ArrayLike
+
+from conjugant.arrays import Array, Points, Seed, finite_array
+from conjugant.data import Coding, Data
+from conjugant.errors import InputError
+from conjugant.settings import Variant
+
+
+class Distribution(Protocol):
+    """A batch of one-dimensional distributions, SciPy-style. Arguments broadcast against it."""
+
+    def mean(self) -> Array: ...
+    def var(self) -> Array: ...
+    def std(self) -> Array: ...
+    def pdf(self, x: ArrayLike) -> Array: ...
+    def logpdf(self, x: ArrayLike) -> Array: ...
+    def cdf(self, x: ArrayLike) -> Array: ...
+    def sf(self, x: ArrayLike) -> Array: ...
+    def ppf(self, q: ArrayLike) -> Array: ...
+    def interval(self, confidence: float = 0.95) -> tuple[Array, Array]: ...
+    def rvs(self, size: int | None = None, random_state: Seed = None) -> Array:
+        """Shape (size, *batch), or batch without a size."""
+        ...
+
+
+class JointDistribution(Protocol):
+    """One distribution over a vector."""
+
+    def mean(self) -> Array: ...
+    def cov(self) -> Array: ...
+    def logpdf(self, x: ArrayLike) -> Array: ...
+    def rvs(self, size: int | None = None, random_state: Seed = None) -> Array: ...
+
+
+class Posterior(Protocol):
+    """The joint posterior of all of a variant's variables."""
+
+    @property
+    def variables(self) -> tuple[str, ...]: ...
+
+    def logpdf(self, points: Points) -> Array:
+        """The normalised log density at each point, in the variables as named."""
+        ...
+
+    def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]: ...
+
+    def marginal(self, name: str) -> Distribution:
+        """Each entry's own distribution; the batch has the variable's shape."""
+        ...
+
+    def pair(self, first: int, second: int) -> JointDistribution:
+        """The marginal of two entries of the (flattened) weights or latent values."""
+        ...
+
+    def scores(self, points: Points) -> Array:
+        """Map points to (points, k) values that are independent N(0, 1) under the posterior.
+
+        They carry the joint structure: for instance, weights whitened given the noise precision.
+        """
+        ...
+
+
+class Fit(ABC):
+    """An exact posterior. Immutable: learning more returns a new fit.
+
+    Attributes:
+        variant: the settings, with everything that was left out filled in.
+        names: labels of the entries of `mean`, along its first axis.
+        rows: how many rows have been fitted.
+    """
+
+    variant: Variant
+    names: tuple[str, ...]
+    target_names: tuple[str, ...]
+    rows: int
+    coding: Coding | None
+
+    @property
+    @abstractmethod
+    def posterior(self) -> Posterior: ...
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array:
+        """(weights,), or (weights, outputs)."""
+
+    @property
+    @abstractmethod
+    def cov(self) -> Array:
+        """Covariance of the flattened weights."""
+
+    @property
+    @abstractmethod
+    def mode(self) -> dict[str, Array]:
+        """The joint mode, of the density in the variables as named."""
+
+    @property
+    @abstractmethod
+    def log_evidence(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def evidence_comparable(self) -> bool:
+        """False under an improper prior, whose arbitrary constant is taken as 1."""
+
+    @abstractmethod
+    def pointwise(self, design: Array, *, noise: bool) -> Distribution:
+        """The predictive at each design row; the batch is (rows,) or (rows, outputs)."""
+
+    @abstractmethod
+    def jointly(self, design: Array, *, noise: bool) -> JointDistribution:
+        """The predictive of all the design rows together."""
+
+    @abstractmethod
+    def loo(self, data: Data | None = None) -> Array:
+        """ln p(t_i | every other row), for fitted rows; by default those given to `fit`.
+
+        It is `nan` where leaving the row out leaves an improper posterior.
+        """
+
+    @abstractmethod
+    def update(self, data: Data) -> Self:
+        """The fit of the earlier rows and these, under the same settings."""
+
+    @abstractmethod
+    def merge(self, other: Self) -> Self:
+        """The fit of both fits' rows, with the prior counted once."""
+
+    @property
+    def model_settings(self) -> Variant:
+        """The settings that fix the probability model: `variant`, unless it optimises some."""
+        return self.variant
+
+    @property
+    def quadrature_error(self) -> float:
+        """A bound on the error of log densities that were integrated numerically."""
+        return 0.0
+
+    @property
+    def sd(self) -> Array:
+        return self.posterior.marginal(self.posterior.variables[0]).std()
+
+    def predict(self, new_rows: Any, *, noise: bool = True, joint: bool = False) -> Any:
+        """The predictive at new inputs, coded as the training data were.
+
+        `noise=False` gives the latent function. The result is a `Distribution`, or with
+        `joint=True` a `JointDistribution`.
+        """
+        design = self.coding.design(new_rows) if self.coding else new_rows
+        design = finite_array(design, "The new rows")
+        if design.ndim == 1:
+            design = design[:, None] if self.columns == 1 else design[None, :]
+        if design.ndim != 2 or design.shape[1] != self.columns:
+            raise InputError(f"The new rows need {self.columns} columns, not shape {design.shape}.")
+        return (self.jointly if joint else self.pointwise)(design, noise=noise)
+
+    @property
+    def columns(self) -> int:
+        """The width of the design."""
+        return len(self.names)

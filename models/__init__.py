@@ -1,0 +1,1 @@
+"""PyMC models, one file a variant. Nothing here imports a closed form."""

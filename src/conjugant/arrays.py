@@ -1,0 +1,37 @@
+"""Array types, and the one conversion that every user-supplied array goes through."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from conjugant.errors import InputError
+
+type Array = NDArray[np.float64]
+type Points = Mapping[str, Array]
+"""Values of a model's variables by name. The first axis of each runs over the points."""
+type Seed = int | np.random.Generator | None
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def finite_array(values: ArrayLike, what: str) -> Array:
+    """`values` as doubles, without a copy if they already are; `what` names them in errors."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{what} must not have masked entries.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"their type is {array.dtype}")
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be real numbers in a regular array ({error}).") from None
+    # A finite sum of squares proves every entry finite, in one pass and without a mask.
+    flat = array.ravel(order="K")
+    with np.errstate(all="ignore"):
+        suspect = not np.isfinite(flat @ flat)
+    if suspect and not np.isfinite(array).all():
+        first = tuple(int(i) for i in np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
+        place = f" at index {list(first)}" if array.ndim else ""
+        raise InputError(f"{what} must be finite, but {np.atleast_1d(array)[first]} stands{place}.")
+    return array

@@ -1,0 +1,69 @@
+"""Every variant, and the way to its two sides.
+
+A variant's closed form is `fit` in `analytic/<file>.py`, and its PyMC side is `models/<file>.py`.
+Both are imported on first use, so fitting never loads PyMC.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from conjugant import settings
+from conjugant.analytic.fit import Fit
+from conjugant.data import Data
+from conjugant.errors import InputError
+from conjugant.settings import Variant
+
+FILES: dict[type[Variant], str] = {
+    settings.Flat: "flat",
+    settings.Gaussian: "gaussian",
+    settings.NormalGamma: "normal_gamma",
+    settings.Reference: "reference",
+    settings.GPrior: "g_prior",
+    settings.MultiOutput: "multi_output",
+    settings.GaussianProcess: "gaussian_process",
+    settings.EmpiricalBayes: "empirical_bayes",
+    settings.SemiConjugate: "semi_conjugate",
+    settings.Hierarchical: "hierarchical",
+    settings.Lasso: "lasso",
+}
+VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES}
+
+
+@cache
+def side(package: str, variant: type[Variant]) -> ModuleType:
+    """The variant's module in `analytic` or in `models`."""
+    if variant not in FILES:
+        raise InputError("The first argument must be a variant, such as conjugant.Reference().")
+    return import_module(f"conjugant.{package}.{FILES[variant]}")
+
+
+def fit(variant: Variant, data: Data) -> Fit:
+    """The exact posterior of `variant` given `data`."""
+    closed_form = side("analytic", type(variant))
+    if not isinstance(data, Data):
+        raise InputError("The data must come from conjugant.read or conjugant.Data.")
+    if data.outputs > 1 and not isinstance(variant, settings.MultiOutput):
+        raise InputError(
+            f"The {variant.name} variant takes one target, not {data.outputs}: use multi-output."
+        )
+    result: Fit = closed_form.fit(variant, data)
+    return result
+
+
+def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
+    """Fit chunk by chunk, keeping none. Settings left out are chosen from the first chunk."""
+    result = None
+    for chunk in chunks:
+        result = fit(variant, chunk) if result is None else result.update(chunk)
+    if result is None:
+        raise InputError("The stream held no chunks.")
+    return result
+
+
+def pymc_model(variant: Variant, data: Data) -> Any:
+    """The variant as a plain PyMC model, row by row, for you to read, sample or change."""
+    exact = fit(variant, data)
+    return side("models", type(variant)).literal(exact.model_settings, data)

@@ -1,0 +1,1 @@
+"""The checks behind every verdict. They take arrays, and know no variant."""
