@@ -29,3 +29,5 @@ GP_ROWS = Limit("Gaussian process rows", 10_000, "use a basis with the gaussian 
 SAMPLED_WEIGHTS = Limit("sampled weights", 500, "use conjugant fit, which does not sample")
 DRAWS = Limit("draws (all chains, tuning included)", 5_000_000, "ask for fewer draws or chains")
 DRAW_CELLS = Limit("stored values (draws times variables)", 100_000_000, "ask for fewer draws")
+FILE_BYTES = Limit("bytes of text or workbook", 2_000_000_000, "save it as Parquet, or in parts")
+SHEET_CELLS = Limit("sheet cells", 50_000_000, "delete stray far-off cells, or save it as CSV")

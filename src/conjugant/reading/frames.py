@@ -1,0 +1,115 @@
+"""Sources whose columns carry their own types: data frames, labelled arrays and Parquet."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from conjugant import limits
+from conjugant.errors import InputError
+from conjugant.reading.table import Table
+
+
+def is_frame(source: Any) -> bool:
+    if isinstance(source, np.ndarray):
+        return source.dtype.names is not None
+    if isinstance(source, list):
+        return bool(source) and isinstance(source[0], Mapping)
+    library = type(source).__module__.partition(".")[0]
+    return isinstance(source, Mapping | pd.DataFrame | pa.Table) or (
+        library == "xarray" or (library == "polars" and hasattr(source, "collect_schema"))
+    )
+
+
+def read_frame(source: Any) -> Table:
+    library = type(source).__module__.partition(".")[0]
+    if library == "polars":
+        frame = source.lazy().collect()
+        return Table(frame.columns, lambda j: frame.to_series(j).to_arrow(), range(len(frame)))
+    if isinstance(source, pa.Table):
+        return Table(source.column_names, source.column, range(len(source)))
+    try:
+        if library == "xarray":
+            return _from_pandas(_flattened(source))
+        if isinstance(source, Mapping) and not any(np.ndim(value) for value in source.values()):
+            source = [source]
+        return _from_pandas(pd.DataFrame(source))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"The columns do not make a table ({error}).") from None
+
+
+def read_parquet(file: Any) -> Table:
+    import pyarrow.parquet
+
+    def attempt(action: Any) -> Any:
+        try:
+            return action()
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"The Parquet file is damaged ({error}).") from None
+
+    parquet = attempt(lambda: pyarrow.parquet.ParquetFile(file))
+    names = parquet.schema_arrow.names
+    saved_index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    return Table(
+        names,
+        lambda j: attempt(lambda: parquet.read([names[j]]).column(names[j])),
+        range(parquet.metadata.num_rows),
+        index=saved_index,
+    )
+
+
+def as_cells(values: Any, decimal: str | None = None) -> Any:
+    """One column as an Arrow array. Values of mixed types become text, to be judged one by one."""
+    try:
+        # Arrow would cut the time off datetimes that follow a date, and makes 1.0 of True.
+        if getattr(values, "dtype", object) == object and _is_mixed(values):
+            raise TypeError
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        absent = pd.isna(pd.Series(values, dtype=object))
+        pairs = zip(values, absent, strict=True)
+        return pa.array([None if gap else as_text(v, decimal) for v, gap in pairs], pa.string())
+
+
+def as_text(value: Any, decimal: str | None = None) -> str:
+    """A cell as text that reads back as the same value."""
+    if not isinstance(value, float):
+        return str(value)
+    text = repr(float(value)).removesuffix(".0")
+    # The exponent keeps 1.125 from being taken for a group of thousands.
+    return re.sub(r"(\.\d{3})$", r"\1e0", text).replace(".", decimal or ".")
+
+
+def _is_mixed(values: Any) -> bool:
+    types = set(map(type, values)) - {type(None)}
+    return len(types) > 1 and (date in types or bool in types)
+
+
+def _from_pandas(frame: Any) -> Table:
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    width = frame.shape[1]
+
+    def cells(j: int) -> Any:
+        return as_cells(
+            frame.iloc[:, j] if j < width else frame.index.get_level_values(levels[j - width])
+        )
+
+    index = [str(name) for name in levels]
+    return Table([*map(str, frame.columns), *index], cells, frame.index, index=index)
+
+
+def _flattened(source: Any) -> Any:
+    """An xarray object with one row for each combination of its dimensions."""
+    limits.DESIGN_CELLS.enforce(
+        math.prod(source.sizes.values()) * len(getattr(source, "variables", "1")), "The data set"
+    )
+    if getattr(source, "ndim", 0) == 2 and source.name is None:
+        return source.to_pandas()
+    return source.to_dataframe()

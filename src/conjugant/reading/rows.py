@@ -1,0 +1,93 @@
+"""From a table to the complete rows of the columns that a formula uses."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from conjugant import limits
+from conjugant.errors import InputError
+from conjugant.reading.columns import Column, Kind
+from conjugant.reading.formula import Names
+from conjugant.reading.options import ReadOptions, spelled
+from conjugant.reading.table import Table, listed, shown
+
+_SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A pandas frame of columns under their stand-ins, and where its rows came from."""
+
+    frame: Any
+    kinds: Mapping[str, Kind]
+    table: Table
+    kept: Any
+
+    @property
+    def dropped(self) -> int:
+        return len(self.table.labels) - len(self.kept)
+
+    def place(self, position: int) -> str:
+        return self.table.place(self.kept[position])
+
+
+def complete_rows(
+    table: Table,
+    names: Names,
+    expected: Mapping[str, Kind | None],
+    options: ReadOptions,
+    *,
+    predicting: bool = False,
+) -> Rows:
+    """Read the columns whose stand-ins are the keys of `expected`.
+
+    Predictions must line up with the rows asked for, so when `predicting` none is ever dropped.
+    """
+    count = len(table.labels)
+    limits.DESIGN_CELLS.enforce(count * max(len(expected), 1), "The table")
+    kinds: dict[str, Kind] = {}
+    values, gaps = {}, {}
+    for key, kind in expected.items():
+        name = table.require(names.written[key])
+        declared = key in names.declared and key not in names.computed
+        kinds[key], values[key] = Column(table, name, options).read(
+            kind, declared=declared, literals=names.literals
+        )
+        if (gap := pd.isna(values[key])).any():
+            gaps[name] = gap
+    _refuse_summary_row(table, [values[key] for key in values if kinds[key] == "number"])
+    missing = np.any([np.zeros(count, bool), *gaps.values()], axis=0)
+    kept = np.flatnonzero(~missing)
+    if gaps and (predicting or not options.drop_missing or not len(kept)):
+        where = table.place(*np.flatnonzero(missing).tolist())
+        advice = f": fill them in, or leave those rows out with {spelled('drop_missing')}"
+        raise InputError(
+            f"Values of {listed([shown(name) for name in gaps])} are missing in "
+            f"{where if len(kept) else 'every row'}{advice if len(kept) and not predicting else ''}."
+        )
+    columns = {key: _finished(v[kept] if gaps else v, kinds[key]) for key, v in values.items()}
+    return Rows(pd.DataFrame(columns, pd.RangeIndex(len(kept)), copy=False), kinds, table, kept)
+
+
+def _finished(values: Any, kind: Kind) -> Any:
+    if kind == "category":
+        return values.remove_unused_categories()
+    whole = kind == "code" and (values % 1 == 0).all() and np.abs(values).max() < 2**53
+    return values.astype(np.int64) if whole else values  # Labelled 4, not 4.0.
+
+
+def _refuse_summary_row(table: Table, columns: list[Any]) -> None:
+    """A last row that is called a total or a mean, and is one."""
+    if not table.preview or len(table.labels) < 3:
+        return
+    label = next(filter(_SUMMARY.fullmatch, table.preview[-1]), None)
+    for values in columns if label else ():
+        total, count = np.nansum(values[:-1]), max(np.isfinite(values[:-1]).sum(), 1)
+        if total and np.isclose(values[-1], [total, total / count], rtol=0.01, atol=0).any():
+            raise InputError(
+                f"The last row ({table.place(-1)}, {shown(label)}) sums up the others: delete it."
+            )

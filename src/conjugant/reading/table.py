@@ -1,0 +1,124 @@
+"""A table whose cells have not been interpreted yet, and how its columns are found by name."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from conjugant.errors import InputError
+from conjugant.reading.options import spelled
+
+PREVIEW_ROWS = 200
+"""How far down a header is looked for."""
+
+_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of equal length.
+
+    Attributes:
+        cells: the Arrow array of the column at a position. Only columns in use are asked for.
+        labels: what the user calls each row: its number in a file, or its index in a frame.
+        index: names that can be asked for, but that `.` leaves out.
+        preview: a file's first and last rows as text. Typed sources have none.
+        separator: a text file's separator.
+    """
+
+    names: Sequence[str]
+    cells: Callable[[int], Any]
+    labels: Any
+    index: Collection[str] = ()
+    preview: Sequence[Sequence[str]] | None = None
+    separator: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", [tidy(name) for name in self.names])
+        for name, count in Counter(self.names).items():
+            if name and count > 1:
+                raise InputError(f"The column name {shown(name)} is repeated: rename one of them.")
+        if not len(self.labels):
+            raise InputError("The table has no rows of data.")
+
+    @property
+    def variables(self) -> list[str]:
+        """What `.` stands for: every column but a saved row index."""
+        return [n for n in self.names if n not in self.index and not _UNNAMED.fullmatch(n)]
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in filter(None, self.names):
+            spellings.setdefault(loose(name), []).append(name)
+        return spellings
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one that differs in case or spacing."""
+        alike = self._spellings.get(loose(name), [])
+        if tidy(name) in alike:
+            return tidy(name)
+        if len(alike) > 1:
+            raise InputError(f"{shown(name)} could be the column {' or '.join(map(shown, alike))}.")
+        return alike[0] if alike else None
+
+    def require(self, name: str) -> str:
+        if found := self.find(name):
+            return found
+        if near := difflib.get_close_matches(loose(name), self._spellings, n=1):
+            best = self._spellings[near[0]][0]
+            hint = "" if best.isidentifier() else " (in backticks)"
+            advice = f"did you mean {shown(best)}{hint}?"
+        else:
+            advice = f"the columns are {listed([shown(n) for n in self.names if n])}."
+        if self.separator and any(loose(name) in re.split(r"[\W_]", n) for n in self._spellings):
+            advice += f" If the cells were split wrongly, set {spelled('separator')}."
+        raise InputError(f"There is no column {shown(name)}; {advice}")
+
+    def place(self, *positions: int) -> str:
+        """Rows as the user knows them, for messages."""
+        word = "row" if len(positions) == 1 else "rows"
+        labels = [str(self.labels[position]) for position in positions[:10]]
+        return f"{word} {'' if self.preview else 'at index '}{listed(labels, len(positions))}"
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], given: int | None) -> int:
+    """The position of the first row that names most wanted columns, and then has most words."""
+    if not any(cell.strip() for row in rows for cell in row):
+        raise InputError("The file is empty.")
+    if given is None:
+        return max(range(len(rows)), key=lambda row: header_score(rows[row], wanted))
+    if given > len(rows) or not any(rows[given - 1]):
+        raise InputError(f"Row {given} holds no column names: check {spelled('header_row')}.")
+    return given - 1
+
+
+def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
+    words = sum(bool(re.match(r"\W*[^\W\d]", cell)) for cell in row)
+    return len({loose(cell) for cell in row}.intersection(wanted)), words
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces around it, and with its accents composed."""
+    return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
+
+
+def loose(name: str) -> str:
+    """What is left of a name when letter case and spacing are ignored."""
+    return "_".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
+
+
+def shown(value: object) -> str:
+    """A user's value for a message: quoted, short, and with control characters escaped."""
+    return repr(value[:60] + "…" * (len(value) > 60)) if isinstance(value, str) else str(value)
+
+
+def listed(items: Sequence[str], total: int | None = None) -> str:
+    rest = (total or len(items)) - 10
+    return ", ".join(items[:10]) + (f" and {rest:,} more" if rest > 0 else "")
