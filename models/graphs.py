@@ -1,0 +1,40 @@
+"""Evaluate any PyMC model in its own variables, with no transform and no compiler."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from pymc.model.transform.conditioning import remove_value_transforms
+from pymc.pytensorf import compile as compile_graph
+from pytensor.compile.mode import Mode
+
+from conjugant.arrays import Array, Points
+
+INTERPRETED = Mode(linker="py", optimizer="fast_compile")
+"""For a few dozen evaluations, or one over a whole batch, NumPy beats waiting for Numba."""
+
+
+def natural_log_joint(model: Any) -> tuple[Any, dict[str, Any]]:
+    """The graph of ln p(variables, data), and its inputs by name. The model is left unchanged."""
+    plain = remove_value_transforms(model)
+    return plain.logp(), {rv.name: plain.rvs_to_values[rv] for rv in plain.free_RVs}
+
+
+def log_joint_function(model: Any) -> Callable[[Points], Array]:
+    """ln p(variables, data) at each of many points: -inf outside the support."""
+    graph, inputs = natural_log_joint(model)
+    function = interpreted(list(inputs.values()), graph)
+
+    def log_joint(points: Points) -> Array:
+        columns = [np.asarray(points[name], dtype=value.dtype) for name, value in inputs.items()]
+        with np.errstate(all="ignore"):
+            return np.array([function(*point) for point in zip(*columns, strict=True)], dtype=float)
+
+    return log_joint
+
+
+def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) -> Any:
+    """A function of the graph in which, as in sampling, a bad parameter gives -inf."""
+    return compile_graph(
+        list(inputs), outputs, random_seed=seed, mode=INTERPRETED, on_unused_input="ignore"
+    )

@@ -1,0 +1,48 @@
+"""ArviZ's PSIS estimate of each leave-one-out density against the exact one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from conjugant.arrays import Array
+from conjugant.checks.monte_carlo import Batches
+from conjugant.checks.statistics import Tests
+
+LARGEST_K = 0.5
+"""Past this Pareto k the weights have no variance, so the estimate has no Monte Carlo error."""
+
+
+@dataclass(frozen=True, eq=False)
+class LeaveOneOut:
+    """`log_likelihood` is (rows, chain, draw); `exact` is NaN where a row has no exact value."""
+
+    labels: tuple[str, ...]
+    log_likelihood: Array
+    exact: Array
+
+
+def loo_tests(loo: LeaveOneOut, batches: Batches) -> tuple[Tests, Array]:
+    """Tests of the rows that can be judged, and those rows' exact values."""
+    usable = np.isfinite(loo.exact) & np.isfinite(loo.log_likelihood).all(axis=(1, 2))
+    usable &= np.ptp(loo.log_likelihood, axis=(1, 2)) > 0
+    rows = np.flatnonzero(usable)
+    # Relative to the exact value, so that the estimate should be 0 whatever the units.
+    relative = loo.log_likelihood[rows] - loo.exact[rows, None, None]
+    flat = relative.reshape(len(rows), loo.log_likelihood[0].size)
+    smoothed, k = array_stats.psislw(flat, axis=-1) if len(rows) else (flat, np.empty(0))
+    judged = k < LARGEST_K
+    rows, flat, smoothed, k = rows[judged], flat[judged], smoothed[judged], k[judged]
+
+    weights = np.exp(smoothed - smoothed.max(axis=1, keepdims=True))
+    weights /= weights.mean(axis=1, keepdims=True)
+    top = flat.max(axis=1, keepdims=True)
+    weighted = weights * np.exp(flat - top)
+    average = weighted.mean(axis=1, keepdims=True)
+    influence = (weighted / average - weights).reshape(len(rows), *relative.shape[1:])
+    _, error = batches.average(influence)
+    # Heavy-tailed weights make the estimate skewed and its error an underestimate.
+    error = error * (1 + 2 * np.maximum(k, 0))
+    labels = [loo.labels[row] for row in rows]
+    estimate = (np.log(average) + top)[:, 0]
+    return Tests("log density", labels, estimate, error, batches.count - 1), loo.exact[rows]

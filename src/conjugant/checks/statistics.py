@@ -1,0 +1,75 @@
+"""Test statistics: averages of normal scores against their known values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from conjugant.arrays import Array
+from conjugant.checks.monte_carlo import Batches
+from conjugant.checks.quantities import Quantities
+
+_TAIL = 0.05
+_MOST_CROSSED = 60
+_MOST_SKEW_GUARD = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    """Statistics of one sort, each Student's t with `dof` degrees of freedom if all is right.
+
+    `sort` is "mean", "sd", "lower tail", "upper tail", "dependence" or "log density".
+    """
+
+    sort: str
+    labels: Sequence[str]
+    error: Array
+    standard_error: Array
+    dof: int
+
+    @property
+    def z(self) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.where(self.error == 0, 0, self.error / self.standard_error))
+
+    @property
+    def p(self) -> Array:
+        """Two-sided. A statistic that is NaN counts as a miss, never as a pass."""
+        return np.asarray(np.nan_to_num(2 * stdtr(self.dof, -np.abs(self.z)), nan=0.0))
+
+
+def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
+    """The centre, the spread and both tails of each quantity."""
+    scores = batches.split(quantities.scores)
+    edge, tail_variance = ndtri(_TAIL), _TAIL * (1 - _TAIL)
+    sorts = (
+        ("mean", scores, 0.0, 1.0),
+        ("sd", scores * scores, 1.0, 2.0),
+        ("lower tail", (scores < edge).astype(np.float64), _TAIL, tail_variance),
+        ("upper tail", (scores > -edge).astype(np.float64), _TAIL, tail_variance),
+    )
+    tests = []
+    for sort, series, expected, variance in sorts:
+        average, error = batches.pool(series.mean(axis=-1))
+        # In a skewed series a low average comes with a low spread, which would inflate z.
+        seen = np.einsum("qbl,qbl->q", series, series) / batches.size - average**2
+        guard = np.clip(variance / np.maximum(seen, 1e-12), 1, _MOST_SKEW_GUARD**2)
+        squared = np.where(error > 0, error**2 * guard, variance / batches.size)
+        error = np.sqrt(squared + variance / quantities.reference_size)
+        tests.append(Tests(sort, quantities.labels, average - expected, error, batches.count - 1))
+    return tests
+
+
+def dependence_tests(joint: Quantities, batches: Batches) -> Tests:
+    """Independent scores have no correlation, with each other or with their total size."""
+    scores, count = batches.split(joint.scores), len(joint.labels)
+    radius = ((scores * scores).sum(axis=0) - count) / np.sqrt(2 * count)
+    chosen = np.unique(np.linspace(0, count - 1, _MOST_CROSSED).astype(int))
+    series = np.concatenate([scores[chosen], radius[None]]).swapaxes(0, 1)
+    names = [*(joint.labels[j] for j in chosen), "the overall spread"]
+    first, second = np.triu_indices(len(names), 1)
+    products = (series @ series.swapaxes(1, 2))[:, first, second].T / batches.length
+    average, error = batches.pool(np.vstack([products, radius.mean(axis=-1)]))
+    labels = [f"{names[i]} with {names[j]}" for i, j in zip(first, second, strict=True)]
+    return Tests("dependence", [*labels, names[-1]], average, error, batches.count - 1)

@@ -1,0 +1,118 @@
+"""The exact curves behind a report's figures, kept so that it can be drawn again without a model.
+
+Values are finite, and no exhibit grows with the rows.
+"""
+
+from dataclasses import dataclass
+
+type Curve = list[float]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scalar of the draws: `draws.posterior[variable]` at `index`, after chain and draw."""
+
+    label: str
+    variable: str
+    index: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """An entry's exact density (or mass, if discrete) on a grid."""
+
+    entry: Entry
+    grid: Curve
+    density: Curve
+    discrete: bool = False
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two entries' exact joint density, as closed contours that hold the given probabilities."""
+
+    x: Entry
+    y: Entry
+    probabilities: Curve
+    contours_x: list[Curve]
+    contours_y: list[Curve]
+
+
+@dataclass(frozen=True)
+class Ecdf:
+    """The draws' CDF minus the exact one, at exact probabilities `levels`.
+
+    A correct run stays within plus or minus `band` with probability `coverage`, over all the
+    quantities drawn, autocorrelation allowed for.
+    """
+
+    label: str
+    levels: Curve
+    difference: Curve
+    band: Curve
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Band:
+    """A median and a central interval at each `x`."""
+
+    x: Curve
+    lower: Curve
+    median: Curve
+    upper: Curve
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """Exact and sampled predictive intervals of one target.
+
+    With `continuous`, x is the only predictor and the exact bands are curves; otherwise x numbers
+    separate rows. `observed_*` are a bounded sample of the data, and `outside` marks the sampled
+    positions that lie beyond them.
+    """
+
+    x_label: str
+    target: str
+    continuous: bool
+    probability: float
+    exact_latent: Band
+    exact_noisy: Band
+    sampled_latent: Band
+    sampled_noisy: Band
+    outside: list[bool]
+    observed_x: Curve
+    observed_y: Curve
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """The identity: at each point, how far the claimed log density lies below its highest value,
+    the model's log joint minus the claim (less their constant), and what rounding allows."""
+
+    depth: Curve
+    residual: Curve
+    tolerance: Curve
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The claim over the truth along one line, each normalised on the grid."""
+
+    label: str
+    grid: Curve
+    claim: Curve
+    truth: Curve
+    discrete: bool = False
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    entries: tuple[Entry, ...] = ()
+    """The entries worth a panel, in order; each has draws, whether or not it has a marginal."""
+    marginals: tuple[Marginal, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    ecdfs: tuple[Ecdf, ...] = ()
+    predictives: tuple[Predictive, ...] = ()
+    residuals: Residuals | None = None
+    slices: tuple[Slice, ...] = ()
