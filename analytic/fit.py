@@ -12,11 +12,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Protocol, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugant.arrays import Array, Points, Seed, finite_array
 from conjugant.data import Coding, Data
-from conjugant.errors import InputError
+from conjugant.errors import InputError, NoClosedFormError
 from conjugant.settings import Variant
 
 
@@ -72,6 +73,17 @@ class Posterior(Protocol):
         They carry the joint structure: for instance, weights whitened given the noise precision.
         """
         ...
+
+
+class Labelled(Protocol):
+    """Anything that says what a design's columns are: data, or what is kept of them."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+    @property
+    def target_names(self) -> tuple[str, ...]: ...
+    @property
+    def coding(self) -> Coding | None: ...
 
 
 class Fit(ABC):
@@ -151,6 +163,14 @@ class Fit(ABC):
         return 0.0
 
     @property
+    def exact_fit(self) -> bool:
+        """True if no residual is left to make an improper prior on the noise proper.
+
+        The weights are then right, and every spread stands at the rounding of the targets.
+        """
+        return False
+
+    @property
     def sd(self) -> Array:
         return self.posterior.marginal(self.posterior.variables[0]).std()
 
@@ -171,4 +191,67 @@ class Fit(ABC):
     @property
     def columns(self) -> int:
         """The width of the design."""
-        return len(self.names)
+        return len(self.labels.names)
+
+    @property
+    def labels(self) -> Labelled:
+        """The design's columns and coding."""
+        return self
+
+    def require_same_columns(self, data: Data) -> None:
+        if not isinstance(data, Data):
+            raise InputError("The rows must come from conjugant.read or conjugant.Data.")
+        require_same_columns(self.labels, data)
+
+    def require_same_model(self, other: Fit) -> None:
+        """Refuse to merge with a fit of other columns or under other settings."""
+        if not isinstance(other, Fit) or type(other.variant) is not type(self.variant):
+            raise InputError(f"A {self.variant.name} fit merges only with a fit of that variant.")
+        require_same_columns(self.labels, other.labels)
+        if other.variant != self.variant:
+            raise InputError(
+                "Fits merge only under the same settings, and those left out are chosen from each "
+                "chunk: fit the other chunks with this fit's `variant`."
+            )
+
+    def __repr__(self) -> str:
+        title = f"{self.variant.name} fit of {', '.join(self.target_names)} on {self.rows:,} rows"
+        try:
+            columns = {"mean": self.mean, "sd": self.sd}
+        except NoClosedFormError:
+            columns = {"mode": self.mode["w"]}
+        names = [name if name.isprintable() else repr(name) for name in self.names[:12]]
+        width = max(map(len, names), default=0)
+        heads = "".join(f"{head:>{14 * len(self.target_names)}}" for head in columns)
+        lines = [title, " " * width + heads]
+        for index, name in enumerate(names):
+            values = np.hstack([column[index] for column in columns.values()])
+            lines.append(f"{name:<{width}}" + "".join(f"{value:>14.6g}" for value in values))
+        if self.names[12:]:
+            lines.append(f"... and {len(self.names) - 12:,} more")
+        return "\n".join(lines)
+
+
+def unknown_variable(name: str, variables: tuple[str, ...]) -> InputError:
+    return InputError(f"The posterior has no variable {name!r}, only {', '.join(variables)}.")
+
+
+def require_same_columns(mine: Labelled, theirs: Labelled) -> None:
+    """Refuse rows that are not coded as the earlier ones. Bare arrays need only the width."""
+    _require_same_names(mine.names, theirs.names, "columns")
+    _require_same_names(mine.target_names, theirs.target_names, "targets")
+    if None not in (mine.coding, theirs.coding) and not (
+        mine.coding is theirs.coding or mine.coding == theirs.coding
+    ):
+        raise InputError(
+            "These rows were coded on their own, with other centres or baselines: "
+            "read them with conjugant.read(more, like=first_data)."
+        )
+
+
+def _require_same_names(fitted: tuple[str, ...], given: tuple[str, ...], what: str) -> None:
+    def unnamed(names: tuple[str, ...]) -> bool:
+        return names == ("t",) or all(name[1:] == str(j) for j, name in enumerate(names))
+
+    if fitted != given and (len(fitted) != len(given) or not (unnamed(given) or unnamed(fitted))):
+        raise InputError(f"The fit has the {what} {list(fitted)}, but these are {list(given)}.")

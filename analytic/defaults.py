@@ -1,0 +1,142 @@
+"""Settings that were left out, chosen from the data's scale so that units change no conclusion."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from conjugant.analytic.factor import Factor
+from conjugant.analytic.prior import mean_columns
+from conjugant.analytic.triangles import RANK_TOLERANCE, Root, lengths, unit_columns
+from conjugant.arrays import EPS, Array
+from conjugant.errors import InputError
+from conjugant.settings import Variant
+from conjugant.validation import as_matrix, as_vector
+
+WIDTH = 10.0
+"""A default prior's sd, over the largest value that least squares could give the weight."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """The sizes of the noise and of the weights, worked out only if a default asks for them."""
+
+    factor: Factor
+    prior_mean: Any = 0.0
+
+    @cached_property
+    def _least_squares(self) -> tuple[Array, Array, int]:
+        """Loadings S of the weights (SS' inverts design'design), residual lengths, and rank."""
+        factor, weights = self.factor, self.factor.weights
+        if not factor.rows:
+            raise InputError("Without rows no setting can be chosen from the data: give them all.")
+        root = Root(factor.triangle[:weights, :weights], factor.order)
+        unit, sizes = unit_columns(root.triangle)
+        if lapack.dtrcon(unit)[0] > 8 * RANK_TOLERANCE:
+            return root.inverse, lengths(factor.targets[weights:]), weights
+        # Dependent columns: take the shortest solution in centred columns of unit length.
+        first = int(factor.intercept is not None)
+        left, values, right = np.linalg.svd(unit[first:, first:])
+        rank = int((values > RANK_TOLERANCE).sum())
+        centred = lengths(unit[first:, first:])
+        centred[centred <= RANK_TOLERANCE] = 1
+        left, values, right = np.linalg.svd(unit[first:, first:] / centred)
+        values[rank:] = 1
+        loadings = np.eye(weights)
+        loadings[first:, first:] = right.T / values / centred[:, None]
+        if first:
+            loadings[0, 1:] = -(unit[0, 1:] @ loadings[1:, 1:]) / unit[0, 0]
+        unseen = left[:, rank:].T @ factor.targets[first:weights]
+        misfit = lengths(np.vstack([unseen, factor.targets[weights:]]))
+        return root.restore(loadings / sizes[:, None]), misfit, rank + first
+
+    @property
+    def residual_dof(self) -> int:
+        return self.factor.rows - self._least_squares[2]
+
+    @cached_property
+    def noise_sd(self) -> Array:
+        """(outputs,): the least squares estimate, or the targets' spread if no residual is left."""
+        factor = self.factor
+        if self.residual_dof > 0:
+            misfit = np.maximum(self._least_squares[1], rounding_length(factor))
+            return misfit / float(np.sqrt(self.residual_dof))
+        spread = lengths(factor.targets[int(factor.intercept is not None) :])
+        spread = np.where(spread > rounding_length(factor), spread, rounding_length(factor) / EPS)
+        return spread / float(np.sqrt(factor.rows))
+
+    @cached_property
+    def reach(self) -> Array:
+        """(weights, outputs): how far from the prior mean least squares could put each weight.
+
+        It is the Cauchy-Schwarz bound. The targets' level counts for the intercept alone.
+        """
+        factor = self.factor
+        spreads = lengths(self._least_squares[0].T)
+        centre = mean_columns(self.prior_mean, factor.weights, factor.outputs)
+        left = factor.targets - factor.design @ centre
+        first = int(factor.intercept is not None)
+        reach = np.outer(spreads, np.maximum(lengths(left[first:]), self.noise_sd))
+        if first:
+            reach[factor.intercept] += np.abs(left[0] / factor.triangle[0, 0])
+        return reach
+
+    @property
+    def prior_sd(self) -> Array:
+        return WIDTH * self.reach[:, 0]
+
+    @property
+    def relative_precision(self) -> Array:
+        """A weak prior precision, as a multiple of the noise precision."""
+        precision: Array = (WIDTH * self.reach / self.noise_sd).max(axis=1) ** -2.0
+        return precision
+
+    @property
+    def noise_precision(self) -> float:
+        return float(self.noise_sd[0] ** -2.0)
+
+
+def rounding_length(factor: Factor) -> Array:
+    """(outputs,): residuals shorter than this are lost in the rounding of the targets."""
+    sizes = lengths(factor.targets)
+    return EPS * np.where(sizes > 0, sizes, 1.0)
+
+
+def noise_prior(variant: Any, scales: Scales) -> dict[str, float]:
+    """The Gamma prior's settings: by default worth two rows, at the estimated noise."""
+    shape = variant.shape or 1.0
+    return {"shape": shape, "rate": variant.rate or shape / scales.noise_precision}
+
+
+def flattened(penalty: Any, flat_intercept: bool, factor: Factor, name: str) -> Any:
+    """A precision or a rate, with zero for the intercept if `flat_intercept` asks for it."""
+    if not flat_intercept:
+        return penalty
+    column = intercept_of(factor)
+    if np.ndim(penalty) < 2:
+        penalty = as_vector(penalty, factor.weights, name)
+    else:
+        penalty = as_matrix(penalty, factor.weights, name).copy()
+    penalty[column] = penalty[..., column] = 0
+    return penalty
+
+
+def intercept_of(factor: Factor) -> int:
+    if factor.intercept is None:
+        raise InputError("flat_intercept needs a constant column, and the design has none.")
+    return factor.intercept
+
+
+def with_prior[V: Variant](variant: V, scales: Scales, *, relative: bool, **others: Any) -> V:
+    """`variant` with `prior_precision` filled in, `flat_intercept` folded in, and `others` set."""
+    given: Any = variant
+    precision = given.prior_precision
+    if precision is None:
+        precision = scales.relative_precision if relative else scales.prior_sd**-2.0
+    precision = flattened(precision, given.flat_intercept, scales.factor, "prior_precision")
+    filled: V = replace(given, prior_precision=precision, flat_intercept=False, **others)
+    return filled
