@@ -2,165 +2,175 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from conjugant import limits
 from conjugant.arrays import Array
 from conjugant.errors import InputError
+from conjugant.reading.cells import Cells
 from conjugant.reading.dates import days, parse_dates
-from conjugant.reading.numbers import matches, parse_numbers, plain_numbers
+from conjugant.reading.numbers import parse_numbers, plain_numbers
 from conjugant.reading.options import ReadOptions
-from conjugant.reading.table import Table, loose, shown, tidy
+from conjugant.reading.table import loose, shown, tidy
 
 type Kind = Literal["number", "date", "category", "code"]
 """A code is a number that stands for a category, as in C(cylinders)."""
 
 _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
-_TRUE, _FALSE = "(?i:true)", "(?i:false)"
 _DIGITS = r"[-+]?\d[\d.,: ]*"
 # 12 kg, $12, 12%, (12), 10:30 or USD 12.50; but not A12 or 18-24.
 _DRESSED_NUMBER = rf"[^\pL\d]{{0,3}}{_DIGITS}\D{{0,12}}|\pL{{1,3}} \d+[.,][\d.,]+"
+_LIKE_A_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*"
 
 
 @dataclass(frozen=True)
-class Column:
-    """The cells of one column, with what is needed to read them and to name a bad one."""
+class ColumnReader:
+    """How one column is to be read.
 
-    table: Table
-    name: str
+    Attributes:
+        expected: its kind, if that is known already.
+        declared: the formula makes categories of it with C(), so any text will do.
+        computed: the formula's code gets it, and may group its many values into few.
+        literals: texts that the formula spells out, which therefore do not mean "missing".
+    """
+
     options: ReadOptions
+    expected: Kind | None
+    declared: bool
+    computed: bool
+    literals: Collection[str]
 
-    def read(
-        self, expected: Kind | None, *, declared: bool = False, literals: Collection[str] = ()
-    ) -> tuple[Kind, Any]:
-        """The kind, and the values: doubles with NaN for missing, or a pandas Categorical.
-
-        `declared` says that the formula makes categories of it, so that any text will do.
-        `literals` are texts that the formula spells out, which therefore do not mean "missing".
-        """
-        cells = self.table.cells(self.table.names.index(self.name))
-        if pa.types.is_dictionary(cells.type):
-            if expected in (None, "category"):
-                return "category", _ordered_categories(cells)
-            cells = cells.cast(cells.type.value_type)
-        typed = self._typed(cells)
-        as_labels = expected == "category" or (declared and typed and typed[0] == "date")
-        if typed is None or as_labels:
-            return self._from_text(self._as_text(cells), expected, declared, literals)
+    def read(self, cells: Cells) -> tuple[Kind, Any]:
+        """The kind, and the values: doubles with NaN for missing, or a pandas Categorical."""
+        if pa.types.is_dictionary(cells.array.type):
+            if self.expected in (None, "category"):
+                return "category", _own_categories(cells.array)
+            cells = replace(cells, array=cells.array.cast(cells.array.type.value_type))
+        typed = _typed(cells.array)
+        if not typed or self.expected == "category" or (self.declared and typed[0] == "date"):
+            return self._from_text(_as_text(cells))
         kind, values = typed
-        if expected and (kind == "date") != (expected == "date") and np.isfinite(values).any():
-            self._refuse(cells, np.isfinite(values), f"is not a {_noun(expected)}")
-        return self._finite(
-            cells, "code" if declared and not expected else expected or kind, values
-        )
+        if self.expected and (kind == "date") != (self.expected == "date"):
+            cells.refuse(np.isfinite(values), f"is not a {_noun(self.expected)}")
+        return self._checked(cells, kind, values)
 
-    def _typed(self, cells: Any) -> tuple[Kind, Array] | None:
-        kind, types = cells.type, pa.types
-        if types.is_timestamp(kind) or types.is_date(kind):
-            return "date", days(cells)
-        if types.is_duration(kind):
-            return "number", days(cells)
-        if types.is_decimal(kind):
-            cells = cells.cast(pa.string())  # The direct cast is not correctly rounded.
-        elif not (types.is_integer(kind) or types.is_floating(kind) or kind in ("bool", "null")):
-            return None
-        return "number", cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    def _from_text(self, cells: Cells) -> tuple[Kind, Any]:
+        if self.expected in (None, "number") and not self.declared:
+            values = plain_numbers(cells, self.options.decimal, self._cleaned)
+            if values is not None:
+                return self._checked(cells, "number", values)
+        distinct, positions = cells.distinct()
+        kind, values = self._judge(self._cleaned(distinct), np.bincount(positions))
+        return kind, values[positions]
 
-    def _as_text(self, cells: Any) -> Any:
-        try:
-            return cells if cells.type == pa.string() else cells.cast(pa.large_string())
-        except pa.ArrowException:
-            raise InputError(
-                f"Column {shown(self.name)} holds {cells.type}, not numbers, dates or text."
-            ) from None
+    def _cleaned(self, cells: Cells) -> Cells:
+        """Trimmed, and null where missing. Typed sources have true nulls, so "NA" is a word."""
+        words = ["", *(_MISSING.difference(self.literals) if cells.table.preview else ())]
+        texts = pc.utf8_trim_whitespace(cells.array)
+        missing = pc.is_in(texts, pa.array(words, texts.type))
+        return replace(cells, array=pc.if_else(missing, None, texts))
 
-    def _from_text(
-        self, texts: Any, expected: Kind | None, declared: bool, literals: Collection[str]
-    ) -> tuple[Kind, Any]:
-        decimal = self.options.decimal
-        if expected in (None, "number") and not declared:
-            if (values := plain_numbers(texts, decimal)) is not None:
-                return self._finite(texts, "number", values)
-        texts = pc.utf8_trim_whitespace(texts)
-        # Typed sources have a true missing value, so there "NA" is only ever a word.
-        words = ["", *(_MISSING.difference(literals) if self.table.preview else ())]
-        texts = pc.if_else(pc.is_in(texts, pa.array(words, texts.type)), None, texts)
-        present = texts.is_valid().to_numpy(zero_copy_only=False)
-        if expected == "category":
-            return "category", _categories(texts)
-        kind, values = self._quantities(texts, present, expected, declared)
-        unread = present & np.isnan(values)
-        if declared and not expected:
+    def _judge(self, cells: Cells, counts: Any) -> tuple[Kind, Any]:
+        """Read distinct texts, which occur `counts` times each."""
+        if self.expected == "category":
+            return "category", _categories(cells.array)
+        kind, values = self._quantities(cells)
+        unread = cells.present & np.isnan(values)
+        if self.declared and not self.expected:
             # As numbers, 1.1 and 1.10 would be one category.
-            if unread.any() or len(pd.unique(values)) < len(texts.unique()):
-                return "category", _categories(texts)
-            kind = "code"
-        if not unread.any():
-            return self._finite(texts, expected or kind, values)
-        if expected or np.isfinite(values).any():
-            advice = "" if expected else f": mend it, or {self._declare()}"
-            self._refuse(texts, unread, f"is not a {_noun(expected or kind)}{advice}")
-        categories = _categories(texts)
-        self._check_categories(texts, present, categories)
-        return "category", categories
+            if unread.any() or len(pd.unique(values)) < len(cells.array.unique()):
+                return "category", self._new_categories(cells)
+        elif self.expected or np.isfinite(values).any():
+            advice = "" if self.expected else f": mend it, or {_declare(cells)}"
+            cells.refuse(unread, f"is not a {_noun(self.expected or kind)}{advice}")
+        elif unread.any():
+            _refuse_disguised_quantities(cells)
+            categories = self._new_categories(cells)
+            _refuse_misspellings(cells, categories, counts)
+            return "category", categories
+        return self._checked(cells, kind, values)
 
-    def _quantities(
-        self, texts: Any, present: Any, expected: Kind | None, declared: bool
-    ) -> tuple[Kind, Array]:
-        """The column as numbers or as dates, whichever reads more of it; NaN where unread."""
-        values = np.full(len(texts), np.nan)
-        if expected != "date":
-            true = matches(texts, _TRUE)
-            if (true | matches(texts, _FALSE))[present].all():
-                return "number", np.where(present, true, np.nan)
-            values = parse_numbers(texts, self.name, self.table, self.options.decimal)
+    def _quantities(self, cells: Cells) -> tuple[Kind, Array]:
+        """The texts as numbers or as dates, whichever reads more of them; NaN where unread."""
+        values = np.full(len(cells.array), np.nan)
+        if self.expected != "date":
+            if cells.match("(?i:true|false)")[cells.present].all():
+                return "number", np.where(cells.present, cells.match("(?i:true)"), np.nan)
+            values = parse_numbers(cells, self.options.decimal)
         read = np.isfinite(values).sum()
-        if expected == "date" or not (expected or declared or 2 * read >= present.sum()):
-            dates = parse_dates(texts, self.name, self.table, self.options.date_order)
+        undecided = not (self.expected or self.declared) and 2 * read <= cells.present.sum()
+        if self.expected == "date" or undecided:
+            dates = parse_dates(cells, self.options.date_order)
             if np.isfinite(dates).sum() > read:
                 return "date", dates
         return "number", values
 
-    def _check_categories(self, texts: Any, present: Any, categories: Any) -> None:
-        """Text that was probably not meant as categories, or not as this many."""
-        labels = categories.categories
-        dressed = matches(pa.array(labels), _DRESSED_NUMBER)
-        if (
-            dressed.mean() > 0.5
-            and labels[dressed].str.replace(_DIGITS, "", regex=True).nunique() == 1
-        ):
-            rows = present & dressed[categories.codes]
-            self._refuse(texts, rows, f"is not a bare number: mend it, or {self._declare()}")
-        if matches(pa.array(labels), r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*").all():
-            self._refuse(texts, present, f"is not a date: mend it, or {self._declare()}")
-        seen: dict[str, str] = {}
-        for label in labels[:2000]:  # More are refused by the limit on categories.
-            twin = seen.setdefault(re.sub(r"\.$", "", loose(label)), label)
-            if twin != label:
-                rare, usual = sorted([label, twin], key=lambda text: (categories == text).sum())
-                problem = f"is nearly {shown(usual)}: spell them alike, or {self._declare()}"
-                self._refuse(texts, categories == rare, problem)
+    def _new_categories(self, cells: Cells) -> Any:
+        if not (self.computed or self.options.drop_missing):  # Or else fewer may be left.
+            limits.CATEGORIES.enforce(pc.count_distinct(cells.array).as_py(), shown(cells.name))
+        return _categories(cells.array)
 
-    def _finite(self, cells: Any, kind: Kind, values: Array) -> tuple[Kind, Array]:
-        if (infinite := np.isinf(values)).any():
-            self._refuse(cells, infinite, "is not a finite number")
-        return kind, values
+    def _checked(self, cells: Cells, kind: Kind, values: Array) -> tuple[Kind, Array]:
+        cells.refuse(np.isinf(values), "is not a finite number")
+        return self.expected or ("code" if self.declared else kind), values
 
-    def _declare(self) -> str:
-        written = self.name if self.name.isidentifier() else f"`{shown(self.name)[1:-1]}`"
-        return f"write C({written}) if these are categories"
 
-    def _refuse(self, cells: Any, where: Any, problem: str) -> NoReturn:
-        row = int(np.argmax(where))
-        value = shown(cells[row].as_py())
+def _typed(array: Any) -> tuple[Kind, Array] | None:
+    kind, types = array.type, pa.types
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return "date", days(array)
+    if types.is_duration(kind):
+        return "number", days(array)
+    if types.is_decimal(kind):
+        array = array.cast(pa.string())  # The direct cast is not correctly rounded.
+    elif not (types.is_integer(kind) or types.is_floating(kind) or kind in (pa.bool_(), pa.null())):
+        return None
+    return "number", array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _as_text(cells: Cells) -> Cells:
+    if cells.array.type == pa.string():
+        return cells
+    try:
+        return replace(cells, array=cells.array.cast(pa.large_string()))
+    except pa.ArrowException:
         raise InputError(
-            f"Column {shown(self.name)} has {value} in {self.table.place(row)}, which {problem}."
-        )
+            f"Column {shown(cells.name)} holds {cells.array.type}, not numbers, dates or text."
+        ) from None
+
+
+def _refuse_disguised_quantities(cells: Cells) -> None:
+    """Numbers that share a unit, and dates in no known layout, were not meant as categories."""
+    advice = f"mend it, or {_declare(cells)}"
+    dressed = cells.match(_DRESSED_NUMBER)
+    if dressed[cells.present].mean() > 0.5:
+        units = pc.replace_substring_regex(cells.array.filter(dressed), _DIGITS, "")
+        if 2 * pc.max(units.value_counts().field("counts")).as_py() > len(units):
+            cells.refuse(dressed, f"is not a bare number: {advice}")
+    if cells.match(_LIKE_A_DATE)[cells.present].all():
+        cells.refuse(cells.present, f"is not a date: {advice}")
+
+
+def _refuse_misspellings(cells: Cells, categories: Any, counts: Any) -> None:
+    """Labels that differ only in case, spacing or a final full stop."""
+    seen: dict[str, str] = {}
+    for label in categories.categories[: limits.CATEGORIES.most]:
+        twin = seen.setdefault(re.sub(r"\.$", "", loose(label)), label)
+        if twin != label:
+            rare, usual = sorted([label, twin], key=lambda text: counts[categories == text].sum())
+            problem = f"is nearly {shown(usual)}: spell them alike, or {_declare(cells)}"
+            cells.refuse(categories == rare, problem)
+
+
+def _declare(cells: Cells) -> str:
+    written = cells.name if cells.name.isidentifier() else f"`{shown(cells.name)[1:-1]}`"
+    return f"write C({written}) if these are categories"
 
 
 def _noun(kind: Kind) -> str:
@@ -169,15 +179,14 @@ def _noun(kind: Kind) -> str:
 
 def _categories(texts: Any) -> Any:
     """Sorted, with texts that differ only in how their accents are stored made one."""
-    codes, distinct = pd.factorize(texts.to_pandas())
-    merged = pd.Categorical(pd.array([tidy(text) for text in distinct.tolist()], dtype="str"))
-    return merged.take(codes, allow_fill=True)
+    return pd.Categorical(pd.array([text and tidy(text) for text in texts.to_pylist()], "str"))
 
 
-def _ordered_categories(cells: Any) -> Any:
+def _own_categories(array: Any) -> Any:
     """A frame's own categories keep their order, and so their baseline."""
-    plain = cells.cast(pa.dictionary(pa.int64(), cells.type.value_type))
-    categories = pd.Categorical(plain.to_pandas()).as_unordered()
-    labels = [tidy(str(label)) for label in categories.categories]
+    plain = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
+    categories = pd.Categorical(plain.to_pandas())
+    texts = pa.array(categories.categories).cast(pa.string())
+    labels = [tidy(text) for text in texts.to_pylist()]
     distinct = pd.Categorical(labels, categories=list(dict.fromkeys(labels)))
     return distinct.take(categories.codes, allow_fill=True)

@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.arrays import Array
-from conjugant.errors import InputError
+from conjugant.reading.cells import Cells
 from conjugant.reading.options import spelled
-from conjugant.reading.table import Table, shown
 
 _PARTS = (
     r"^(?P<day>\w{1,9}[-/., ]+\w{1,9}(?:[-/., ]+\d{1,4})?),?"
@@ -39,8 +38,11 @@ def days(values: Any) -> Array:
     return result
 
 
-def parse_dates(texts: Any, name: str, table: Table, order: str | None) -> Array:
+def parse_dates(cells: Cells, order: str | None) -> Array:
     """The days of each text, and NaN where it is not a date in the column's one layout."""
+    texts = cells.array
+    if not cells.match(r".*\d.*[-/., ].*|.*[-/., ].*\d.*").any():
+        return np.full(len(texts), np.nan)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             # The first cells fail at once, where the whole column would be slow to.
@@ -63,13 +65,11 @@ def parse_dates(texts: Any, name: str, table: Table, order: str | None) -> Array
     doubtful = np.full(len(texts), "%y" in best and order is None)  # Which century?
     for rival in rivals:
         doubtful |= readings[rival][day_of_row] != values
-    if (doubtful := doubtful & np.isfinite(values)).any():
-        row = int(np.argmax(doubtful))
-        years = " (two-digit years are then 1969 to 2068)" if "%y" in best else ""
-        raise InputError(
-            f"Column {shown(name)} has the ambiguous date {shown(texts[row].as_py())} in "
-            f"{table.place(row)}: set {spelled('date_order')} to dmy, mdy or ymd{years}."
-        )
+    years = " (two-digit years are then 1969 to 2068)" if "%y" in best else ""
+    cells.refuse(
+        doubtful & np.isfinite(values),
+        f"is an ambiguous date: set {spelled('date_order')} to dmy, mdy or ymd{years}",
+    )
     time_of_row, times = _distinct(pc.struct_field(parts, "time"))
     result: Array = values + _days("1970-01-01 " + times, "mixed")[time_of_row]
     return result

@@ -59,7 +59,7 @@ def read_parquet(file: Any) -> Table:
     saved_index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     return Table(
         names,
-        lambda j: attempt(lambda: parquet.read([names[j]]).column(names[j])),
+        lambda j: attempt(lambda: parquet.read([names[j]], use_threads=False).column(names[j])),
         range(parquet.metadata.num_rows),
         index=saved_index,
     )

@@ -1,50 +1,62 @@
 """Numbers written as text, each read as the nearest double."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.arrays import Array
-from conjugant.errors import InputError
+from conjugant.reading.cells import Cells
 from conjugant.reading.options import spelled
-from conjugant.reading.table import Table, shown
+from conjugant.reading.table import Table
 
 _OTHER = {".": ",", ",": "."}
 _TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """1,234 or 1.234: a fraction, or thousands."""
 
 
-def matches(texts: Any, pattern: str) -> Any:
-    """Which texts match the whole pattern, as NumPy booleans."""
-    found = pc.match_substring_regex(texts, f"^(?:{pattern})$")
-    return found.fill_null(False).to_numpy(zero_copy_only=False)
+def plain_numbers(
+    cells: Cells, decimal: str | None, clean: Callable[[Cells], Cells]
+) -> Array | None:
+    """The quick way, for numbers without groups whose first cells settle the decimal mark."""
+    head = replace(cells, array=cells.array[:1000])
+    proof = ~head.match(_TWO_WAYS)
+    mark = decimal or next((m for m in _OTHER if (head.match(f".*[{m}].*") & proof).any()), None)
 
+    def doubles(texts: Any) -> Any:
+        if mark != "." and pc.any(pc.match_substring(texts, ".")).as_py():
+            raise pa.ArrowInvalid
+        return (pc.replace_substring(texts, ",", ".") if mark == "," else texts).cast(pa.float64())
 
-def plain_numbers(texts: Any, decimal: str | None) -> Array | None:
-    """The quick way, for a column of bare numbers that can be read in one way only."""
-    if decimal == ",":
-        return None
+    def chunk_of_doubles(texts: Any) -> Any:
+        with suppress(pa.ArrowInvalid):
+            return doubles(texts)
+        return doubles(clean(replace(cells, array=texts)).array)
+
     try:
-        values: Array = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        chunk_of_doubles(head.array[:20])  # A cast is slow to fail, so let words fail early.
+        chunks = [chunk_of_doubles(chunk) for chunk in cells.array.chunks]
     except pa.ArrowInvalid:
         return None
-    settled = decimal or (values % 1 == 0).all() and not matches(texts, r".*\..*").any()
-    return values if settled or _shows_point(texts[:1000]) else None
+    values: Array = pa.chunked_array(chunks, pa.float64()).to_numpy()
+    return values
 
 
-def parse_numbers(texts: Any, name: str, table: Table, decimal: str | None) -> Array:
+def parse_numbers(cells: Cells, decimal: str | None) -> Array:
     """The value of each text, and NaN where it is not a number."""
-    if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pc.replace_substring(texts, "\u2212", "-")
-        texts = pc.replace_substring_regex(texts, "[\u00a0\u202f\u2009\u2019]", " ")
-    mark = decimal or _decimal_mark(texts, name, table)
-    bare = pc.if_else(matches(texts, _number(mark)), texts, None)
+    texts = pc.replace_substring(cells.array, "\u2212", "-")
+    texts = pc.replace_substring_regex(texts, "[\u00a0\u202f\u2009\u2019]", " ")
+    cells = replace(cells, array=texts)
+    valid = {mark: cells.match(_number(mark)) for mark in _OTHER}
+    mark = decimal or _decimal_mark(cells, valid)
+    bare = pc.if_else(valid[mark], texts, None)
     for old, new in ((_OTHER[mark], ""), (" ", ""), ("'", ""), (",", ".")):
         bare = pc.replace_substring(bare, old, new)
-    values: Array = bare.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    values: Array = bare.cast(pa.float64()).to_numpy()
     return values
 
 
@@ -54,31 +66,24 @@ def _number(mark: str) -> str:
     return rf"[-+]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
 
 
-def _shows_point(texts: Any) -> bool:
-    return bool((matches(texts, r".*\..*") & ~matches(texts, _TWO_WAYS)).any())
-
-
-def _decimal_mark(texts: Any, name: str, table: Table) -> str:
+def _decimal_mark(cells: Cells, valid: dict[str, Any]) -> str:
     """The mark that most cells prove. Thousands are assumed only where some cell proves them."""
-    valid = {mark: matches(texts, _number(mark)) for mark in _OTHER}
     proofs = {mark: (valid[mark] & ~valid[other]).sum() for mark, other in _OTHER.items()}
     mark = "," if proofs[","] > proofs["."] else "."
-    doubtful = matches(texts, _TWO_WAYS)
+    doubtful = cells.match(_TWO_WAYS)
     if not doubtful.any():
         return mark
-    holds = {m: matches(texts, f".*[{m}].*") for m in _OTHER}
-    if not proofs[mark]:
-        mark = _mark_of_file(table) or ""
-    if mark:
-        grouped = holds[_OTHER[mark]] & valid[mark]
-        if (grouped & ~doubtful).any() or not grouped.any():
+    if settled := mark if proofs[mark] else _mark_of_file(cells.table):
+        mark = settled
+        grouped = cells.match(f".*[{_OTHER[mark]}].*") & valid[mark]
+        if (grouped & ~doubtful).any():
             return mark
         doubtful &= grouped
-    row = int(np.argmax(doubtful))
-    raise InputError(
-        f"Column {shown(name)} has {shown(texts[row].as_py())} in {table.place(row)}, which is "
-        f"ambiguous between a fraction and thousands: set {spelled('decimal')} to '.' or ','."
+    cells.refuse(
+        doubtful,
+        f"is ambiguous between a fraction and thousands: set {spelled('decimal')} to '.' or ','",
     )
+    return mark
 
 
 def _mark_of_file(table: Table) -> str | None:

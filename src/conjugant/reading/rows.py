@@ -10,7 +10,8 @@ import pandas as pd
 
 from conjugant import limits
 from conjugant.errors import InputError
-from conjugant.reading.columns import Column, Kind
+from conjugant.reading.cells import Cells
+from conjugant.reading.columns import ColumnReader, Kind
 from conjugant.reading.formula import Names
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import Table, listed, shown
@@ -53,10 +54,10 @@ def complete_rows(
     values, gaps = {}, {}
     for key, kind in expected.items():
         name = table.require(names.written[key])
-        declared = key in names.declared and key not in names.computed
-        kinds[key], values[key] = Column(table, name, options).read(
-            kind, declared=declared, literals=names.literals
-        )
+        computed = key in names.computed
+        declared = key in names.declared and not computed
+        reader = ColumnReader(options, kind, declared, computed, names.literals)
+        kinds[key], values[key] = reader.read(Cells.of(table, name))
         if (gap := pd.isna(values[key])).any():
             gaps[name] = gap
     _refuse_summary_row(table, [values[key] for key in values if kinds[key] == "number"])

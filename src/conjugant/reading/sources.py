@@ -7,6 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from conjugant import limits
 from conjugant.errors import InputError
 from conjugant.reading.frames import is_frame, read_frame, read_parquet
@@ -45,12 +47,12 @@ def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Ta
                 if file.seekable() and file.peek(4).startswith(_PARQUET):
                     return read_parquet(path)  # Only the columns in use are loaded.
                 limits.FILE_BYTES.enforce(path.stat().st_size, "The file")
-                content = _contents(file)
+                content = path.read_bytes() if path.is_file() else _contents(file)
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name or 'the file'!r}: {cause}.") from None
     if content.startswith(_PARQUET) and content.endswith(_PARQUET):
-        return read_parquet(io.BytesIO(content))
+        return read_parquet(pa.BufferReader(content))
     return (read_workbook if content.startswith(_WORKBOOKS) else read_text)(
         content, wanted, options
     )

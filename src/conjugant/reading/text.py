@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
@@ -49,7 +50,8 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
             f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
             f"text: if it is text, set {spelled('encoding')}."
         )
-    return str(matches[0]).encode()
+    best = matches[0]
+    return content if best.encoding == "utf_8" and not best.bom else str(best).encode()
 
 
 def _separator(content: bytes) -> str:
@@ -98,9 +100,8 @@ def _split(body: memoryview, width: int, separator: str, first_row: int) -> tupl
 
     keys = [str(position) for position in range(width)]
     try:
-        # Arrow lets an unclosed quote swallow the rest of the file. An empty last row shows it.
         cells = pyarrow.csv.read_csv(
-            pa.BufferReader(b"".join([body, b"\n\n"])),
+            pa.BufferReader(body if len(body) else b"\n"),
             # Only the serial reader knows the number of a row of the wrong width.
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
@@ -124,7 +125,9 @@ def _split(body: memoryview, width: int, separator: str, first_row: int) -> tupl
     empty = np.arange(len(cells))
     for column in cells.columns:
         empty = empty[pc.equal(pc.utf8_trim_whitespace(column.take(empty)), "").to_numpy()]
-    if len(cells) - 1 not in empty:
+    # Arrow lets an unclosed quote swallow the rest of the file.
+    swallowed = len(cells) and re.search("[\r\n]", cells[-1][-1].as_py())
+    if swallowed and not re.search(rb'"\W*$', body[-1000:]):
         raise InputError(f"Row {labels[-1]} opens a quote that is never closed.")
     # Slices of a table share its memory, where a filter would copy it.
     filled = np.delete(np.arange(len(cells)), empty)
