@@ -49,7 +49,7 @@ class Polynomial(Basis):
     def __call__(self, x: ArrayLike) -> Array:
         # Each power is rounded once. Repeated products would round `degree` times.
         with np.errstate(over="ignore"):
-            return np.power(_column(x, self.degree), np.arange(1.0, self.degree + 1))
+            return _column(x, self.degree) ** np.arange(1.0, self.degree + 1)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Sigmoid(_Shifted):
 
     @staticmethod
     def _profile(distances: Array) -> Array:
-        return 1 / (1 + np.exp(-distances))
+        return np.reciprocal(1 + np.exp(-distances))
 
 
 class Tanh(_Shifted):

@@ -203,7 +203,7 @@ class _Parser(DefaultFormulaParser):  # type: ignore[misc]
 
 
 def _check_operators(formula: str, tokens: list[Any]) -> int:
-    """Refuse arithmetic that the formula language would quietly read otherwise. Returns ~'s place."""
+    """Refuse arithmetic that a formula would quietly read otherwise; return the place of ~."""
     signs = [token.token if token.kind is Token.Kind.OPERATOR else "" for token in tokens]
     tilde = next((place for place, sign in enumerate(signs) if "~" in sign), 0)
     if not tilde or formula.rstrip().endswith("~"):

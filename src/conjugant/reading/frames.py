@@ -69,7 +69,7 @@ def as_cells(values: Any, decimal: str | None = None) -> Any:
     """One column as an Arrow array. Values of mixed types become text, to be judged one by one."""
     try:
         # Arrow would cut the time off datetimes that follow a date, and makes 1.0 of True.
-        if getattr(values, "dtype", object) == object and _is_mixed(values):
+        if getattr(values, "dtype", "object") == "object" and _is_mixed(values):
             raise TypeError
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

@@ -65,7 +65,7 @@ class _Guarded(PandasMaterializer):  # type: ignore[misc]
         super().__init__(frame, context)
         self.names, self.place = names, place
 
-    @override  # type: ignore[untyped-decorator]
+    @override
     def _build_model_matrix(self, spec: Any, drop_rows: Any) -> Any:
         known = levels(spec)
         widths = {key: self._width(key, known.get(key)) for key in self.factor_cache}
@@ -102,9 +102,11 @@ class _Guarded(PandasMaterializer):  # type: ignore[misc]
         unseen = cells.isna() if known is None else ~cells.isin(known)
         if unseen.any():
             row = int(np.argmax(unseen))
+            if known is None:
+                raise InputError(f"{label} gives no category in {self.place(row)}.")
             raise InputError(
                 f"{label} has the unseen category {shown(cells.iloc[row])} in {self.place(row)}; "
-                f"the known ones are {listed([shown(c) for c in known or cells.dropna().unique()])}."
+                f"the known ones are {listed([shown(category) for category in known])}."
             )
         limits.CATEGORIES.enforce(count, label)
         if known is None and count == 1 and "levels=" not in key:

@@ -64,12 +64,12 @@ def complete_rows(
     missing = np.any([np.zeros(count, bool), *gaps.values()], axis=0)
     kept = np.flatnonzero(~missing)
     if gaps and (predicting or not options.drop_missing or not len(kept)):
+        subject = f"Values of {listed([shown(name) for name in gaps])} are missing in"
+        if not len(kept):
+            raise InputError(f"{subject} every row.")
+        advice = "" if predicting else f", or leave those rows out with {spelled('drop_missing')}"
         where = table.place(*np.flatnonzero(missing).tolist())
-        advice = f": fill them in, or leave those rows out with {spelled('drop_missing')}"
-        raise InputError(
-            f"Values of {listed([shown(name) for name in gaps])} are missing in "
-            f"{where if len(kept) else 'every row'}{advice if len(kept) and not predicting else ''}."
-        )
+        raise InputError(f"{subject} {where}: fill them in{advice}.")
     columns = {key: _finished(v[kept] if gaps else v, kinds[key]) for key, v in values.items()}
     return Rows(pd.DataFrame(columns, pd.RangeIndex(len(kept)), copy=False), kinds, table, kept)
 

@@ -17,7 +17,7 @@ from conjugant.reading.options import spelled
 PREVIEW_ROWS = 200
 """How far down a header is looked for."""
 
-_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
+_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,20 @@ class Table:
         if not len(self.labels):
             raise InputError("The table has no rows of data.")
 
-    @property
+    @cached_property
     def variables(self) -> list[str]:
-        """What `.` stands for: every column but a saved row index."""
-        return [n for n in self.names if n not in self.index and not _UNNAMED.fullmatch(n)]
+        """What `.` stands for: every column but a saved row index and empty, unnamed ones."""
+        named: list[str] = []
+        for position, name in enumerate(self.names):
+            if name in self.index:
+                continue
+            if not _UNNAMED.fullmatch(name):
+                named.append(name)
+            elif named and any(str(c or "").strip() for c in self.cells(position).to_pylist()):
+                raise InputError(
+                    f"Column {position + 1} has values but no name, so '.' is unclear."
+                )
+        return named
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:

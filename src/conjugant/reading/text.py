@@ -17,12 +17,14 @@ from conjugant.errors import InputError
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import PREVIEW_ROWS, Table, find_header, shown
 
-# Among all the encodings it knows, the detector mistakes short Windows-1252 files for others.
+# In order of preference. Left to rank them itself, the detector misreads short files.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
     content = _as_utf8(content, options.encoding)
+    if content.count(b"\0", 0, 16) > 2:
+        raise InputError(f"The file is binary, or else UTF-16 that needs {spelled('encoding')}.")
     separator = options.separator or _separator(content)
     rows, ends = _first_rows(content, separator, PREVIEW_ROWS + (options.header_row or 0))
     header = find_header(rows, wanted, options.header_row)
@@ -31,7 +33,7 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
     if below and all(len(row) == len(names) + 1 for row in below):
         if not any(row[-1] for row in below):  # A separator ends every row but the header.
             names = [*names, ""]
-        elif body[:1] == b'"':  # R's row names, which have no cell in the header.
+        elif content.startswith(b'"', ends[header]):  # R's row names have no heading.
             names = ["", *names]
     cells, labels = _split(body, len(names), separator, header + 2)
     last = [cell.as_py() for column in cells.columns for cell in column[-1:]]
@@ -39,19 +41,19 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    matches = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        threshold=np.inf,
-        preemptive_behaviour=False,
-    )
-    if not matches:
+    try:
+        if encoding:
+            return content.decode(encoding).removeprefix("\ufeff").encode()
+        matches = charset_normalizer.from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+        )
+        best = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+        return content if best.encoding == "utf_8" and not best.bom else str(best).encode()
+    except ValueError:
         raise InputError(
             f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
             f"text: if it is text, set {spelled('encoding')}."
-        )
-    best = matches[0]
-    return content if best.encoding == "utf_8" and not best.bom else str(best).encode()
+        ) from None
 
 
 def _separator(content: bytes) -> str:

@@ -42,13 +42,13 @@ def _choose_sheet(book: Any, wanted: Collection[str], options: ReadOptions) -> A
         if options.sheet not in book.sheet_names:
             there = listed([shown(name) for name in book.sheet_names])
             raise InputError(f"There is no sheet {shown(options.sheet)}; the sheets are {there}.")
-        return book.get_sheet_by_name(options.sheet)
+        return book.get_sheet_by_name(options.sheet, load_merged_cells=False)
 
     def names_found(sheet: Any) -> int:
         top = _texts(sheet.to_python(nrows=PREVIEW_ROWS))
         return max((header_score(row, wanted)[0] for row in top), default=-1)
 
-    sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     found = [names_found(sheet) for sheet in sheets]
     best = [sheet for sheet, count in zip(sheets, found, strict=True) if count == max(found)]
     if len(best) > 1 and max(found) > 0:

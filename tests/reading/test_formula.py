@@ -1,0 +1,188 @@
+import math
+import pickle
+from math import log  # noqa: F401  It must not displace the formula's own log.
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from reading_support import contents, read, refusal
+
+import conjugant as cj
+from conjugant import bases
+
+X = np.array([0.5, 1.0, 2.5, 3.0, 4.5, 7.0])
+FRAME = pd.DataFrame({"x": X, "z": X[::-1] ** 2, "g": list("abcabc"), "y": np.sin(X) + 2})
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ x * g", "y ~ 0 + g + x:z", "np.log(y) ~ center(x) + I(z**2)", "y ~ C(g, Sum)"]
+)
+def test_designs_have_the_columns_that_statsmodels_makes(formula):
+    data, model = cj.read(FRAME, formula), smf.ols(formula, FRAME)
+    np.testing.assert_allclose(sorted(data.design.T.tolist()), sorted(model.exog.T.tolist()))
+    np.testing.assert_allclose(data.targets, model.endog)
+
+
+def test_names_come_in_the_order_written():
+    data = cj.read(FRAME, "z + log(y) ~ x:z + g + x")
+    assert data.names == ("Intercept", "x:z", "g[T.b]", "g[T.c]", "x")
+    assert data.target_names == ("z", "log(y)")
+    assert cj.read(FRAME, "log(y) ~ . - g").names == ("Intercept", "x", "z")
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("polynomial(x, 3)", bases.Polynomial(3)(X)),
+        ("gaussian(x, 4, width=0.7)", bases.Gaussian(4, width=0.7)(X)),
+        ("sigmoid(x, centres=[1, 2])", bases.Sigmoid(centres=[1, 2], width=1)(X)),
+        ("tanh(log(x), 3)", bases.Tanh(3)(np.log(X))),
+        ("tanh(x)", np.tanh(X)),
+        ("sigmoid(x)", 1 / (1 + np.exp(-X))),
+        ("exp10(x)", 10**X),
+        ("scale(x)", (X - X.mean()) / X.std(ddof=1)),
+        ("own(x)", np.column_stack([X, 2 * X])),
+        ("bumps(x)", bases.Gaussian(3)(X)),
+        ("I(x * scale * math.pi)", X * 3 * math.pi),
+    ],
+)
+def test_terms_keep_their_training_state(term, expected):
+    own, bumps = (lambda x: x[:, None] * [1, 2]), bases.Gaussian(3)  # noqa: F841
+    scale = 3  # noqa: F841
+    data = cj.read(FRAME, f"y ~ {term}")
+    np.testing.assert_allclose(data.design[:, 1:], expected.reshape(6, -1), rtol=1e-14)
+    np.testing.assert_allclose(data.coding.design(X[1:3]), data.design[1:3], rtol=1e-14)
+    assert (data.predictor[0], data.predictor[1].tolist()) == ("x", X.tolist())
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x + z", "y ~ g", "y ~ C(x)", "y ~ lag(x, 0):g"])
+def test_no_predictor_unless_the_design_is_a_curve(formula):
+    assert cj.read(FRAME, formula).predictor is None
+
+
+def test_context_replaces_the_callers_names():
+    assert cj.read(FRAME, "y ~ f(x)", context={"f": np.square}).design[0, 1] == 0.25
+    assert "'math'" in refusal(FRAME, "y ~ I(x * math.pi)", context={})
+
+
+def test_an_array_of_the_callers_is_not_a_column():
+    assert "no column 'X'" in refusal(FRAME[["z", "y"]], "y ~ log(X)", context={"X": X})
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["body mass", "größe (µm)", "class", "log", "1", ".", "=1+1", "<b>$x$</b>", "it's", "a~b"],
+)
+def test_any_name_works_in_backticks_and_under_a_dot(name):
+    frame = {name: X, "y": X}
+    assert cj.read(frame, "y ~ .").names == cj.read(frame, f"y ~ `{name}`").names
+    assert cj.read(frame, "y ~ .").names[1] == name
+    data = cj.read(frame, f"y ~ center(log(`{name}`))")
+    np.testing.assert_allclose(data.coding.design({name: X[:1]}), data.design[:1])
+
+
+def test_dotted_names_need_no_backticks():
+    data = cj.read({"Sepal.Length": X, "y": X}, "y ~ Sepal.Length + log(Sepal.Length)")
+    assert data.names[1:] == ("Sepal.Length", "log(Sepal.Length)")
+
+
+def test_names_and_cells_that_look_like_code_stay_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "open('ran', 'w').close()"
+    frame = pd.DataFrame({code: X, f"`+{{{code}}}+`": -X, "g": [code, "{x}"] * 3, "y": X})
+    data = read(frame.to_csv(index=False), "y ~ .")
+    assert data.names == ("Intercept", *frame.columns[:2], "g[T.{x}]")
+    np.testing.assert_array_equal(data.coding.design(frame), data.design)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_exact_name_wins_over_another_case():
+    frame = {"ab": X, "AB": -X, "y": X}
+    assert cj.read(frame, "y ~ AB").design[0, 1] == -0.5
+    assert "could be" in refusal(frame, "y ~ Ab")
+    assert "could be" in refusal(FRAME, "y ~ I(x - Z)", context={"Z": 1})
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("y ~ xx", "did you mean 'x'"),
+        ("y ~ log(zz)", "did you mean 'z'"),
+        ("y ~ lgo(x)", "'lgo'"),
+        ("x + z", "needs a target"),
+        ("y ~", "needs a target"),
+        ("y ~ (x", "not valid"),
+        ("y ~ log(x +)", "not valid"),
+        ("y ~ x | z", "not valid"),
+        ("y ~ 0", "without a column"),
+        ("y ~ x + x^2", "I(x**2)"),
+        ("y ~ I(x^2)", "**"),
+        ("y - z ~ x", "I(y / n)"),
+        ("g ~ x", "not a number"),
+        ("C(z) ~ x", "not a category"),
+        ("y ~ log(x - 1)", "'log(x - 1)' is nan in row at index 0"),
+        ("y ~ log(g)", "log(g)"),
+        ("y ~ np.mean(x)", "for each row"),
+        ("y ~ gaussian(x)", "count or centres"),
+        ("y ~ C(x > 0)", "only the category"),
+        ("y ~ C(g, levels=['a', 'b'])", "unseen category 'c'"),
+    ],
+)
+def test_bad_formulas_get_one_clear_sentence(formula, words):
+    assert words in refusal(FRAME, formula)
+
+
+def test_new_rows_come_in_every_form(tmp_path):
+    data = cj.read(FRAME, "y ~ gaussian(x, 3)", decimal=",")
+    (path := tmp_path / "new.csv").write_text("other;X\n;2,500\n")
+    forms = (path, str(path), FRAME[2:3], FRAME.x[2:3], {"x": 2.5}, 2.5, [2.5], [[2.5]])
+    for new_rows in (*forms, data.design[2:3]):
+        np.testing.assert_allclose(data.coding.design(new_rows), data.design[2:3], rtol=1e-14)
+
+
+def test_new_rows_use_the_training_categories():
+    data = read("g,code,y\nb,4,1\nc,6,2\n7,8,3\n", "y ~ C(g) + C(code)")
+    assert data.coding.design({"g": "c", "code": 8.0}).tolist() == [[1, 0, 1, 0, 1]]
+    assert data.coding.design({"g": [7], "code": ["4"]}).tolist() == [[1, 0, 0, 0, 0]]
+    assert read("x,y\n4,1\n6,2\n", "y ~ C(x)").coding.design([6.0]).tolist() == [[1, 1]]
+    assert cj.read(FRAME, "y ~ g").coding.design(["c"]).tolist() == [[1, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("formula", "new_rows", "words"),
+    [
+        ("y ~ g", {"g": ["a", "d"]}, "unseen category 'd' in row at index 1"),
+        ("y ~ C(x)", [0.6], "unseen category 0.6"),
+        ("y ~ x + z", {"x": [1]}, "no column 'z'"),
+        ("y ~ x", {"x": ["a"]}, "not a number"),
+        ("y ~ x", {"x": pd.to_datetime(["2020-01-01"])}, "not a number"),
+        ("y ~ x", {"x": [1, None]}, "missing"),
+        ("y ~ log(x)", [-1], "x = -1"),
+        ("y ~ I(x - x.mean())", [1, 2], "depends on other rows"),
+    ],
+)
+def test_new_rows_that_cannot_be_coded_are_refused(formula, new_rows, words):
+    coding = cj.read(FRAME, formula, drop_missing=True).coding
+    with pytest.raises(cj.InputError, match=words):
+        coding.design(new_rows)
+
+
+def test_like_codes_more_rows_as_the_first_were():
+    formula = "y ~ gaussian(x, 2) + g"
+    first = cj.read(FRAME[:3], formula)
+    more = cj.read(FRAME[3:], like=first)
+    np.testing.assert_array_equal(more.design, first.coding.design(FRAME[3:]))
+    assert more.coding == first.coding != cj.read(FRAME[3:], formula).coding
+    assert (
+        cj.read(FRAME[:3], "y ~ log(x) + g").coding == cj.read(FRAME[3:], "y ~ log(x) + g").coding
+    )
+    other_baseline = FRAME.replace({"g": {"a": "A"}})
+    assert cj.read(FRAME, "y ~ g").coding != cj.read(other_baseline, "y ~ g").coding
+
+
+def test_data_can_be_pickled():
+    data = cj.read(FRAME, "y ~ gaussian(np.log(x), 3) + C(g, Sum) + bs(z, df=3)")
+    copy = pickle.loads(pickle.dumps(data))
+    assert contents(copy) == contents(data)
+    np.testing.assert_allclose(copy.coding.design(FRAME[:2]), data.design[:2], rtol=1e-14)

@@ -1,0 +1,135 @@
+import io
+import unicodedata
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from reading_support import contents, read, refusal
+
+import conjugant as cj
+
+CLEAN = "größe,región,y\n1.5,Nord,3.25\n2.125,Süd,-4\n40,Nord,5.5\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+FORMULA = "y ~ größe + región"
+EXPECTED = (
+    ("Intercept", "größe", "región[T.Süd]"),
+    [[1, 1.5, 0], [1, 2.125, 1], [1, 40, 0]],
+    [3.25, -4, 5.5],
+)
+UNICODE = ["utf-8", "utf-8", "utf-8-sig", "utf-16"]
+HEADER, *BODY = CLEAN.splitlines()
+
+
+def indexed(header, cell):
+    return "\n".join([header + HEADER, *(f"{cell.format(n)},{r}" for n, r in enumerate(BODY))])
+
+
+SAME = {
+    "clean": CLEAN,
+    "decimal commas": EUROPEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "byte-order mark before a quote": CLEAN.replace("größe", '"größe"').encode("utf-8-sig"),
+    "windows-1252": EUROPEAN.encode("cp1252"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "title": "Sizes, by región\n\n" + CLEAN,
+    "title over semicolons": "Sizes, 2020\n\n" + EUROPEAN,
+    "padded title that is a column's name": "Y,,\n" + CLEAN,
+    "comments": "# exported today\n# by hand\n" + CLEAN,
+    "pandas index": indexed(",", "{}"),
+    "pandas index saved twice": indexed("Unnamed: 0,", "{}"),
+    "r row names": indexed("", '"{}"'),
+    "header case and spaces": CLEAN.replace(HEADER, " GRÖSSE , Región,Y "),
+    "spaces in cells": CLEAN.replace(",", " , "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator below the header": "\n".join([HEADER, *(row + "," for row in BODY)]),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_awkward_files_give_the_clean_result(form):
+    assert contents(read(SAME[form], FORMULA)) == EXPECTED
+    assert read(SAME[form], "y ~ .").design.tolist() == EXPECTED[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("word", ["año", "µm", "°C", "€", "Ålesund", "naïve – ½", "©®™§¶", "ÀÉÎÕÜ"])
+def test_short_files_are_decoded_right(word, encoding):
+    assert read(f"{word},y\n1,2\n3,4\n".encode(encoding), "y ~ .").names[1] == word
+
+
+@given(st.text(st.characters(categories=["L", "S", "N"]), max_size=6), st.sampled_from(UNICODE))
+@example("\u00a0\u2212", "utf-8")
+def test_unicode_is_never_taken_for_anything_else(word, encoding):
+    name = unicodedata.normalize("NFC", f"x{word}x")
+    assert read(f"{name},y\n1,2\n".encode(encoding), "y ~ .", separator=",").names[1] == name
+
+
+def test_one_late_windows_1252_letter_is_seen():
+    text = "g,y\n" + "a,1\n" * 30_000 + "é,2\n"
+    assert read(text.encode("cp1252"), "y ~ g").names[1] == "g[T.é]"
+
+
+def test_options_settle_what_detection_does_not():
+    assert read("вес,y\n1,2\n".encode("cp1251"), "y ~ вес", encoding="cp1251").design[0, 1] == 1
+    assert read("x,y\n1,2\n".encode("utf-16-le"), encoding="utf-16-le").targets == [2]
+    assert read("x,y\n1,2\n".encode("utf-8-sig"), encoding="utf-8-sig").targets == [2]
+    assert read("é,y\n1,2\n".encode("latin1"), "y ~ é", encoding="Latin-1").targets == [2]
+    assert read("x y\n1 2\n", separator=" ").targets == [2]
+    assert read("x,y\nx,y\n1,2\n", header_row=2).targets == [2]
+    assert "--separator" in refusal("x y\n1 2\n")
+
+
+def test_paths_and_standard_input(tmp_path, monkeypatch):
+    path = tmp_path / "no extension"
+    path.write_bytes(CLEAN.encode())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(EUROPEAN.encode("cp1252"))))
+    for source in (path, str(path), "-", io.StringIO(CLEAN)):
+        assert contents(cj.read(source, FORMULA)) == EXPECTED
+    assert cj.read(path, FORMULA).origin == cj.data.Origin(str(path), FORMULA, 0)
+    assert "No such file" in refusal(tmp_path / "absent.csv")
+    assert "directory" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "empty"),
+        ("x,y\n", "no rows"),
+        ("x,y", "no rows"),
+        ("x,y, x\n1,2,3\n", "'x' is repeated"),
+        ("title\n\nx,y\n1,2\n\n \n3,4,5\n", "Row 7 ('3,4,5') has 3 cells"),
+        ("x,y\n1,2,5\n2,3,5\n", "Row 2"),
+        ("x,y\n1,2\n3\n", "Row 3"),
+        ('x,y,note\n1,2,ok\n3,4,"5 inch\n5,6,ok\n', "Row 3 opens a quote"),
+        ("id,x,y\na,1,2\nb,2,5\nTotal,3,7\n", "(row 4, 'Total') sums up"),
+        ("title\n\nx,y\n1,2\n\n \n,\n3,oops\n", "'oops' in row 8"),
+        (b"\x89PNG\r\n\x1a\n\x00\x81\x8d", "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_broken_files_are_refused_with_their_row(text, words):
+    assert words in refusal(text)
+
+
+def test_a_dot_does_not_pass_over_a_column_that_lost_its_name():
+    assert "Column 2 has values but no name" in refusal("x,,y\n1,2,3\n", "y ~ .")
+
+
+def test_a_quoted_line_break_in_the_last_cell_is_kept():
+    assert read('x,y,note\n1,2,"a\nb"\n').rows == 1
+
+
+@pytest.mark.parametrize(
+    "option", [{"decimal": ";"}, {"encoding": "zip"}, {"header_row": 0}, {"sep": ","}]
+)
+def test_bad_options_are_named(option):
+    assert next(iter(option)) in refusal(CLEAN, FORMULA, **option)
