@@ -1,0 +1,46 @@
+"""Small data sets that ship with Conjugant. The synthetic ones are the same for the same seed."""
+
+from dataclasses import replace
+from importlib.resources import as_file, files
+
+import numpy as np
+
+from conjugant.data import Data
+from conjugant.reading import read
+
+__all__ = ["manatees", "sine", "two_outputs"]
+
+
+def manatees(formula: str = "manatees_killed ~ powerboats_thousands") -> Data:
+    """Florida powerboat registrations (thousands) and manatees killed, by `year`, 1977 to 1990.
+
+    These are public counts, as tabled in statistics courses.
+    """
+    with as_file(files(__name__) / "manatees.csv") as path:
+        data = read(path, formula, context={})
+    return Data(
+        data.design,
+        data.targets,
+        data.names,
+        data.target_names,
+        coding=data.coding,
+        predictor=data.predictor,
+        # Where the package is installed is no part of a report.
+        origin=replace(data.origin, path="manatees.csv"),
+    )
+
+
+def sine(formula: str = "t ~ 0 + gaussian(x, 9, width=0.1)", rows: int = 25, seed: int = 0) -> Data:
+    """t = sin(2 pi x) plus noise of sd 0.2, with x uniform on [0, 1]."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=rows)
+    return read({"x": x, "t": rng.normal(np.sin(2 * np.pi * x), 0.2)}, formula, context={})
+
+
+def two_outputs(rows: int = 30, seed: int = 0) -> Data:
+    """The lines t1 = -0.3 + 0.5 x and t2 = 1 - x, with noise of sd 0.2 and correlation 0.6."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, rows)
+    first, second = 0.2 * rng.normal(size=(2, rows))
+    columns = {"x": x, "t1": -0.3 + 0.5 * x + first, "t2": 1 - x + 0.6 * first + 0.8 * second}
+    return read(columns, "t1 + t2 ~ x", context={})

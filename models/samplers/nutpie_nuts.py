@@ -1,0 +1,94 @@
+"""nutpie's NUTS. A model is compiled once, and again only if more than its data's values change."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import nutpie
+import pyarrow
+
+from conjugant.arrays import Array
+from conjugant.draws import Draws
+from conjugant.errors import InputError
+from conjugant.models.samplers.run import Run
+
+_COMPILED: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
+_COMPILING = threading.Lock()
+
+
+def sample(model: Any, run: Run) -> Draws:
+    return sample_compiled(compiled(model), [rv.name for rv in model.free_RVs], run)
+
+
+def compiled(model: Any) -> Any:
+    """The compiled model, holding the present values of its `pm.Data`."""
+    structure = (
+        [(name, id(variable)) for name, variable in model.named_vars.items()],
+        [id(strategy) for strategy in model.rvs_to_initial_values.values()],
+    )
+    with _COMPILING:
+        known, program = _COMPILED.get(model, (None, None))
+        program = _with_present_data(program) if known == structure else None
+        if program is None:
+            names = [rv.name for rv in model.free_RVs]
+            program = nutpie.compile_pymc_model(model, var_names=names)
+        _COMPILED[model] = structure, program
+    return program
+
+
+def sample_compiled(
+    program: Any, names: Sequence[str], run: Run, cores: int | None = None
+) -> Draws:
+    """Chains of the variables `names`. Reading the raw trace saves more than a small run takes."""
+    start = time.perf_counter()
+    sampler = nutpie.sample(
+        program,
+        draws=run.draws,
+        tune=max(run.tuning(400), 1),
+        chains=run.chains,
+        cores=cores,
+        seed=run.seed,
+        target_accept=run.target_accept,
+        adaptation="low_rank" if run.careful else "diag",
+        progress_bar=False,
+        return_raw_trace=True,
+        # A blocking call would swallow Ctrl-C and return a part of the run.
+        blocking=False,
+    )
+    try:
+        values, stats = sampler.wait().get_arrow_trace()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"The nutpie sampler cannot run on this model ({cause}).") from error
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
+    seconds = time.perf_counter() - start
+
+    def column(batches: Any, name: str, shape: tuple[int, ...]) -> Array:
+        kept = [pyarrow.array(batch.column(name))[-run.draws :] for batch in batches]
+        flat = [(part.flatten() if shape else part).to_numpy(False) for part in kept]
+        return np.reshape(flat, (run.chains, run.draws, *shape))
+
+    return Draws(
+        {name: column(values, name, program.shapes[name]) for name in names},
+        "nutpie",
+        seconds=seconds,
+        stats={"diverging": column(stats, "diverging", ())},
+    )
+
+
+def _with_present_data(program: Any) -> Any:
+    """None if a change may have altered a shape, which is fixed at compile time."""
+    changed = {}
+    for variable, key in program.shared_var_keys.items():
+        before, now = program.shared_data[key], variable.get_value(borrow=True)
+        if not np.array_equal(before, now):
+            may_be_a_size = before.dtype.kind != "f"
+            if may_be_a_size or variable.name is None or before.shape != np.shape(now):
+                return None
+            changed[variable.name] = now
+    return program.with_data(**changed)

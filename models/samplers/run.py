@@ -1,0 +1,55 @@
+"""What every backend is asked for, and what they share in answering."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from conjugant.draws import Draws
+from conjugant.errors import InputError
+
+
+@dataclass(frozen=True)
+class Run:
+    draws: int
+    chains: int
+    tune: int | None
+    seed: int
+    careful: bool = False
+
+    @property
+    def target_accept(self) -> float:
+        return 0.95 if self.careful else 0.8
+
+    def tuning(self, default: int) -> int:
+        steps = default if self.tune is None else self.tune
+        return max(2 * steps, 1000) if self.careful else steps
+
+
+def from_tree(tree: Any, model: Any, sampler: str, run: Run, seconds: float) -> Draws:
+    """Markov chains from the DataTree of `pm.sample`."""
+    posterior, stats = tree["posterior"], tree["sample_stats"]
+    values = {rv.name: np.asarray(posterior[rv.name], dtype=np.float64) for rv in model.free_RVs}
+    kept = {}
+    if "diverging" in stats:
+        kept["diverging"] = np.asarray(stats["diverging"], dtype=bool)
+    result = Draws(values, sampler, "chains", seconds, kept)
+    if result.shape != (run.chains, run.draws):
+        # PyMC swallows Ctrl-C and returns what it has, which must not pass for a whole run.
+        raise KeyboardInterrupt
+    return result
+
+
+@contextmanager
+def refusing(sampler: str) -> Iterator[None]:
+    """Turn a library's "not for this model" into one sentence."""
+    from pymc.exceptions import SamplingError
+    from pytensor.gradient import NullTypeGradError
+
+    try:
+        yield
+    except (NotImplementedError, NullTypeGradError, SamplingError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".!") or type(error).__name__
+        raise InputError(f"The {sampler} sampler cannot run on this model ({cause}).") from error
