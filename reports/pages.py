@@ -47,6 +47,7 @@ def math(latex: str, block: bool = False) -> Markup:
     from latex2mathml.converter import convert
 
     mathml = convert(latex, display="block" if block else "inline")
+    mathml = mathml.replace("<mi>&#x0007E;</mi>", "<mo>&#x0223C;</mo>")  # \sim is a relation.
     return Markup(mathml.replace(' xmlns="http://www.w3.org/1998/Math/MathML"', ""))
 
 

@@ -83,13 +83,21 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def wrote(folder: Path, name: str) -> bool:
+    return name in _read_digests(folder / _MANIFEST)
+
+
+def is_inside(name: str) -> bool:
+    return not PurePath(name).anchor and ".." not in PurePath(name).parts
+
+
 def digest(content: Content) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
 def _refuse_foreign(folder: Path, names: Iterable[str], known: Mapping[str, str]) -> None:
     for name in (*names, _MANIFEST):
-        if not _is_inside(name):
+        if not is_inside(name):
             raise ValueError(f"{name!r} is not a path inside the folder.")
         path = folder / name
         nearest = next(parent for parent in path.parents if os.path.lexists(parent))
@@ -125,11 +133,7 @@ def _read_digests(path: Path) -> dict[str, str]:
         listed = msgspec.json.decode(path.read_bytes(), type=dict[str, str])
     except (OSError, msgspec.DecodeError):
         return {}
-    return {name: value for name, value in listed.items() if _is_inside(name)}
-
-
-def _is_inside(name: str) -> bool:
-    return not PurePath(name).anchor and ".." not in PurePath(name).parts
+    return {name: value for name, value in listed.items() if is_inside(name)}
 
 
 def _holds(path: Path, expected: str | None) -> bool:

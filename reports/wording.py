@@ -1,0 +1,116 @@
+"""A result in sentences, shared by the pages, the notebook and the terminal."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from conjugant.records import CHECKS, Sampling, Sensitivity, Subject, Verdict
+from conjugant.reports.text import counted, figure, percent, setting
+from conjugant.result import Result, ResultSet
+
+_BATCHES = {
+    "chains": ("chain", "draw"),
+    "independent": ("set", "independent draw"),
+    "particles": ("run", "particle"),
+}
+_SENTENCES = {
+    "comparison": {
+        Verdict.AGREE: "The closed form and {other} agree.",
+        Verdict.DISAGREE: "The closed form and {other} disagree.",
+        Verdict.INCONCLUSIVE: "Inconclusive: this run cannot tell whether the two sides agree.",
+    },
+    "verification": {
+        Verdict.AGREE: "The claim and the model agree.",
+        Verdict.DISAGREE: "The claim and the model disagree.",
+        Verdict.INCONCLUSIVE: "Inconclusive: this run cannot tell whether the claim is right.",
+    },
+    "calibration": {
+        Verdict.AGREE: "Calibrated: the posteriors agree with the simulations.",
+        Verdict.DISAGREE: "Not calibrated: the posteriors disagree with the simulations.",
+        Verdict.INCONCLUSIVE: "Inconclusive: this run cannot tell whether they are calibrated.",
+    },
+}
+
+
+def verdict_sentence(whole: Result | ResultSet) -> str:
+    if isinstance(whole, Result):
+        other = "the draws" if whole.sampling else "the PyMC model"
+        return _SENTENCES[whole.kind][whole.verdict].format(other=other)
+    total = len(whole.results) + len(whole.failures)
+    if whole.verdict == Verdict.AGREE:
+        return f"All {total} comparisons agree." if total > 1 else "The two sides agree."
+    counts = Counter(result.verdict for result in whole)
+    parts = {
+        "agreed": counts[Verdict.AGREE],
+        "disagreed": counts[Verdict.DISAGREE],
+        "ended inconclusive": counts[Verdict.INCONCLUSIVE],
+        "failed to run": len(whole.failures),
+    }
+    tally = _listed([f"{count} {what}" for what, count in parts.items() if count], "and")
+    return f"Of {counted(total, 'comparison')}, {tally or 'none ran'}."
+
+
+def sensitivity_sentence(caught: Sensitivity) -> str:
+    """The smallest errors that would have been caught, or nothing if none is known."""
+    sentences, by_draws = [], []
+    if caught.identity is not None:
+        size = figure(caught.identity, 1)
+        sentences.append(
+            f"The identity would have caught a relative error of {size} in a variance."
+        )
+    if caught.mean is not None:
+        by_draws.append(f"a mean off by {figure(caught.mean, 2)} sd")
+    if caught.sd is not None:
+        by_draws.append(f"an sd off by {percent(caught.sd)}")
+    if by_draws:
+        sentences.append(f"The draws would have caught {_listed(by_draws, 'or')}, 95 times in 100.")
+    return " ".join(sentences)
+
+
+def subject_sentence(subject: Subject) -> str:
+    sizes = [counted(subject.rows, "row"), counted(len(subject.columns), "column")]
+    if len(subject.targets) > 1:
+        sizes.append(counted(len(subject.targets), "target"))
+    sentence = _listed(sizes, "and") + (f" from {subject.path}" if subject.path else "")
+    if subject.dropped_rows:
+        sentence += f"; {counted(subject.dropped_rows, 'row')} with missing values dropped"
+    return f"{sentence}."
+
+
+def settings_sentence(settings: Mapping[str, Any]) -> str:
+    shown = (f"{name}={setting(value)}" for name, value in settings.items() if value is not None)
+    return f"Settings: {', '.join(shown) or 'none'}."
+
+
+def sampling_sentence(sampling: Sampling) -> str:
+    batch, draw = _BATCHES.get(sampling.kind, _BATCHES["chains"])
+    sentence = f"{counted(sampling.chains, batch)} of {counted(sampling.draws, draw)}"
+    sentence += f" from {sampling.sampler}"
+    if sampling.seconds is not None:
+        sentence += f" in {figure(sampling.seconds, 2)} s"
+    if sampling.kind == "chains":
+        sentence += f", with {counted(sampling.divergences, 'divergence')}"
+    return sentence + (f". This is the last of {sampling.runs} runs." if sampling.runs > 1 else ".")
+
+
+def evidence_sentence(log_evidence: float, comparable: bool) -> str:
+    caveat = "" if comparable else " (the prior is improper, so it is not comparable across priors)"
+    return f"Log evidence: {log_evidence:.4f}{caveat}."
+
+
+def label(result: Result, among: ResultSet) -> str:
+    """The variant, and the sampler too where that is what tells results apart."""
+    samplers = {other.sampling.sampler for other in among if other.sampling}
+    if result.sampling and len(samplers) > 1:
+        return f"{result.variant}, {result.sampling.sampler}"
+    return result.variant
+
+
+def _listed(items: list[str], word: str) -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def check_names(results: ResultSet) -> list[str]:
+    """Every check that some result has: the five usual ones first."""
+    present = dict.fromkeys(check.name for result in results for check in result.checks)
+    return [name for name in dict.fromkeys((*CHECKS, *present)) if name in present]

@@ -1,0 +1,163 @@
+"""Flags that come from the dataclasses of settings and of reading options."""
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from conjugant import catalogue, kernels, reading
+from conjugant.data import Data
+from conjugant.errors import InputError
+from conjugant.settings import MultiOutput, Reference, Variant
+
+type Flags = Mapping[str, Any]
+
+_HELP = {
+    "prior_mean": "The weights' prior mean.",
+    "prior_precision": "The weights' prior precision; zero is flat.",
+    "noise_precision": "One over the noise variance.",
+    "flat_intercept": "Leave the intercept unpenalised.",
+    "shape": "Of the noise precision's Gamma prior.",
+    "rate": "Of the noise precision's Gamma prior.",
+    "flat_on": "Where the noise prior is flat.",
+    "g": "Zellner's g.",
+    "dof": "Of the inverse Wishart prior.",
+    "scale": "Of the inverse Wishart prior.",
+    "standardise": "Scale the columns to unit spread.",
+    "hyper_shape": "Of the weight precision's Gamma prior.",
+    "hyper_rate": "Of the weight precision's Gamma prior.",
+    "prior_rate": "One over the Laplace scale.",
+    "kernel": "The covariance function.",
+    "drop_missing": "Leave out rows that lack a value the formula uses.",
+    "decimal": "The decimal mark.",
+    "date_order": "For dates such as 03/04/2020.",
+    "separator": "The character between cells, or 'tab'.",
+    "encoding": "Of a text file, such as cp1252.",
+    "header_row": "The row that holds the column names, from 1.",
+    "sheet": "The name of a workbook's sheet.",
+}
+
+
+def _types(*classes: Any) -> dict[str, Any]:
+    """The fields that can be typed on a command line, which leaves out functions."""
+    every = {field.name: field.type for cls in classes for field in fields(cls)}
+    return {name: kind for name, kind in every.items() if "Callable" not in str(kind)}
+
+
+_SETTINGS = _types(*catalogue.VARIANTS.values(), *kernels.KERNELS.values())
+_READING = _types(reading.ReadOptions)
+
+
+def with_flags[F: Callable[..., int]](*, settings: bool) -> Callable[[F], F]:
+    """Show Typer the reading flags, and perhaps the settings, in place of a command's `**flags`."""
+    extra = [_parameter(*item) for item in ((_SETTINGS if settings else {}) | _READING).items()]
+
+    def extend(command: F) -> F:
+        signature = inspect.signature(command)
+        own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        command.__dict__["__signature__"] = signature.replace(parameters=[*own, *extra])
+        return command
+
+    return extend
+
+
+def read(file: str, formula: str, flags: Flags) -> Data:
+    return reading.read(file, formula, context={}, **_given(flags, _READING))
+
+
+def read_if_named(file: str | None, formula: str | None, flags: Flags) -> Data | None:
+    if file is not None and formula is not None:
+        return read(file, formula, flags)
+    if file is not None:
+        raise InputError('A file needs a formula after it, such as "y ~ x".')
+    if given := _given(flags, _READING):
+        raise InputError(f"{_flag(min(given))} needs a file to read.")
+    return None
+
+
+def default_variant(data: Data) -> str:
+    return MultiOutput.name if data.outputs > 1 else Reference.name
+
+
+def variants(names: Sequence[str], flags: Flags) -> list[Variant]:
+    """Each named variant, with the settings that it takes. Every setting must find a taker."""
+    given = {name: _parse(name, value) for name, value in _given(flags, _SETTINGS).items()}
+    chosen, taken = [], set[str]()
+    for name in dict.fromkeys(names):
+        variant = _look_up("variant", name, catalogue.VARIANTS)
+        own = _given(given, _types(variant))
+        if "kernel" in _types(variant):
+            kernel = _look_up(
+                "kernel", own.get("kernel", next(iter(kernels.KERNELS))), kernels.KERNELS
+            )
+            inner = _given(given, _types(kernel))
+            taken.update(inner)
+            if inner or "kernel" in own:
+                own["kernel"] = kernel(**inner)
+        taken.update(own)
+        chosen.append(variant(**own))
+    if stray := sorted(given.keys() - taken):
+        raise InputError(
+            f"{_flag(stray[0])} is not a setting of {' or '.join(dict.fromkeys(names))}: "
+            f"it goes with {_takers(stray[0])}."
+        )
+    return chosen
+
+
+def _given(flags: Flags, among: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in flags.items() if k in among and v is not None and v is not False}
+
+
+def _look_up[T](what: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise InputError(f"There is no {what} {name!r}: choose from {', '.join(known)}.")
+    return known[name]
+
+
+def _parse(name: str, text: Any) -> Any:
+    if text is True or _choices(name, _SETTINGS[name]):
+        return text
+    try:
+        # Vectors need brackets: a bare 0,5 might be meant as one half.
+        return ast.literal_eval(text.strip()) if text.strip().startswith("[") else float(text)
+    except (ValueError, SyntaxError, TypeError):
+        raise InputError(
+            f"{_flag(name)} takes a number such as 0.5, or numbers in brackets such as "
+            f"'[0, 0.5]', not {text!r}."
+        ) from None
+
+
+def _choices(name: str, kind: Any) -> tuple[str, ...]:
+    if name == "kernel":
+        return tuple(kernels.KERNELS)
+    literals = (part for part in (kind, *get_args(kind)) if get_origin(part) is Literal)
+    return tuple(choice for literal in literals for choice in get_args(literal))
+
+
+def _takers(name: str) -> str:
+    owners = [v for v, cls in catalogue.VARIANTS.items() if name in _types(cls)]
+    parts = [k for k, cls in kernels.KERNELS.items() if name in _types(cls)]
+    return ", ".join(owners + [f"gp --kernel {'|'.join(parts)}"] * bool(parts))
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _parameter(name: str, kind: Any) -> inspect.Parameter:
+    description, metavar = _HELP.get(name, ""), None
+    if name in _SETTINGS:
+        description, metavar = f"{description} ({_takers(name)})".strip(), "X"
+    if choices := _choices(name, kind):
+        metavar = "|".join(choices)
+    typed: Any = bool if kind is bool else (int | None if kind == int | None else str | None)
+    option = typer.Option(_flag(name), help=description, metavar=metavar, show_default=False)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if kind is bool else None,
+        annotation=Annotated[typed, option],
+    )

@@ -1,0 +1,36 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from conjugant.catalogue import VARIANTS
+
+
+class TableFormat(StrEnum):
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+    CSV = "csv"
+
+
+VARIANT_HELP = f"One of {', '.join(VARIANTS)}."
+DEFAULT_HELP = "By default reference, or multi-output for several targets."
+_FILE = Argument(metavar="FILE", help="CSV, TSV, xlsx or Parquet; - reads standard input.")
+_FORMULA = Argument(metavar="FORMULA", help='Such as "y ~ log(x) + group". It is run as your code.')
+
+File = Annotated[str, _FILE]
+Formula = Annotated[str, _FORMULA]
+OptionalFile = Annotated[str | None, _FILE]
+OptionalFormula = Annotated[str | None, _FORMULA]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the report into this folder.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Without one, a seed is drawn and recorded.")]
+Draws = Annotated[int | None, Option(metavar="N", help="Draws in each chain.")]
+Chains = Annotated[int | None, Option(metavar="N", help="How many chains.")]
+Tune = Annotated[int | None, Option(metavar="N", help="Tuning steps in each chain.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+Export = Annotated[TableFormat | None, Option("--table", help="Print the table and nothing else.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Share the work through this Dask scheduler.")
+]
