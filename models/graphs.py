@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from pymc.model.transform.conditioning import remove_value_transforms
+import pytensor.tensor as pt
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import compile as compile_graph
 from pytensor.compile.mode import Mode
 
@@ -16,8 +18,15 @@ INTERPRETED = Mode(linker="py", optimizer="fast_compile")
 
 def natural_log_joint(model: Any) -> tuple[Any, dict[str, Any]]:
     """The graph of ln p(variables, data), and its inputs by name. The model is left unchanged."""
-    plain = remove_value_transforms(model)
-    return plain.logp(), {rv.name: plain.rvs_to_values[rv] for rv in plain.free_RVs}
+    inputs = {rv: rv.type(rv.name) for rv in model.free_RVs}
+    values = {**model.rvs_to_values, **inputs}
+    untransformed = dict.fromkeys(values)
+    terms = transformed_conditional_logp(
+        model.basic_RVs, rvs_to_values=values, rvs_to_transforms=untransformed
+    )
+    terms += replace_rvs_by_values(model.potentials, rvs_to_values=values)
+    total = pt.sum([pt.as_tensor(term, allow_xtensor_conversion=True).sum() for term in terms])
+    return total, {rv.name: value for rv, value in inputs.items()}
 
 
 def log_joint_function(model: Any) -> Callable[[Points], Array]:

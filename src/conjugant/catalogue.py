@@ -12,6 +12,7 @@ from typing import Any
 
 from conjugant import settings
 from conjugant.analytic.fit import Fit
+from conjugant.analytic.stream import reduce_chunks
 from conjugant.data import Data
 from conjugant.errors import InputError
 from conjugant.settings import Variant
@@ -45,22 +46,27 @@ def fit(variant: Variant, data: Data) -> Fit:
     closed_form = side("analytic", type(variant))
     if not isinstance(data, Data):
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
-    if data.outputs > 1 and not isinstance(variant, settings.MultiOutput):
-        raise InputError(
-            f"The {variant.name} variant takes one target, not {data.outputs}: use multi-output."
-        )
+    _check_outputs(variant, data.outputs)
     result: Fit = closed_form.fit(variant, data)
     return result
 
 
 def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
-    """Fit chunk by chunk, keeping none. Settings left out are chosen from the first chunk."""
-    result = None
-    for chunk in chunks:
-        result = fit(variant, chunk) if result is None else result.update(chunk)
-    if result is None:
-        raise InputError("The stream held no chunks.")
+    """The fit of all the chunks' rows, in memory that does not grow with them."""
+    closed_form = side("analytic", type(variant))
+    if not hasattr(closed_form, "from_factor"):
+        raise InputError(f"The {variant.name} variant needs every row at once: use conjugant.fit.")
+    factor = reduce_chunks(chunks)
+    _check_outputs(variant, factor.outputs)
+    result: Fit = closed_form.from_factor(variant, factor)
     return result
+
+
+def _check_outputs(variant: Variant, outputs: int) -> None:
+    if outputs > 1 and not isinstance(variant, settings.MultiOutput):
+        raise InputError(
+            f"The {variant.name} variant takes one target, not {outputs}: use multi-output."
+        )
 
 
 def pymc_model(variant: Variant, data: Data) -> Any:

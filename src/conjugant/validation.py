@@ -118,3 +118,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
     return getattr(value, "__name__", repr(value)) if callable(value) else value
+
+
+def settled[T](value: T | None) -> T:
+    """A setting of `fit.variant`, where none is left out."""
+    if value is None:
+        raise InputError("A setting was left out: pass fit.variant, which has them all.")
+    return value

@@ -9,7 +9,9 @@ _NEAR = 1e-6
 """An optimiser that ends this far below the claim, about 0.001 sd away, has found the same mode."""
 
 
-def check_mode(claimed: float, rivals: Array, tolerance: float, which: str) -> Check:
+def check_mode(
+    claimed: float, rivals: Array, tolerance: float, which: str, what: str = "PyMC's log density"
+) -> Check:
     """No point may be higher than a mode, and a search must come close to it.
 
     Args:
@@ -27,13 +29,13 @@ def check_mode(claimed: float, rivals: Array, tolerance: float, which: str) -> C
     figures = {"gain": number(gain), "distance": number(distance)}
     if gain > 2 * tolerance:
         summary = (
-            f"This is not the {which}: PyMC's log density is higher by {gain:.2g} elsewhere, "
-            f"about {distance:.2g} sd away."
+            f"{what} is higher by {gain:.2g}, about {distance:.2g} sd away from what is given as "
+            f"the {which}."
         )
         return Check("mode", Status.FAIL, summary, figures)
     if -gain > _NEAR + 2 * tolerance:
         summary = f"The optimiser stopped {distance:.2g} sd short of the {which}."
         return Check("mode", Status.INCONCLUSIVE, summary, figures)
     within = np.sqrt(2 * (abs(gain) + 2 * tolerance))
-    summary = f"PyMC's log density peaks within {within:.1g} sd of the {which}."
+    summary = f"{what} peaks within {within:.1g} sd of the {which}."
     return Check("mode", Status.PASS, summary, figures)

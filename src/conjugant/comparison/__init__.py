@@ -1,0 +1,165 @@
+"""A built-in variant's closed form against its PyMC model."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from conjugant import catalogue, limits, settings
+from conjugant.analytic.fit import Fit
+from conjugant.checks.assessment import Assessment, Observation
+from conjugant.checks.sequential import Request, assess
+from conjugant.checks.summary import attribute, complete, explain, withhold
+from conjugant.comparison.empirical_bayes import EmpiricalBayesPairing
+from conjugant.comparison.exhibits import gather_exhibits
+from conjugant.comparison.gaussian_process import GaussianProcessPairing
+from conjugant.comparison.lasso import LassoPairing
+from conjugant.comparison.pairing import ExactChecks, Pairing
+from conjugant.comparison.sources import Source, foreign
+from conjugant.data import Data
+from conjugant.draws import Kind, Progress
+from conjugant.errors import InputError, NoClosedFormError
+from conjugant.models.source import source_of
+from conjugant.provenance import provenance, settle_seed
+from conjugant.records import CHECKS, Check, Finding, Status, Subject, number
+from conjugant.result import Result
+from conjugant.settings import Variant
+
+_PAIRINGS: dict[type[Variant], type[Pairing]] = {
+    settings.GaussianProcess: GaussianProcessPairing,
+    settings.EmpiricalBayes: EmpiricalBayesPairing,
+    settings.Lasso: LassoPairing,
+}
+
+
+def compare(
+    variant: Variant,
+    data: Data,
+    *,
+    seed: int | None = None,
+    draws: int | None = None,
+    chains: int = 4,
+    tune: int | None = None,
+    sampler: str | None = None,
+    against: Any = None,
+    names: Any = None,
+    kind: Kind | None = None,
+    smc_evidence: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Run the five checks on one variant, and give a verdict.
+
+    Args:
+        seed: reproduces the result. Without one, a seed is drawn and recorded.
+        draws, chains, tune: as in PyMC. By default there are enough draws to catch a mean that is
+            off by 0.05 sd, or an sd that is off by 5%.
+        sampler: runs the literal model with this sampler, in place of the fast form.
+        against: anyone's draws of "w" (and "noise_precision"), in place of sampling.
+        names: maps those names to the ones in `against`.
+        kind: what `against` holds, if not Markov chains.
+        smc_evidence: also checks the log evidence by PyMC's SMC, which is slow.
+    """
+    say = progress or (lambda _: None)
+    seed = settle_seed(seed)
+    source = Source(draws=draws, chains=chains, tune=tune, sampler=sampler)
+    if against is not None and sampler is not None:
+        raise InputError("Give either a sampler or draws to compare against, not both.")
+    pairing = pair_up(variant, data)
+    source.check(data.weights * data.outputs)
+    given = None if against is None else foreign(pairing, against, names, kind)
+    rng = np.random.default_rng(seed)
+
+    def observe(request: Request) -> Observation:
+        say(f"{variant.name}: sampling" + (" again, for longer" if request.length > 1 else ""))
+        run = given or source.draw(pairing, request, int(rng.integers(2**31)))
+        say(f"{variant.name}: checking the draws")
+        return pairing.observe(run, rng)
+
+    say(f"{variant.name}: checking the identity and the mode")
+    exact = pairing.exact_checks(rng)
+    fast = given is None and sampler is None
+    assessment = assess(observe, repeatable=given is None, extend=fast and draws is None)
+    checks, findings = _merge(exact, assessment, fast)
+    if smc_evidence:
+        from conjugant.comparison.evidence import check_smc_evidence
+
+        say(f"{variant.name}: estimating the evidence by SMC")
+        checks += (check_smc_evidence(pairing, int(rng.integers(2**31))),)
+
+    options = {"seed": seed, "draws": draws, "chains": chains, "tune": tune, "sampler": sampler}
+    typed = [f"{name}={value!r}" for name, value in options.items() if value is not None]
+    typed += ["against=against"] * (given is not None) + ["smc_evidence=True"] * smc_evidence
+    fit, origin = pairing.fit, data.origin
+    return Result(
+        kind="comparison",
+        variant=variant.name,
+        checks=checks,
+        diagnosis=explain(checks, findings),
+        findings=findings,
+        provenance=provenance(seed, f"cj.compare(cj.{variant!r}, data, {', '.join(typed)})"),
+        sensitivity=replace(assessment.sensitivity, identity=exact.identity.smallest_error),
+        settings=fit.variant.as_dict() | fit.model_settings.as_dict(),
+        subject=Subject(
+            data.rows,
+            data.names,
+            data.target_names,
+            origin.path,
+            origin.formula,
+            origin.dropped_rows,
+        ),
+        log_evidence=_log_evidence(fit),
+        evidence_comparable=fit.evidence_comparable,
+        rows=tuple(assessment.rows),
+        sampling=assessment.sampling,
+        exhibits=gather_exhibits(pairing, exact.identity, assessment, rng),
+        model_source=source_of(pairing.side.literal),
+        draws=assessment.run.observation.draws.to_datatree(pairing.dims, pairing.coords),
+    )
+
+
+def pair_up(variant: Variant, data: Data) -> Pairing:
+    """Both sides of a variant, on these data."""
+    if isinstance(data, Data):
+        limits.SAMPLED_WEIGHTS.enforce(data.weights * data.outputs, "This comparison")
+        if not data.rows:
+            raise InputError("A comparison needs at least one row.")
+    fit = catalogue.fit(variant, data)
+    if getattr(fit, "exact_fit", False):
+        raise InputError(
+            f"The targets fit the design exactly, so the {variant.name} posterior is improper: "
+            "use a variant with a known noise or a proper prior on it."
+        )
+    return _PAIRINGS.get(type(variant), Pairing)(fit, data)
+
+
+def _merge(
+    exact: ExactChecks, assessment: Assessment, fast: bool
+) -> tuple[tuple[Check, ...], tuple[Finding, ...]]:
+    sampled = assessment.checks
+    if fast and exact.fast_form.status != Status.PASS:
+        sampled = withhold(sampled, "The sampled form is in doubt.")
+    sampled = [_with_faults(check, exact.faults.get(check.name, ())) for check in sampled]
+    rest = [*exact.others, *sampled]
+    if exact.identity.check.status == Status.INCONCLUSIVE:
+        rest = withhold(rest, "Rounding may be the cause.")
+    absent = "This variant has no exact value for it on these data."
+    if assessment.run.health.problem:
+        absent = "Not reached."
+    checks = complete(
+        [exact.identity.check, *rest, *[exact.fast_form] * fast], dict.fromkeys(CHECKS, absent)
+    )
+    faults = [fault for found in exact.faults.values() for fault in found]
+    return checks, attribute(checks, faults or assessment.findings)
+
+
+def _with_faults(check: Check, faults: Iterable[Finding]) -> Check:
+    text = " ".join(fault.text for fault in faults)
+    return replace(check, status=Status.FAIL, summary=text) if text else check
+
+
+def _log_evidence(fit: Fit) -> float | None:
+    try:
+        return number(fit.log_evidence)
+    except NoClosedFormError:
+        return None

@@ -1,0 +1,131 @@
+"""A Gaussian process, compared at a bounded number of rows whatever its size."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from conjugant import limits
+from conjugant.analytic.fit import Fit, JointDistribution
+from conjugant.arrays import EPS, Array
+from conjugant.checks.assessment import Observation
+from conjugant.checks.identity import COARSEST, ROUNDINGS, Identity, rounding_bound
+from conjugant.checks.quantities import already_scored
+from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check
+from conjugant.data import Data
+from conjugant.draws import Draws
+from conjugant.models import flat
+from conjugant.models.graphs import interpreted, natural_log_joint
+from conjugant.models.likelihood import Likelihood
+from conjugant.records import Check, Status, number
+from conjugant.settings import Flat
+
+_RESOLVED = 1e4
+"""A direction is whitened only if its variance is this many times its rounding."""
+
+
+class GaussianProcessPairing(Pairing):
+    """The variable "f" is the latent function at the rows left out in turn, then at the probes."""
+
+    fit: Any
+
+    def __init__(self, fit: Fit, data: Data) -> None:
+        limits.GP_COMPARED_ROWS.enforce(data.rows, "This comparison")
+        super().__init__(fit, data)
+        self.design = np.vstack([data.design[self.left_out], self.probes.design])
+        self.latent = self.fit.jointly(self.design, noise=False)
+
+    @cached_property
+    def form(self) -> Any:
+        return self.side.fast(self.fit.variant, self.data, self.left_out, self.probes.design)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """Noise around f is a regression on the identity matrix."""
+        known = Flat(noise_precision=self.fit.variant.noise_precision)
+        return Likelihood(flat.literal(known, Data(np.eye(len(self.design)), self.latent.mean())))
+
+    @property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        return {"f": ("at",)}
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        rows = [f"row {row + 1}" for row in self.left_out]
+        return {"at": rows + [f"probe: {label}" for label in self.probes.labels]}
+
+    @cached_property
+    def entries(self) -> dict[str, Any]:
+        every = Pairing.entries.func(self)["f"]
+        varying = self.fit.pointwise(self.design[: len(self.left_out)], noise=False).std() > 0
+        return {"f": [every[j] for j in np.flatnonzero(varying)]}
+
+    @property
+    def _tested(self) -> list[int]:
+        return [entry.index[0] for entry in self.entries["f"]]
+
+    def marginal(self, name: str) -> Any:
+        return self.fit.pointwise(self.design[self._tested], noise=False)
+
+    def pair(self, first: int, second: int) -> JointDistribution:
+        rows = self.design[[self._tested[first], self._tested[second]]]
+        joint: JointDistribution = self.fit.jointly(rows, noise=False)
+        return joint
+
+    def exact_checks(self, rng: np.random.Generator) -> ExactChecks:
+        literal = float(interpreted([], natural_log_joint(self.model)[0])())
+        bound = float(rounding_bound(self.form.magnitude({}), literal)[0])
+        mean, cov = self.side.predict(self.model, self.fit.variant, self.design)
+        # Rounding moves a prediction by at most this much of the larger of its sd and the noise's.
+        sds = np.sqrt(np.diag(self.latent.cov()) + 1 / self.fit.variant.noise_precision)
+        allowed = 2 * bound + 4 * float(np.max(self._variance_rounding / sds**2))
+        shift = np.abs(mean - self.latent.mean()) / sds - rounding_bound(mean / sds)
+        stretch = np.abs(cov - self.latent.cov()) / np.outer(sds, sds)
+        evidence = abs(literal - self.fit.log_evidence)
+        identity = _equal(
+            "identity", "log evidence and latent covariance", max(evidence, stretch.max()), allowed
+        )
+        mode = _equal("mode", "latent mean, which is its mode,", max(shift.max(), 0), allowed)
+        gap = abs(literal - self.form.log_evidence)
+        fast_form = fast_form_check(gap <= 2 * bound, {"spread": number(gap)})
+        outcome = Identity(identity, constant=literal, smallest_error=number(2 * allowed))
+        return ExactChecks(outcome, fast_form, [mode], self.moment_faults())
+
+    @property
+    def _variance_rounding(self) -> Array:
+        """A posterior variance is what is left of the prior's."""
+        return np.asarray(ROUNDINGS * EPS * self.form.prior_variance * self.data.rows**0.5)
+
+    def observe(self, draws: Draws, rng: np.random.Generator) -> Observation:
+        variances, directions = np.linalg.eigh(self.latent.cov())
+        kept = variances > _RESOLVED * self._variance_rounding.max()
+        offsets = draws.values["f"] - self.latent.mean()
+        scores = np.clip(offsets @ (directions[:, kept] / np.sqrt(variances[kept])), -8, 8)
+        labels = [f"principal direction {j}" for j in range(kept.sum(), 0, -1)]
+        tested = Draws({"f": draws.values["f"][..., self._tested]}, draws.sampler)
+        return Observation(
+            draws,
+            [self.scored("f", tested)],
+            already_scored(labels, scores) if labels else None,
+            self.predictive(draws, rng),
+            self.loo(draws),
+        )
+
+    def predictions(self, draws: Draws, rng: np.random.Generator) -> tuple[Array, Array]:
+        picks = np.eye(len(self.design))[len(self.left_out) :]
+        return self.likelihood.predict(picks, {"w": draws.points["f"]}, int(rng.integers(2**31)))
+
+    def log_likelihood(self, rows: Data, draws: Draws) -> Array:
+        picks = np.eye(rows.rows, len(self.design))
+        return self.likelihood.log_likelihood(picks, rows.targets, {"w": draws.points["f"]})
+
+
+def _equal(name: str, what: str, gap: float, allowed: float) -> Check:
+    figures = {"spread": number(gap), "share_of_bound": number(gap / allowed)}
+    if allowed > COARSEST or np.isnan(gap):
+        summary = "The kernel matrix is too ill-conditioned for pm.gp to support a verdict."
+        return Check(name, Status.INCONCLUSIVE, summary, figures)
+    if gap > allowed:
+        summary = f"pm.gp differs in the {what} by {gap:.2g}, where rounding allows {allowed:.1g}."
+        return Check(name, Status.FAIL, summary, figures)
+    return Check(name, Status.PASS, f"pm.gp gives the same {what} to {gap:.1g}.", figures)
