@@ -46,6 +46,7 @@ SOURCES = {
     "pandas categorical": lambda: pd.DataFrame(COLUMNS).astype({"g": "category"}),
     "polars": lambda: pl.DataFrame(COLUMNS),
     "polars lazy": lambda: pl.LazyFrame(COLUMNS).cast({"g": pl.Enum(["a", "b"])}),
+    "polars categorical": lambda: pl.DataFrame(COLUMNS).cast({"g": pl.Categorical}),
     "arrow": lambda: pa.table(COLUMNS),
     "xarray": lambda: xr.Dataset({name: ("row", cells) for name, cells in COLUMNS.items()}),
     "parquet": lambda: io.BytesIO(pd.DataFrame(COLUMNS, index=[9, 3, 4]).to_parquet()),
@@ -87,6 +88,8 @@ def test_a_named_index_is_a_column_on_request():
 def test_a_frames_categories_keep_their_baseline_and_lose_unused_levels():
     frame = {"x": pd.Categorical(["lo", "hi"], ["none", "lo", "hi"]), "y": [1, 2]}
     assert cj.read(frame, "y ~ x").names == ("Intercept", "x[T.hi]")
+    bins = {"x": pd.cut([1, 3], [0, 2, 4]), "y": [1, 2]}
+    assert cj.read(bins, "y ~ x").names[1] == "x[T.(2, 4]]"
 
 
 @pytest.mark.parametrize(
@@ -96,6 +99,7 @@ def test_a_frames_categories_keep_their_baseline_and_lose_unused_levels():
         ([1.125, "2"], [1.125, 2]),
         ([date(1970, 1, 2), datetime(1970, 1, 2, 12)], [1, 1.5]),
         (pd.to_datetime(["1970-01-02 02:00+02:00", "1970-01-02 14:00+02:00"]), [1, 1.5]),
+        (pd.period_range("1970-01", periods=2, freq="M"), [0, 31]),
         (pd.to_timedelta(["12h", "2D"]), [0.5, 2]),
         (np.array([100, 2**62]), [100, 2.0**62]),
     ],

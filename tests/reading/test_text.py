@@ -49,6 +49,7 @@ SAME = {
     "r row names": indexed("", '"{}"'),
     "header case and spaces": CLEAN.replace(HEADER, " GRÖSSE , Región,Y "),
     "spaces in cells": CLEAN.replace(",", " , "),
+    "space before a quote": CLEAN.replace(",Nord", ', "Nord"'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": "\n".join([HEADER, *(row + "," for row in BODY)]),
 }

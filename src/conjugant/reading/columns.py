@@ -72,7 +72,10 @@ class ColumnReader:
     def _cleaned(self, cells: Cells) -> Cells:
         """Trimmed, and null where missing. Typed sources have true nulls, so "NA" is a word."""
         words = ["", *(_MISSING.difference(self.literals) if cells.table.preview else ())]
-        texts = pc.utf8_trim_whitespace(cells.array)
+        texts = cells.array
+        if cells.table.separator and pc.any(pc.match_substring(texts, ' "')).as_py():
+            texts = pc.replace_substring_regex(texts, '^ +"(.*)" *$', r"\1")  # As in: 1, "a"
+        texts = pc.utf8_trim_whitespace(texts)
         missing = pc.is_in(texts, pa.array(words, texts.type))
         return replace(cells, array=pc.if_else(missing, None, texts))
 

@@ -25,6 +25,7 @@ from conjugant.reading.functions import FUNCTIONS
 from conjugant.reading.table import Table, loose, shown
 
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(?:"([^"]*)"|'([^']*)')\s*\)|"[^"]*"|'[^']*'""")
+_CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")
 _STAND_IN = re.compile(r"_(?:column|object|function|quoted)\d+_")
 
 
@@ -148,7 +149,7 @@ class _Binder(ast.NodeTransformer):
             return self._computed(name) if found or value is None else self._outside(node)
         if isinstance(self.namespace.get(name), Number):
             raise InputError(f"{shown(name)} could be your variable or the column {shown(found)}.")
-        return node if name[0].isupper() and name in FUNCTIONS else self._computed(name)
+        return node if name in _CONTRASTS else self._computed(name)
 
     def _computed(self, written: str) -> ast.Name:
         stand_in = self.column(self.names.restore(written))

@@ -29,8 +29,7 @@ def is_frame(source: Any) -> bool:
 def read_frame(source: Any) -> Table:
     library = type(source).__module__.partition(".")[0]
     if library == "polars":
-        frame = source.lazy().collect()
-        return Table(frame.columns, lambda j: frame.to_series(j).to_arrow(), range(len(frame)))
+        return _from_polars(source.lazy().collect())
     if isinstance(source, pa.Table):
         return Table(source.column_names, source.column, range(len(source)))
     try:
@@ -67,6 +66,11 @@ def read_parquet(file: Any) -> Table:
 
 def as_cells(values: Any, decimal: str | None = None) -> Any:
     """One column as an Arrow array. Values of mixed types become text, to be judged one by one."""
+    kind = getattr(values, "dtype", None)
+    if isinstance(kind, pd.PeriodDtype):
+        values = pd.PeriodIndex(values).to_timestamp()
+    elif isinstance(getattr(kind, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
+        values = pd.Categorical(values).rename_categories(str)
     try:
         # Arrow would cut the time off datetimes that follow a date, and makes 1.0 of True.
         if getattr(values, "dtype", "object") == "object" and _is_mixed(values):
@@ -103,6 +107,19 @@ def _from_pandas(frame: Any) -> Table:
 
     index = [str(name) for name in levels]
     return Table([*map(str, frame.columns), *index], cells, frame.index, index=index)
+
+
+def _from_polars(frame: Any) -> Table:
+    import polars as pl
+
+    def cells(j: int) -> Any:
+        series = frame.to_series(j)
+        if series.dtype == pl.Categorical:  # Its stored order is an accident of the session.
+            series = series.cast(pl.String)
+            series = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
+        return series.to_arrow()
+
+    return Table(frame.columns, cells, range(len(frame)))
 
 
 def _flattened(source: Any) -> Any:

@@ -87,7 +87,7 @@ class Table:
             advice = f"did you mean {shown(best)}{hint}?"
         else:
             advice = f"the columns are {listed([shown(n) for n in self.names if n])}."
-        if self.separator and any(loose(name) in re.split(r"[\W_]", n) for n in self._spellings):
+        if self.separator and (len(self.names) == 1 or re.search("[;\t|]", "".join(self.names))):
             advice += f" If the cells were split wrongly, set {spelled('separator')}."
         raise InputError(f"There is no column {shown(name)}; {advice}")
 

@@ -23,8 +23,10 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
     content = _as_utf8(content, options.encoding)
-    if content.count(b"\0", 0, 16) > 2:
-        raise InputError(f"The file is binary, or else UTF-16 that needs {spelled('encoding')}.")
+    if b"\0" in content[:8]:
+        raise InputError(
+            f"The file is compressed or binary, or else UTF-16 that needs {spelled('encoding')}."
+        )
     separator = options.separator or _separator(content)
     rows, ends = _first_rows(content, separator, PREVIEW_ROWS + (options.header_row or 0))
     header = find_header(rows, wanted, options.header_row)
