@@ -100,7 +100,10 @@ class PenalisedFit(LinearFit):
     def __init__(self, variant: Variant, factor: Factor, data: Data | None, prior: Prior) -> None:
         super().__init__(variant, factor, data)
         self.prior = prior
-        self.solution: Solution = solve(factor, prior, data)
+        self.solution = self._solve()
+
+    def _solve(self) -> Solution:
+        return solve(self.factor, self.prior, self.data)
 
     @property
     def evidence_comparable(self) -> bool:
@@ -258,9 +261,6 @@ class UnknownNoiseFit(ConjugateFit):
         if self.exact_fit:
             raise NoClosedFormError("The fit is exact, so no row can be left out under this prior.")
         return super().loo(data)
-
-    def loo_by_refit(self, others: Factor, row: Data) -> float:
-        return np.nan if self.refit(others).exact_fit else super().loo_by_refit(others, row)
 
 
 def gamma_integral(shape: float, rate: float) -> float:

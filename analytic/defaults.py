@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -21,6 +21,15 @@ WIDTH = 10.0
 """A default prior's sd, over the largest value that least squares could give the weight."""
 
 
+class _LeastSquares(NamedTuple):
+    """`loadings` S, where SS' inverts design'design; `misfit` holds each residual's length."""
+
+    loadings: Array
+    estimate: Array
+    misfit: Array
+    rank: int
+
+
 @dataclass(frozen=True, eq=False)
 class Scales:
     """The sizes of the noise and of the weights, worked out only if a default asks for them."""
@@ -29,19 +38,18 @@ class Scales:
     prior_mean: Any = 0.0
 
     @cached_property
-    def _least_squares(self) -> tuple[Array, Array, int]:
-        """Loadings S of the weights (SS' inverts design'design), residual lengths, and rank."""
+    def _least_squares(self) -> _LeastSquares:
         factor, weights = self.factor, self.factor.weights
         if not factor.rows:
             raise InputError("Without rows no setting can be chosen from the data: give them all.")
         root = Root(factor.triangle[:weights, :weights], factor.order)
         unit, sizes = unit_columns(root.triangle)
         if lapack.dtrcon(unit)[0] > 8 * RANK_TOLERANCE:
-            return root.inverse, lengths(factor.targets[weights:]), weights
+            estimate = root.inverse @ factor.targets[:weights]
+            return _LeastSquares(root.inverse, estimate, lengths(factor.targets[weights:]), weights)
         # Dependent columns: take the shortest solution in centred columns of unit length.
         first = int(factor.intercept is not None)
-        left, values, right = np.linalg.svd(unit[first:, first:])
-        rank = int((values > RANK_TOLERANCE).sum())
+        rank = int((np.linalg.svdvals(unit[first:, first:]) > RANK_TOLERANCE).sum())
         centred = lengths(unit[first:, first:])
         centred[centred <= RANK_TOLERANCE] = 1
         left, values, right = np.linalg.svd(unit[first:, first:] / centred)
@@ -50,20 +58,22 @@ class Scales:
         loadings[first:, first:] = right.T / values / centred[:, None]
         if first:
             loadings[0, 1:] = -(unit[0, 1:] @ loadings[1:, 1:]) / unit[0, 0]
-        unseen = left[:, rank:].T @ factor.targets[first:weights]
-        misfit = lengths(np.vstack([unseen, factor.targets[weights:]]))
-        return root.restore(loadings / sizes[:, None]), misfit, rank + first
+        loadings, fitted = root.restore(loadings / sizes[:, None]), rank + first
+        rotated = factor.targets.copy()
+        rotated[first:weights] = left.T @ rotated[first:weights]
+        estimate = loadings[:, :fitted] @ rotated[:fitted]
+        return _LeastSquares(loadings, estimate, lengths(rotated[fitted:]), fitted)
 
     @property
     def residual_dof(self) -> int:
-        return self.factor.rows - self._least_squares[2]
+        return self.factor.rows - self._least_squares.rank
 
     @cached_property
     def noise_sd(self) -> Array:
         """(outputs,): the least squares estimate, or the targets' spread if no residual is left."""
         factor = self.factor
         if self.residual_dof > 0:
-            misfit = np.maximum(self._least_squares[1], rounding_length(factor))
+            misfit = np.maximum(self._least_squares.misfit, rounding_length(factor))
             return misfit / float(np.sqrt(self.residual_dof))
         spread = lengths(factor.targets[int(factor.intercept is not None) :])
         spread = np.where(spread > rounding_length(factor), spread, rounding_length(factor) / EPS)
@@ -76,7 +86,7 @@ class Scales:
         It is the Cauchy-Schwarz bound. The targets' level counts for the intercept alone.
         """
         factor = self.factor
-        spreads = lengths(self._least_squares[0].T)
+        spreads = lengths(self._least_squares.loadings.T)
         centre = mean_columns(self.prior_mean, factor.weights, factor.outputs)
         left = factor.targets - factor.design @ centre
         first = int(factor.intercept is not None)
@@ -84,6 +94,13 @@ class Scales:
         if first:
             reach[factor.intercept] += np.abs(left[0] / factor.triangle[0, 0])
         return reach
+
+    @property
+    def typical_squares(self) -> Array:
+        """(weights,): each least squares weight squared, plus its variance."""
+        loadings, estimate, _, _ = self._least_squares
+        squares: Array = estimate[:, 0] ** 2 + (self.noise_sd[0] * lengths(loadings.T)) ** 2
+        return squares
 
     @property
     def prior_sd(self) -> Array:

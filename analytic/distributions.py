@@ -65,17 +65,16 @@ class Batch(ABC):
         size = special.ndtri(np.maximum(np.minimum(below, above), TINY))
         return np.where(below < above, size, -size)
 
-    def invert(self, q: ArrayLike, low: Array, high: Array) -> Array:
+    def invert(self, q: ArrayLike, start: Array, low: Array, high: Array) -> Array:
         """Quantiles known to lie in [low, high]: Newton on the normal score, kept in a bracket."""
-        goal, low, high = np.broadcast_arrays(special.ndtri(doubles(q)), low, high)
-        x = (low + high) / 2
+        goal, x, low, high = np.broadcast_arrays(special.ndtri(doubles(q)), start, low, high)
         with np.errstate(all="ignore"):
             for _ in range(200):
                 score = self.score(x)
                 low, high = np.where(score < goal, x, low), np.where(score < goal, high, x)
                 slope = np.exp(self.logpdf(x) + (score**2 + LOG_TWO_PI) / 2)
                 newton = x + (goal - score) / slope
-                inside = (low <= newton) & (newton <= high)
+                inside = (low <= newton) & (newton <= high) & (slope < np.inf)
                 x = np.where(inside, newton, (low + high) / 2)
                 close = inside & (np.abs(goal - score) < 1e-7)
                 if (close | ~(high - low > 4 * EPS * np.abs(x)) | ~np.isfinite(goal)).all():

@@ -42,9 +42,16 @@ class LinearFit(Fit):
     def quick_loo(self, data: Data) -> Array:
         """Leave-one-out without refitting; `nan` wherever that would not be accurate."""
 
+    def held_refit(self, factor: Factor) -> Fit:
+        """The fit of other rows under this very prior, even if these rows helped to shape it."""
+        return self.refit(factor)
+
     def loo_by_refit(self, others: Factor, row: Data) -> float:
         """ln p(row | others)."""
-        return float(self.refit(others).jointly(row.design, noise=True).logpdf(row.targets.ravel()))
+        reduced = self.held_refit(others)
+        if reduced.exact_fit:
+            return np.nan
+        return float(reduced.jointly(row.design, noise=True).logpdf(row.targets.ravel()))
 
     def update(self, data: Data) -> Self:
         self.require_same_columns(data)

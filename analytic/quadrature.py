@@ -1,0 +1,181 @@
+"""One-dimensional densities known up to a constant: their peaks, integrals and distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import ArrayLike
+from scipy import special
+
+from conjugant.analytic.distributions import Batch, doubles
+from conjugant.arrays import EPS, Array
+
+type Curve = Callable[[Array], Array]
+
+DEPTH = 60.0
+"""A density is followed until its log has fallen by this much."""
+
+_NODES, _WEIGHTS = legendre.leggauss(16)
+_TO_SERIES = legendre.legvander(_NODES, 15) * _WEIGHTS[:, None] * (np.arange(16) + 0.5)
+
+
+def peaks(slope: Curve, low: float, high: float) -> Array:
+    """Every local maximum in (low, high) of a curve whose bends are about one unit wide or more."""
+    grid = np.linspace(low, high, int(8 * (high - low)) + 2)
+    rising = slope(grid) > 0
+    turns = np.flatnonzero(rising[:-1] & ~rising[1:])
+    left, width = grid[turns], grid[1] - grid[0]
+    for _ in range(10):
+        width /= 32
+        rising = slope(left[:, None] + width * np.arange(1, 32)) > 0
+        left = left + width * np.cumprod(rising, axis=1).sum(axis=1)
+    return left
+
+
+def extent(log_density: Curve, start: float, reach: float) -> tuple[float, float]:
+    """The nearest points either side of `start`, within `reach`, where the density has died."""
+    offsets = reach * 2.0 ** (np.arange(-240, 1) / 3)
+    ends = []
+    for points in (start - offsets, start + offsets):
+        with np.errstate(all="ignore"):
+            values = log_density(points)
+        dead = np.flatnonzero(~(values > np.maximum.accumulate(values) - DEPTH))
+        ends.append(float(points[dead[0] if len(dead) else -1]))
+    return ends[0], ends[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The trapezoid rule, whose error on a smooth density that dies away falls geometrically."""
+
+    nodes: Array
+    log_weights: Array
+    log_total: float
+
+    @classmethod
+    def of(cls, log_density: Curve, low: float, high: float, step: float) -> Grid:
+        nodes, step = np.linspace(low, high, int((high - low) / step) + 2, retstep=True)
+        values = log_density(nodes)
+        total = float(special.logsumexp(values))
+        alive = values > total - DEPTH - 10
+        return cls(nodes[alive], values[alive] - total, total + float(np.log(step)))
+
+    @cached_property
+    def weights(self) -> Array:
+        weights = np.exp(self.log_weights)
+        return weights / float(weights.sum())
+
+
+class Table(Batch):
+    """A distribution held as polynomials on panels, which are halved until they fit its density.
+
+    Attributes:
+        log_total: ln of the integral of the density as it was given.
+        error: an estimate of that integral's relative error.
+    """
+
+    def __init__(self, log_density: Curve, edges: Array) -> None:
+        self._log_density = log_density
+        for _ in range(24):
+            self.edges, half = edges, np.diff(edges) / 2
+            self._points = (edges[:-1] + half)[:, None] + half[:, None] * _NODES
+            values = log_density(self._points)
+            top = values.max()
+            series = np.exp(values - top) @ _TO_SERIES
+            misfit = np.abs(series[:, -2:]).sum(axis=1)
+            noise = EPS * (abs(top) + DEPTH + np.abs(edges[1:]) / half)
+            rough = misfit > (1e-11 + 128 * noise) * series[:, 0] + 1e-24
+            if not rough.any() or len(edges) > 2000:
+                break
+            edges = np.union1d(edges, (edges[:-1] + half)[rough])
+        total = 2 * half @ series[:, 0]
+        self.log_total = float(top + np.log(total))
+        self.error = float(half @ (misfit + noise * series[:, 0]) / total)
+        self._weights = np.exp(values - self.log_total) * half[:, None] * _WEIGHTS
+        self._integrals = legendre.legint(series.T, lbnd=-1) * half / total
+        masses = 2 * half * series[:, 0] / total
+        self._below = np.concatenate([[0], np.cumsum(masses)])
+        self._above = np.cumsum(masses[::-1])[::-1]
+
+    @classmethod
+    def around(
+        cls, log_density: Curve, start: float, scale: float, kinks: Sequence[float] = ()
+    ) -> Table:
+        """For a density with one peak, within some orders of magnitude of `scale` wide."""
+        low, high = extent(log_density, start, 1e12 * scale)
+        inner = [kink for kink in kinks if low < kink < high]
+        return cls(log_density, np.union1d(np.linspace(low, high, 25), inner))
+
+    def expect(self, function: Curve) -> float:
+        return float((self._weights * function(self._points)).sum() / self._weights.sum())
+
+    def rule(self, widest: float) -> tuple[Array, Array]:
+        """Nodes and weights for expectations, from panels cut to no more than `widest`."""
+        widths = np.diff(self.edges)
+        cuts = np.ceil(widths / widest).astype(np.intp)
+        half = np.repeat(widths / cuts, cuts) / 2
+        within = np.arange(cuts.sum()) - np.repeat(np.cumsum(cuts) - cuts, cuts)
+        middles = np.repeat(self.edges[:-1], cuts) + (2 * within + 1) * half
+        nodes = middles[:, None] + half[:, None] * _NODES
+        weights = self.pdf(nodes) * half[:, None] * _WEIGHTS
+        return nodes.ravel(), weights.ravel() / weights.sum()
+
+    def mean(self) -> Array:
+        return doubles(self.expect(lambda x: x))
+
+    def var(self) -> Array:
+        return doubles(self.expect(lambda x: (x - self.mean()) ** 2))
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        return self._log_density(doubles(x)) - self.log_total
+
+    def _locate(self, x: ArrayLike) -> tuple[np.ndarray, Array]:
+        """Each value's panel, and the mass within that panel below it."""
+        inside = np.clip(doubles(x), self.edges[0], self.edges[-1])
+        panel = np.clip(np.searchsorted(self.edges, inside) - 1, 0, len(self.edges) - 2)
+        left, right = self.edges[panel], self.edges[panel + 1]
+        place = 2 * (inside - left) / (right - left) - 1
+        return panel, legendre.legval(place, self._integrals[:, panel], tensor=False)
+
+    def cdf(self, x: ArrayLike) -> Array:
+        panel, part = self._locate(x)
+        return doubles(np.clip(self._below[panel] + part, 0, 1))
+
+    def sf(self, x: ArrayLike) -> Array:
+        panel, part = self._locate(x)
+        return doubles(np.clip(self._above[panel] - part, 0, 1))
+
+    def ppf(self, q: ArrayLike) -> Array:
+        start = doubles(np.interp(doubles(q), self._below, self.edges))
+        return self.invert(q, start, self.edges[0], self.edges[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Exponentiated(Batch):
+    """The distribution of a positive variable, from a table of its log."""
+
+    log: Table
+
+    def mean(self) -> Array:
+        return doubles(self.log.expect(np.exp))
+
+    def var(self) -> Array:
+        return doubles(self.log.expect(lambda u: (np.exp(u) - self.mean()) ** 2))
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        positive = doubles(x) > 0
+        u = np.log(np.where(positive, x, 1.0))
+        return np.where(positive, self.log.logpdf(u) - u, -np.inf)
+
+    def cdf(self, x: ArrayLike) -> Array:
+        return self.log.cdf(np.log(np.maximum(x, 1e-300)))
+
+    def sf(self, x: ArrayLike) -> Array:
+        return self.log.sf(np.log(np.maximum(x, 1e-300)))
+
+    def ppf(self, q: ArrayLike) -> Array:
+        return np.exp(self.log.ppf(q))
