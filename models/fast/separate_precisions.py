@@ -69,7 +69,7 @@ def _builder(free: bool) -> Any:
 
 
 class SeparatePrecisions(FastForm):
-    """`noise` and `hyper` are the (shape, rate) of Gamma priors; without `hyper` the prior is fixed."""
+    """`noise` and `hyper` are Gamma priors' (shape, rate); without `hyper` the prior is fixed."""
 
     def __init__(
         self, system: System, noise: tuple[float, float], hyper: tuple[float, float] | None = None

@@ -32,3 +32,5 @@ DRAWS = Limit("draws (all chains, tuning included)", 5_000_000, "ask for fewer d
 DRAW_CELLS = Limit("stored values (draws times variables)", 100_000_000, "ask for fewer draws")
 FILE_BYTES = Limit("bytes of text or workbook", 2_000_000_000, "save it as Parquet, or in parts")
 SHEET_CELLS = Limit("sheet cells", 50_000_000, "delete stray far-off cells, or save it as CSV")
+SIMULATIONS = Limit("simulations", 1_000_000, "ask for fewer")
+RANKS = Limit("ranks (simulations times quantities)", 20_000_000, "ask for fewer simulations")

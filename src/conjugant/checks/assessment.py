@@ -151,7 +151,7 @@ def _check(run: Run, name: str, fail: float, doubt: float) -> Check:
 
 
 def _findings(run: Run, name: str, fail: float) -> list[Finding]:
-    """The plainest account of a miss: a shift or a stretch of one quantity, before anything else."""
+    """The plainest account of a miss: a shift or a stretch of one quantity, if there is one."""
     seen = run.observation
     groups = {"posterior": seen.posterior, "predictive": seen.predictive}.get(name, [])
     scores = {label: s for g in groups for label, s in zip(g.labels, g.scores, strict=True)}

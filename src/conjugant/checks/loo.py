@@ -9,17 +9,23 @@ from conjugant.arrays import Array
 from conjugant.checks.monte_carlo import Batches
 from conjugant.checks.statistics import Tests
 
-LARGEST_K = 0.5
-"""Past this Pareto k the weights have no variance, so the estimate has no Monte Carlo error."""
+LARGEST_K = 0.33
+"""Past this Pareto k the weights have no third moment, and the estimate's error is not normal."""
+_MOST_DOF = 20
+"""The error is itself estimated from a few large weights, so z has heavier tails than usual."""
 
 
 @dataclass(frozen=True, eq=False)
 class LeaveOneOut:
-    """`log_likelihood` is (rows, chain, draw); `exact` is NaN where a row has no exact value."""
+    """`log_likelihood` is (rows, chain, draw); `exact` is NaN where a row has no exact value.
+
+    `rounding` bounds the arithmetic's error, which is all there is for a row the draws hardly move.
+    """
 
     labels: tuple[str, ...]
     log_likelihood: Array
     exact: Array
+    rounding: float
 
 
 def loo_tests(loo: LeaveOneOut, batches: Batches) -> tuple[Tests, Array]:
@@ -32,7 +38,7 @@ def loo_tests(loo: LeaveOneOut, batches: Batches) -> tuple[Tests, Array]:
     flat = relative.reshape(len(rows), loo.log_likelihood[0].size)
     smoothed, k = array_stats.psislw(flat, axis=-1) if len(rows) else (flat, np.empty(0))
     judged = k < LARGEST_K
-    rows, flat, smoothed, k = rows[judged], flat[judged], smoothed[judged], k[judged]
+    rows, flat, smoothed = rows[judged], flat[judged], smoothed[judged]
 
     weights = np.exp(smoothed - smoothed.max(axis=1, keepdims=True))
     weights /= weights.mean(axis=1, keepdims=True)
@@ -41,8 +47,7 @@ def loo_tests(loo: LeaveOneOut, batches: Batches) -> tuple[Tests, Array]:
     average = weighted.mean(axis=1, keepdims=True)
     influence = (weighted / average - weights).reshape(len(rows), *relative.shape[1:])
     _, error = batches.average(influence)
-    # Heavy-tailed weights make the estimate skewed and its error an underestimate.
-    error = error * (1 + 2 * np.maximum(k, 0))
     labels = [loo.labels[row] for row in rows]
     estimate = (np.log(average) + top)[:, 0]
-    return Tests("log density", labels, estimate, error, batches.count - 1), loo.exact[rows]
+    dof = min(batches.count - 1, _MOST_DOF)
+    return Tests("log density", labels, estimate, error + loo.rounding, dof), loo.exact[rows]

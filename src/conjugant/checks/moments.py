@@ -33,8 +33,8 @@ def moment_faults(
     first, first_error = _integrate(radii * (above - below))
     second, second_error = _integrate(2 * radii**2 * (above + below))
     nudge = 1e-3 * unit
-    slope = (exact.cdf(centre + nudge) - exact.cdf(centre - nudge)) / (2 * nudge)
     with np.errstate(all="ignore"):
+        slope = (exact.cdf(centre + nudge) - exact.cdf(centre - nudge)) / (2 * nudge)
         spread = np.sqrt(second - first**2)
         rounding = 1e4 * EPS * np.abs(centre) / unit
         slack = _FLOOR + rounding + first_error

@@ -78,14 +78,16 @@ class GaussianProcessPairing(Pairing):
         mean, cov = self.side.predict(self.model, self.fit.variant, self.design)
         # Rounding moves a prediction by at most this much of the larger of its sd and the noise's.
         sds = np.sqrt(np.diag(self.latent.cov()) + 1 / self.fit.variant.noise_precision)
-        allowed = 2 * bound + 4 * float(np.max(self._variance_rounding / sds**2))
-        shift = np.abs(mean - self.latent.mean()) / sds - rounding_bound(mean / sds)
+        allowed = 2 * bound + float(
+            np.max(4 * self._variance_rounding / sds**2 + rounding_bound(mean / sds))
+        )
+        shift = np.abs(mean - self.latent.mean()) / sds
         stretch = np.abs(cov - self.latent.cov()) / np.outer(sds, sds)
         evidence = abs(literal - self.fit.log_evidence)
         identity = _equal(
             "identity", "log evidence and latent covariance", max(evidence, stretch.max()), allowed
         )
-        mode = _equal("mode", "latent mean, which is its mode,", max(shift.max(), 0), allowed)
+        mode = _equal("mode", "latent mean, which is its mode,", shift.max(), allowed)
         gap = abs(literal - self.form.log_evidence)
         fast_form = fast_form_check(gap <= 2 * bound, {"spread": number(gap)})
         outcome = Identity(identity, constant=literal, smallest_error=number(2 * allowed))

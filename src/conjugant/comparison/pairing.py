@@ -109,14 +109,13 @@ class Pairing:
         """At the model's points, and at the closed form's own draws."""
         own = self.fit.posterior.rvs(len(literal) // 4, rng)
         both = {name: np.concatenate([points[name], own[name]]) for name in points}
-        identity = check_identity(
+        return check_identity(
             np.concatenate([literal, self.log_joint(own)]),
             self.fit.posterior.logpdf(both),
             self.tolerance(both),
             log_evidence=self.fit.log_evidence,
             dimensions=self.form.size,
         )
-        return identity
 
     def optima(self) -> list[Check]:
         try:
@@ -127,7 +126,7 @@ class Pairing:
             return [Check("mode", Status.NOT_APPLICABLE, "The mode lies at a precision of zero.")]
         which = "mode of w"
         if len(mode) > 1:
-            which = f"joint mode of {' and '.join(mode)}, with no Jacobian"
+            which = f"joint mode of ({', '.join(mode)}), taken with no Jacobian"
         claimed, tolerance = self.log_joint(mode)[0], self.tolerance(mode)[0]
         return [check_mode(claimed, self.log_joint(self.mode_rivals(mode)), tolerance, which)]
 
@@ -200,7 +199,8 @@ class Pairing:
         values = self.log_likelihood(self.data.take(self.left_out), draws)
         labels = tuple(f"row {row + 1}" for row in self.left_out)
         chains = np.ascontiguousarray(values.T).reshape(-1, *draws.shape)
-        return LeaveOneOut(labels, chains, self.exact_loo)
+        first = {name: values[0, :1] for name, values in draws.values.items()}
+        return LeaveOneOut(labels, chains, self.exact_loo, float(self.tolerance(first)[0]))
 
 
 def fast_form_check(matches: bool, figures: dict[str, float | None]) -> Check:

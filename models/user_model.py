@@ -1,0 +1,175 @@
+"""A user's PyMC model as functions of its own variables. The model is only read."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.transforms import CircularTransform
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.graph.traversal import ancestors
+
+from conjugant.arrays import Array
+from conjugant.errors import InputError
+from conjugant.models.graphs import interpreted
+
+type Point = dict[str, Array]
+"""One value of each variable."""
+
+_OFF_SURFACE = 1e-9
+
+
+class UserModel:
+    """The log joint density, and free coordinates in which every vector is a point of the model.
+
+    Args:
+        predicted: variables that are only predicted. Those that nothing depends on integrate to
+            one, and are left out of the joint.
+    """
+
+    def __init__(self, model: Any, predicted: Collection[str] = ()) -> None:
+        if not isinstance(model, pm.Model):
+            raise InputError(f"model must be a PyMC model, not {type(model).__name__}.")
+        self.pymc = model
+        kept = [
+            rv for rv in model.basic_RVs if rv.name not in predicted or rv in model.observed_RVs
+        ]
+        needed = set(ancestors([*kept, *model.potentials]))
+        self._rvs = [rv for rv in model.free_RVs if rv in needed]
+        if not self._rvs:
+            raise InputError("The model has no free variable to make a claim about.")
+        self.names: list[str] = [rv.name for rv in self._rvs]
+        self.discrete = {rv.name for rv in self._rvs if np.dtype(rv.dtype).kind != "f"}
+        self._transforms = {rv: t for rv in self._rvs if (t := model.rvs_to_transforms.get(rv))}
+        self.transformed = {rv.name for rv in self._transforms}
+        self.circular = {
+            rv.name for rv, t in self._transforms.items() if isinstance(t, CircularTransform)
+        }
+        self._inputs = {rv: rv.type(name=rv.name) for rv in self._rvs}
+        self.priors = [f"the prior of {name}" for name in self.names]
+        self.term_names = [
+            *self.priors,
+            *(f"the likelihood of {rv.name}" for rv in model.observed_RVs),
+            *(f"the potential {potential.name}" for potential in model.potentials),
+        ]
+        self.function = interpreted(list(self._inputs.values()), self._outputs())
+        """Gives the log joint, its terms, the free coordinates, and those transformed back."""
+        self.start = self._sampler("support_point", 0)()
+        self.shapes = {name: value.shape for name, value in self.start.items()}
+        self._free_shapes = [value.shape for value in self._evaluate(self.start)[2]]
+        sizes = [int(np.prod(shape)) for shape in self._free_shapes]
+        self.owners = np.repeat(self.names, sizes)
+        """The variable that each free coordinate belongs to."""
+        self.constrained = {
+            name for name, size in zip(self.names, sizes, strict=True) if size < self.size(name)
+        }
+        """Variables on a surface, such as a simplex or the symmetric matrices."""
+
+    def size(self, name: str) -> int:
+        return int(np.prod(self.shapes[name]))
+
+    def arguments(self, point: Point) -> list[Any]:
+        return [np.asarray(point[rv.name], dtype=rv.dtype) for rv in self._rvs]
+
+    def log_joint(self, point: Point) -> float:
+        """ln p(variables, data): -inf outside the support, be it a density's or a transform's."""
+        return self.locate(point)[0]
+
+    def locate(self, point: Point) -> tuple[float, Array]:
+        """The log joint and the free coordinates, which are NaN where a transform cannot reach."""
+        total, _, free, back = self._evaluate(point)
+        coordinates = np.concatenate([np.ravel(value) for value in free]).astype(np.float64)
+        for name, again in zip(self.names, back, strict=True):
+            value = point[name]
+            if name in self.discrete:
+                stray = (value != again).any()
+            else:
+                slack = _OFF_SURFACE * np.abs(value).max(initial=0)
+                stray = name in self.constrained and (np.abs(again - value) > slack).any()
+            if stray:
+                coordinates[self.owners == name] = np.nan
+        return -np.inf if np.isnan(coordinates).any() else total, coordinates
+
+    def terms(self, point: Point) -> list[Array]:
+        """The log density of each of `term_names`, entry by entry."""
+        return self._evaluate(point)[1]
+
+    def from_free(self, coordinates: Array) -> tuple[Point, float]:
+        """The point at these free coordinates, and the log Jacobian there."""
+        values = []
+        for rv, shape in zip(self._rvs, self._free_shapes, strict=True):
+            value = coordinates[self.owners == rv.name].reshape(shape)
+            values.append(np.rint(value) if rv.name in self.discrete else value)
+        log_jacobian = 0.0
+        if self._transforms:
+            typed = [np.asarray(v, dtype=rv.dtype) for v, rv in zip(values, self._rvs, strict=True)]
+            *values, log_jacobian = self._backward(*typed)
+        return self._point(values), float(log_jacobian)
+
+    def prior_draws(self, count: int, seed: int) -> list[Point]:
+        """Flat variables stay at their start. A prior that cannot be drawn from gives none."""
+        draw = self._sampler("prior", seed)
+        try:
+            return [draw() for _ in range(count)]
+        except (NotImplementedError, ValueError, OverflowError):
+            return []
+
+    def predictor(self, names: Sequence[str], seed: int) -> Callable[[Point], list[Array]]:
+        """Draws the named variables given a point. Observed ones are drawn afresh."""
+        outputs = self._given([self.pymc[name] for name in names], self._inputs)
+        function = interpreted(list(self._inputs.values()), outputs, seed)
+        return lambda point: function(*self.arguments(point))
+
+    def _outputs(self) -> list[Any]:
+        model, inputs = self.pymc, self._inputs
+        values = inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        terms = transformed_conditional_logp(
+            list(values), rvs_to_values=values, rvs_to_transforms={}
+        )
+        terms += self._given(model.potentials, values)
+        terms = [pt.as_tensor(term, allow_xtensor_conversion=True) for term in terms]
+        free, back = dict(inputs), dict(inputs)
+        for rv, transform in self._transforms.items():
+            free[rv] = transform.forward(inputs[rv], *rv.owner.inputs)
+            back[rv] = transform.backward(free[rv], *rv.owner.inputs)
+        total = pt.add(0.0, *(term.sum() for term in terms))
+        return [total, *terms, *self._given([*free.values(), *back.values()], values)]
+
+    def _evaluate(self, point: Point) -> tuple[float, list[Array], list[Array], list[Array]]:
+        total, *rest = self.function(*self.arguments(point))
+        count = len(self.names)
+        return float(total), rest[: -2 * count], rest[-2 * count : -count], rest[-count:]
+
+    @cached_property
+    def _backward(self) -> Any:
+        values = self.pymc.rvs_to_values
+        jacobians = [
+            transform.log_jac_det(values[rv], *rv.owner.inputs).sum()
+            for rv, transform in self._transforms.items()
+        ]
+        outputs = self.pymc.replace_rvs_by_values([*self._rvs, sum(jacobians)])
+        return interpreted([values[rv] for rv in self._rvs], outputs)
+
+    def _sampler(self, strategy: str, seed: int) -> Callable[[], Point]:
+        given = self.pymc.rvs_to_initial_values if strategy == "support_point" else {}
+        flat = [rv for rv in self._rvs if isinstance(rv.owner.op, FlatRV | HalfFlatRV)]
+        outputs = make_initial_point_expression(
+            free_rvs=self._rvs,
+            rvs_to_transforms={},
+            initval_strategies=dict.fromkeys(flat, "support_point") | dict(given),
+            default_strategy=strategy,
+        )
+        function = interpreted([], outputs, seed)
+        return lambda: self._point(function())
+
+    def _point(self, values: Sequence[Any]) -> Point:
+        return {n: np.array(v, dtype=np.float64) for n, v in zip(self.names, values, strict=True)}
+
+    @staticmethod
+    def _given(graphs: Sequence[Any], values: dict[Any, Any]) -> list[Any]:
+        return list(replace_rvs_by_values(graphs, rvs_to_values=values)) if graphs else []
