@@ -68,3 +68,6 @@ def test_other_rows_and_oversized_requests_are_refused():
         cj.to_datatree(fit, data.take(slice(5)))
     with pytest.raises(cj.InputError, match="over the limit"):
         cj.to_datatree(fit, data, draws=1_000_000)
+    fit, data = fitted("gp")
+    with pytest.raises(cj.InputError, match="order fitted"):
+        cj.to_datatree(fit, data.take(slice(None, None, -1)))

@@ -29,6 +29,10 @@ def to_datatree(
         fit.require_same_columns(data)
         if data.rows != fit.rows:
             raise InputError(f"The data must be the {fit.rows} fitted rows, not {data.rows} rows.")
+        # Latent values belong to the training inputs, in their order.
+        inputs = getattr(fit.labels, "design", ())
+        if "f" in fit.posterior.variables and not np.array_equal(inputs, data.design):
+            raise InputError("A Gaussian process needs its fitted rows, in the order fitted.")
         limits.DRAW_CELLS.enforce(chains * draws * data.targets.size, "The log likelihood")
     rng = np.random.default_rng(seed)
     points = fit.posterior.rvs(chains * draws, rng)

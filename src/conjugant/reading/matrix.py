@@ -65,7 +65,7 @@ class _Guarded(PandasMaterializer):  # type: ignore[misc]
         super().__init__(frame, context)
         self.names, self.place = names, place
 
-    @override
+    @override  # type: ignore[untyped-decorator]
     def _build_model_matrix(self, spec: Any, drop_rows: Any) -> Any:
         known = levels(spec)
         widths = {key: self._width(key, known.get(key)) for key in self.factor_cache}
