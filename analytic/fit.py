@@ -180,12 +180,7 @@ class Fit(ABC):
         `noise=False` gives the latent function. The result is a `Distribution`, or with
         `joint=True` a `JointDistribution`.
         """
-        design = self.coding.design(new_rows) if self.coding else new_rows
-        design = finite_array(design, "The new rows")
-        if design.ndim == 1:
-            design = design[:, None] if self.columns == 1 else design[None, :]
-        if design.ndim != 2 or design.shape[1] != self.columns:
-            raise InputError(f"The new rows need {self.columns} columns, not shape {design.shape}.")
+        design = coded_rows(new_rows, self.coding, self.columns)
         return (self.jointly if joint else self.pointwise)(design, noise=noise)
 
     @property
@@ -230,6 +225,16 @@ class Fit(ABC):
         if self.names[12:]:
             lines.append(f"... and {len(self.names) - 12:,} more")
         return "\n".join(lines)
+
+
+def coded_rows(new_rows: Any, coding: Coding | None, columns: int) -> Array:
+    """(rows, columns) design rows for new inputs, coded as the training data were."""
+    design = finite_array(coding.design(new_rows) if coding else new_rows, "The new rows")
+    if design.ndim == 1:
+        design = design[:, None] if columns == 1 else design[None, :]
+    if design.ndim != 2 or design.shape[1] != columns:
+        raise InputError(f"The new rows need {columns} columns, not shape {design.shape}.")
+    return design
 
 
 def unknown_variable(name: str, variables: tuple[str, ...]) -> InputError:

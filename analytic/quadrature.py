@@ -80,6 +80,7 @@ class Table(Batch):
 
     def __init__(self, log_density: Curve, edges: Array) -> None:
         self._log_density = log_density
+        before = np.inf
         for _ in range(24):
             self.edges, half = edges, np.diff(edges) / 2
             self._points = (edges[:-1] + half)[:, None] + half[:, None] * _NODES
@@ -91,6 +92,11 @@ class Table(Batch):
             rough = misfit > (1e-11 + 128 * noise) * series[:, 0] + 1e-24
             if not rough.any() or len(edges) > 2000:
                 break
+            # A small misfit that halving does not reduce is the density's own rounding.
+            worst = (misfit[rough] / series[rough, 0]).max()
+            if before / 1.5 < worst < 1e-5:
+                break
+            before = worst
             edges = np.union1d(edges, (edges[:-1] + half)[rough])
         total = 2 * half @ series[:, 0]
         self.log_total = float(top + np.log(total))
@@ -116,7 +122,7 @@ class Table(Batch):
     def rule(self, widest: float) -> tuple[Array, Array]:
         """Nodes and weights for expectations, from panels cut to no more than `widest`."""
         widths = np.diff(self.edges)
-        cuts = np.ceil(widths / widest).astype(np.intp)
+        cuts = 1 + (widths / widest).astype(np.intp)
         half = np.repeat(widths / cuts, cuts) / 2
         within = np.arange(cuts.sum()) - np.repeat(np.cumsum(cuts) - cuts, cuts)
         middles = np.repeat(self.edges[:-1], cuts) + (2 * within + 1) * half

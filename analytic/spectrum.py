@@ -60,7 +60,7 @@ class Spectrum:
         rotation, triangle = linalg.qr(design @ prior.flat)
         triangle, sizes = triangle[:flat], unit_columns(seen)[1]
         seen, targets = rotation.T @ seen, rotation.T @ targets
-        left, gains, right = _graded_svd(seen[flat:])
+        left, gains, right = graded_svd(seen[flat:])
         rank = (linalg.svdvals(seen[flat:] / sizes) > RANK_TOLERANCE).sum()
         rank = min(rank, factor.rows - flat)
         signals = left.T @ targets[flat:]
@@ -124,7 +124,7 @@ def _right_inverse(rows: Array) -> Array:
     return unit.T / sizes[:, None]
 
 
-def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
+def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     """Full U, values and V of a tall matrix, with small values as accurate as large ones."""
     left, values, right = linalg.svd(matrix)
     sizes = lengths(matrix)

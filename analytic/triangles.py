@@ -51,9 +51,9 @@ def unit_columns(matrix: Array) -> tuple[Array, Array]:
     return matrix / sizes, sizes
 
 
-def blocks(rows: int, width: int, cells: int = 32_768) -> Iterator[slice]:
+def blocks(rows: int, width: int, cells: int = 32_768, least: int = 1024) -> Iterator[slice]:
     """Runs of rows that fit in cache, yet are long enough for matrix products to pay."""
-    step = max(cells // width, 1024)
+    step = max(cells // width, least)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

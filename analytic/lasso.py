@@ -1,0 +1,155 @@
+"""Laplace weights and known noise. The mode and the full conditionals are exact at any size."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conjugant.analytic.defaults import Scales, flattened
+from conjugant.analytic.distributions import LOG_TWO_PI, Batch, doubles
+from conjugant.analytic.factor import Factor
+from conjugant.analytic.lasso_mode import lasso_mode
+from conjugant.analytic.lasso_posterior import (
+    LassoDensity,
+    LassoPosterior,
+    LinearImage,
+    OrthogonalPosterior,
+    TwoWeightPosterior,
+)
+from conjugant.analytic.linear import LinearFit
+from conjugant.analytic.solve import require_identified
+from conjugant.analytic.triangles import lengths, unit_columns
+from conjugant.analytic.two_piece import TwoPiece
+from conjugant.arrays import Array, finite_array
+from conjugant.data import Data
+from conjugant.errors import InputError, NoClosedFormError
+from conjugant.settings import Lasso
+from conjugant.validation import as_vector
+
+_ORTHOGONAL = 1e-13
+"""Columns whose cosine is below this are orthogonal to rounding."""
+_FAINT = 1e-12
+"""A normal factor this much wider than a weight's Laplace prior changes no digit of a density."""
+
+
+class LassoFit(LinearFit):
+    """`optimality_gap` is the mode's largest relative breach of its optimality conditions."""
+
+    variant: Lasso
+
+    def __init__(self, variant: Lasso, factor: Factor, data: Data | None) -> None:
+        super().__init__(variant, factor, data)
+        self._rates = rates = as_vector(variant.prior_rate, factor.weights, "prior_rate")
+        if not rates.all():
+            require_identified(factor, np.eye(factor.weights)[:, rates == 0])
+        self._noise = float(doubles(variant.noise_precision)) ** -0.5
+        design, targets = factor.design / self._noise, factor.targets[:, 0] / self._noise
+        self._mode, self.optimality_gap = lasso_mode(design, targets, rates)
+        # A weight that no row informs still needs a normal factor to be a two-piece variable.
+        faint = np.diag(_FAINT * rates)[lengths(design) == 0]
+        targets = np.append(targets, np.zeros(len(faint)))
+        self._density = LassoDensity(np.vstack([design, faint]), targets, rates)
+
+    def refit(self, factor: Factor) -> LassoFit:
+        return LassoFit(self.variant, factor, None)
+
+    def full_conditional(self, weights: ArrayLike) -> TwoPiece:
+        """For (points, weights) values, each weight's distribution given the others in its row."""
+        values = finite_array(weights, "The weights")
+        if values.shape[-1:] != (self.columns,):
+            raise InputError(f"Each point needs {self.columns} weights, not shape {values.shape}.")
+        return self._density.conditional(values)
+
+    @cached_property
+    def _exact(self) -> LassoPosterior | None:
+        if self.columns == 2:
+            return TwoWeightPosterior(self._density, self._mode)
+        unit = unit_columns(self._density.design)[0]
+        if np.abs(unit.T @ unit - np.eye(self.columns)).max() < _ORTHOGONAL:
+            return OrthogonalPosterior(self._density, self._mode)
+        return None
+
+    @property
+    def posterior(self) -> LassoPosterior:
+        if self._exact is None:
+            raise NoClosedFormError(
+                "With more than two weights the lasso's posterior is exact only for orthogonal "
+                "columns; its mode and full conditionals always are."
+            )
+        return self._exact
+
+    @property
+    def mode(self) -> dict[str, Array]:
+        return {"w": self._mode.copy()}
+
+    @property
+    def mean(self) -> Array:
+        return self.posterior.moments.mean()
+
+    @property
+    def cov(self) -> Array:
+        return self.posterior.moments.cov()
+
+    @property
+    def log_evidence(self) -> float:
+        prior = np.log(self._rates[self._rates > 0] / 2).sum()
+        return float(self.posterior.log_total + prior - self.rows * self._log_row_constant)
+
+    @property
+    def _log_row_constant(self) -> float:
+        return float(np.log(self._noise)) + LOG_TWO_PI / 2
+
+    @property
+    def evidence_comparable(self) -> bool:
+        return bool(self._rates.all())
+
+    @property
+    def quadrature_error(self) -> float:
+        return self._exact.error if self._exact else 0.0
+
+    def pointwise(self, design: Array, *, noise: bool) -> Batch:
+        return self.posterior.combinations(design, noise * self._noise)
+
+    def jointly(self, design: Array, *, noise: bool) -> LinearImage:
+        def evidence_ratio(targets: Array) -> float:
+            return (
+                self.refit(self.factor.absorb(Data(design, targets))).log_evidence
+                - self.log_evidence
+            )
+
+        def log_density(x: Array) -> Array:
+            if len(design) == 1:
+                return self.pointwise(design, noise=noise).logpdf(x)[..., 0]
+            if not noise or self.columns > 2:
+                raise NoClosedFormError("This joint predictive has exact moments and draws only.")
+            return doubles(np.apply_along_axis(evidence_ratio, -1, x))
+
+        return LinearImage(self.posterior, design, noise * self._noise, log_density)
+
+    def quick_loo(self, data: Data) -> Array:
+        posterior, values = self.posterior, np.full(data.rows, np.nan)
+        if isinstance(posterior, OrthogonalPosterior) and self.columns > 1:
+            rows, targets = data.design / self._noise, data.targets / self._noise
+            shares = (rows * posterior.pieces.scale) ** 2
+            # A row that alone fixes the flat weights leaves an improper posterior behind.
+            for index in np.flatnonzero(shares[:, self._rates == 0].sum(axis=1) < 1 - 1e-12):
+                growth = posterior.log_expected_growth(rows[index], targets[index])
+                values[index] = -growth - self._log_row_constant
+        return values
+
+    def loo_by_refit(self, others: Factor, row: Data) -> float:
+        return self.log_evidence - self.refit(others).log_evidence
+
+
+def fit(variant: Lasso, data: Data) -> LassoFit:
+    return from_factor(variant, Factor.of(data), data)
+
+
+def from_factor(variant: Lasso, factor: Factor, data: Data | None = None) -> LassoFit:
+    scales = Scales(factor)
+    rate = np.sqrt(2) / scales.prior_sd if variant.prior_rate is None else variant.prior_rate
+    rate = flattened(rate, variant.flat_intercept, factor, "prior_rate")
+    precision = variant.noise_precision or scales.noise_precision
+    return LassoFit(Lasso(prior_rate=rate, noise_precision=precision), factor, data)
