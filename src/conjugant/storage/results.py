@@ -15,7 +15,7 @@ import msgspec
 from conjugant.draws import Progress
 from conjugant.errors import InputError
 from conjugant.result import Result, ResultSet
-from conjugant.storage import folders
+from conjugant import folders
 from conjugant.storage.document import DrawsFile, from_document, members, strict_json, to_document
 
 PAGE, RESULTS, DRAWS = FILES = ("index.html", "results.json", "draws.nc")
@@ -48,12 +48,14 @@ def load(path: str | PathLike[str]) -> Result | ResultSet:
     with folders.locked(source.parent):
         try:
             whole, files = from_document(json.loads(source.read_bytes()))
-            draws = [file and _read_draws(source.parent, file) for file in files]
+            results = [
+                _with_draws(result, file and _read_draws(source.parent, file))
+                for result, file in zip(members(whole), files, strict=True)
+            ]
         except InputError:
             raise
         except (ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise InputError(f"{source} is damaged or not a Conjugant result: {error}.") from None
-    results = [replace(r, draws=tree) for r, tree in zip(members(whole), draws, strict=True)]
     return replace(whole, results=tuple(results)) if isinstance(whole, ResultSet) else results[0]
 
 
@@ -116,6 +118,15 @@ def _results_file(path: str | PathLike[str]) -> Path:
     if not source.is_file():
         raise InputError(f"There is no saved result at {source}.")
     return source
+
+
+def _with_draws(result: Result, tree: Any) -> Result:
+    for entry in result.exhibits.entries if tree is not None else ():
+        try:
+            tree["posterior"][entry.variable].values[0, 0, *entry.index]
+        except LookupError:
+            raise ValueError(f"its draws do not hold {entry.label}") from None
+    return replace(result, draws=tree)
 
 
 def _read_draws(folder: Path, file: DrawsFile) -> Any:
