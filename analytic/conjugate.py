@@ -19,7 +19,7 @@ from conjugant.analytic.distributions import (
     variance_inflation,
 )
 from conjugant.analytic.factor import Factor, target_columns
-from conjugant.analytic.fit import unknown_variable
+from conjugant.analytic.fit import counted, unknown_variable
 from conjugant.analytic.joint import Elliptical
 from conjugant.analytic.linear import DELICATE, LinearFit
 from conjugant.analytic.prior import Prior
@@ -212,8 +212,9 @@ class UnknownNoiseFit(ConjugateFit):
         needed = factor.weights - prior.rank + int(-2 * noise_prior[0]) + 1
         if not noise_prior[1] and factor.rows < needed:
             raise ImproperError(
-                f"The {variant.name} prior is improper, and with {factor.weights} weights needs at "
-                f"least {needed} rows, not {factor.rows}: add rows or use a proper prior."
+                f"The {variant.name} variant has an improper prior, and with "
+                f"{counted(factor.weights, 'weight')} needs at least {counted(needed, 'row')}, "
+                f"not {factor.rows}: add rows or use a proper prior."
             )
         super().__init__(variant, factor, data, prior)
 

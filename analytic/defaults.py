@@ -107,6 +107,11 @@ class Scales:
         return WIDTH * self.reach[:, 0]
 
     @property
+    def prior_rate(self) -> Array:
+        """A Laplace prior that pulls as hard as the default Gaussian does at the reach."""
+        return self.reach[:, 0] / self.prior_sd**2
+
+    @property
     def relative_precision(self) -> Array:
         """A weak prior precision, as a multiple of the noise precision."""
         precision: Array = (WIDTH * self.reach / self.noise_sd).max(axis=1) ** -2.0

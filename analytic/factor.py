@@ -15,8 +15,10 @@ from scipy.linalg import lapack
 from conjugant.analytic.triangles import Order, blocks, stack, triangle_of
 from conjugant.arrays import Array
 from conjugant.data import Coding, Data
+from conjugant.errors import InputError
 from conjugant.limits import DESIGN_CELLS, WEIGHTS
 
+OUT_OF_RANGE = "The squares of these values leave double precision: change their units."
 _FEW_CELLS = 16_384
 _GRAM_CONDITION = 4096
 """The most by which a Gram matrix may magnify rounding, which leaves it twelve digits."""
@@ -65,6 +67,8 @@ class Factor:
             triangle = np.zeros((width, width), order="F")
             for block in blocks(data.rows, width):
                 triangle = stack(triangle, _join(design[block], targets[block], order) - shift)
+        if not np.abs(triangle).max() < 1e150:
+            raise InputError(OUT_OF_RANGE)
         labels = data.names, data.target_names, data.coding
         return cls(triangle, shift, levels, intercept, data.rows, *labels)
 

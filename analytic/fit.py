@@ -201,7 +201,7 @@ class Fit(ABC):
     def require_same_model(self, other: Fit) -> None:
         """Refuse to merge with a fit of other columns or under other settings."""
         if not isinstance(other, Fit) or type(other.variant) is not type(self.variant):
-            raise InputError(f"A {self.variant.name} fit merges only with a fit of that variant.")
+            raise InputError(f"This {self.variant.name} fit merges only with one of that variant.")
         require_same_columns(self.labels, other.labels)
         if other.variant != self.variant:
             raise InputError(
@@ -210,7 +210,8 @@ class Fit(ABC):
             )
 
     def __repr__(self) -> str:
-        title = f"{self.variant.name} fit of {', '.join(self.target_names)} on {self.rows:,} rows"
+        targets = ", ".join(self.target_names)
+        title = f"{self.variant.name} fit of {targets} on {counted(self.rows, 'row')}"
         try:
             columns = {"mean": self.mean, "sd": self.sd}
         except NoClosedFormError:
@@ -233,8 +234,14 @@ def coded_rows(new_rows: Any, coding: Coding | None, columns: int) -> Array:
     if design.ndim == 1:
         design = design[:, None] if columns == 1 else design[None, :]
     if design.ndim != 2 or design.shape[1] != columns:
-        raise InputError(f"The new rows need {columns} columns, not shape {design.shape}.")
+        raise InputError(
+            f"The new rows need {counted(columns, 'column')}, not shape {design.shape}."
+        )
     return design
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unknown_variable(name: str, variables: tuple[str, ...]) -> InputError:

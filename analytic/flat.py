@@ -3,6 +3,7 @@
 from conjugant.analytic.conjugate import KnownNoiseFit
 from conjugant.analytic.defaults import Scales
 from conjugant.analytic.factor import Factor
+from conjugant.analytic.fit import counted
 from conjugant.analytic.prior import Prior
 from conjugant.analytic.solve import ImproperError
 from conjugant.data import Data
@@ -16,7 +17,7 @@ def fit(variant: Flat, data: Data) -> KnownNoiseFit:
 def from_factor(variant: Flat, factor: Factor, data: Data | None = None) -> KnownNoiseFit:
     if variant.noise_precision is None and factor.rows <= factor.weights:
         raise ImproperError(
-            f"Estimating the noise with {factor.weights} flat weights needs at least "
+            f"Estimating the noise with {counted(factor.weights, 'flat weight')} needs at least "
             f"{factor.weights + 1} rows, not {factor.rows}: add rows or give noise_precision."
         )
     precision = variant.noise_precision or Scales(factor).noise_precision

@@ -166,9 +166,9 @@ class IntegratedFit(LinearFit):
             parts = student_or_normal(means, np.sqrt(squares + added), self.dof)
             return Mixture(self.grid.weights, parts)
 
-        variances = np.empty(len(design))
-        for run in runs:
-            variances[run] = self.jointly(design[run], noise=noise).var()
+        variances = np.full(len(design), self.jointly(design[:0], noise=noise).noise_var)
+        for run in blocks(*design.shape):
+            variances[run] += self._weights.var_of(design[run] @ self.spectrum.basis)
         return Rowwise(design @ self.mean, variances, runs, build)
 
     def quick_loo(self, data: Data) -> Array:

@@ -47,8 +47,8 @@ class LassoFit(LinearFit):
         self._noise = float(doubles(variant.noise_precision)) ** -0.5
         design, targets = factor.design / self._noise, factor.targets[:, 0] / self._noise
         self._mode, self.optimality_gap = lasso_mode(design, targets, rates)
-        # A weight that no row informs still needs a normal factor to be a two-piece variable.
-        faint = np.diag(_FAINT * rates)[lengths(design) == 0]
+        # A direction that no row informs still needs a normal factor to be integrated along.
+        faint = np.diag(_FAINT * rates)[(lengths(design) == 0) | (factor.weights == 2)]
         targets = np.append(targets, np.zeros(len(faint)))
         self._density = LassoDensity(np.vstack([design, faint]), targets, rates)
 
@@ -59,7 +59,9 @@ class LassoFit(LinearFit):
         """For (points, weights) values, each weight's distribution given the others in its row."""
         values = finite_array(weights, "The weights")
         if values.shape[-1:] != (self.columns,):
-            raise InputError(f"Each point needs {self.columns} weights, not shape {values.shape}.")
+            raise InputError(
+                f"The weights need a last axis of {self.columns}, not shape {values.shape}."
+            )
         return self._density.conditional(values)
 
     @cached_property
@@ -149,7 +151,7 @@ def fit(variant: Lasso, data: Data) -> LassoFit:
 
 def from_factor(variant: Lasso, factor: Factor, data: Data | None = None) -> LassoFit:
     scales = Scales(factor)
-    rate = np.sqrt(2) / scales.prior_sd if variant.prior_rate is None else variant.prior_rate
+    rate = scales.prior_rate if variant.prior_rate is None else variant.prior_rate
     rate = flattened(rate, variant.flat_intercept, factor, "prior_rate")
     precision = variant.noise_precision or scales.noise_precision
     return LassoFit(Lasso(prior_rate=rate, noise_precision=precision), factor, data)

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from conjugant.analytic.distributions import Batch, Gamma, Normal, doubles, variance_inflation
 from conjugant.analytic.joint import Elliptical
+from conjugant.analytic.triangles import lengths
 from conjugant.arrays import Array, Seed
-from conjugant.limits import JOINT_ROWS
 
 _NEGLIGIBLE = 1e-18
 
@@ -153,29 +153,37 @@ class JointMixture:
     def mean(self) -> Array:
         return self.centre + self.loadings @ (self.weights @ self.moves)
 
-    def _spread(self) -> tuple[Array, Array, float]:
-        """Variances within nodes, (nodes, sources) deviations between them, and the noise's."""
-        inflation = variance_inflation(self.dof)
+    @cached_property
+    def _spread(self) -> tuple[Array, Array, np.ndarray]:
+        """Variances within nodes, a root of the covariance between them, and which are infinite."""
         shares = self.weights[:, None] * self.scales**2
         within = shares.sum(axis=0)
         # If the outermost nodes still count, the tail is too heavy for a variance.
-        within[shares[0] + shares[-1] > 1e-6 * within] = np.inf
+        heavy = (shares[0] + shares[-1] > 1e-6 * within) | (self.dof <= 2)
         between = np.sqrt(self.weights)[:, None] * (self.moves - self.weights @ self.moves)
-        noise = float(self.weights @ self.noises**2)
-        return inflation * within, between, noise and inflation * noise
+        within = np.where(heavy, 0, variance_inflation(self.dof) * within)
+        return within, doubles(np.linalg.qr(between, mode="r")), heavy
+
+    def var_of(self, loadings: Array) -> Array:
+        """The latent variances that other (rows, sources) loadings would have."""
+        within, between, heavy = self._spread
+        finite = loadings**2 @ within + lengths(between @ loadings.T) ** 2
+        return np.where(loadings[:, heavy].any(axis=1), np.inf, finite)
+
+    @property
+    def noise_var(self) -> float:
+        squares = float(self.weights @ self.noises**2)
+        return squares and squares * variance_inflation(self.dof)
 
     def var(self) -> Array:
-        within, between, noise = self._spread()
-        between = np.linalg.qr(between, mode="r")
-        return doubles(
-            self.loadings**2 @ within + ((self.loadings @ between.T) ** 2).sum(1) + noise
-        )
+        return self.var_of(self.loadings) + self.noise_var
 
     def cov(self) -> Array:
-        JOINT_ROWS.enforce(len(self.centre))
-        within, between, noise = self._spread()
+        within, between, heavy = self._spread
         loadings = np.hstack([self.loadings * np.sqrt(within), self.loadings @ between.T])
-        return Elliptical(self.centre, loadings, noise**0.5).cov()
+        finite = Elliptical(self.centre, loadings, self.noise_var**0.5).cov()
+        unbounded = self.loadings[:, heavy] @ self.loadings[:, heavy].T
+        return np.where(unbounded, np.copysign(np.inf, unbounded), finite)
 
     def logpdf(self, x: ArrayLike) -> Array:
         total = np.full(np.shape(x)[:-1], -np.inf)

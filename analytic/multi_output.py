@@ -84,7 +84,7 @@ def from_factor(variant: MultiOutput, factor: Factor, data: Data | None = None) 
     scales, outputs = Scales(factor, variant.prior_mean), factor.outputs
     dof = variant.dof or outputs + 1.0
     if dof <= outputs - 1:
-        raise InputError(f"With {outputs} outputs dof must exceed {outputs - 1}, not be {dof:g}.")
+        raise InputError(f"With {outputs} outputs, dof must exceed {outputs - 1}, not be {dof:g}.")
     scale = dof * scales.noise_sd**2 if variant.scale is None else variant.scale
     triangle, singular = lapack.dpotrf(as_matrix(scale, outputs, "scale"))
     if singular:

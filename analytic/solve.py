@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugant.analytic.factor import Factor, target_columns
+from conjugant.analytic.factor import OUT_OF_RANGE, Factor, target_columns
+from conjugant.analytic.fit import counted
 from conjugant.analytic.prior import Prior
 from conjugant.analytic.refinement import refine
 from conjugant.analytic.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
@@ -60,7 +61,7 @@ def solve(factor: Factor, prior: Prior | None = None, data: Data | None = None) 
     if not parts and not condition * RANK_TOLERANCE < 1:
         require_identified(factor, np.eye(weights))
     if not math.isfinite(condition + all_sizes[-1]):
-        raise InputError("The squares of these values leave double precision: change their units.")
+        raise InputError(OUT_OF_RANGE)
     mean, residual = root.solve(triangle[:weights, weights:]), triangle[weights:, weights:]
     if data is not None and data.rows and condition * RANK_TOLERANCE < 1:
         # Small problems are refined to get every weight right, large ones only the weights' norm.
@@ -84,8 +85,8 @@ def require_identified(factor: Factor, flat: Array) -> None:
     count = flat.shape[1]
     if factor.rows < count:
         raise ImproperError(
-            f"A flat prior on {count} weights needs at least {count} rows, not {factor.rows}: "
-            "add rows or use a proper prior."
+            f"A flat prior on {counted(count, 'weight')} needs at least {counted(count, 'row')}, "
+            f"not {factor.rows}: add rows or use a proper prior."
         )
     unit, sizes = unit_columns(factor.design)
     directions = np.linalg.qr(unit_columns(flat * sizes[:, None])[0])[0]

@@ -1,0 +1,37 @@
+"""Checks of the arguments that several tools take."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conjugant import limits
+from conjugant.arrays import Array, finite_array
+from conjugant.data import Data
+from conjugant.errors import InputError
+
+STORED = replace(limits.DRAW_CELLS, what="stored values", remedy="ask for fewer at a time")
+
+
+def require_data(data: Data, *, one_output: bool = True) -> None:
+    if not isinstance(data, Data):
+        raise InputError("The data must come from conjugant.read or conjugant.Data.")
+    if not data.rows:
+        raise InputError("The data have no rows.")
+    if one_output and data.outputs > 1:
+        raise InputError(f"This tool takes one target, not {data.outputs}.")
+
+
+def positive(value: float, name: str, *, or_zero: bool = False) -> float:
+    number = finite_array(value, name)
+    if number.ndim or number < 0 or (number == 0 and not or_zero):
+        wanted = "one number, zero or more" if or_zero else "one positive number"
+        raise InputError(f"{name} must be {wanted}, not {value}.")
+    return float(number)
+
+
+def penalty_list(penalties: ArrayLike) -> Array:
+    values = np.atleast_1d(finite_array(penalties, "penalties"))
+    if values.ndim != 1 or not len(values) or (values <= 0).any():
+        raise InputError("penalties must be a list of positive numbers.")
+    return values.copy()
