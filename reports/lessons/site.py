@@ -1,0 +1,131 @@
+"""Write the lessons as a folder of pages that need no server and no network."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+from jinja2.ext import Extension
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+from threadpoolctl import threadpool_limits
+
+from conjugant.data import Data
+from conjugant.errors import InputError
+from conjugant.folders import check_folder, write_folder
+from conjugant.reports import pages
+from conjugant.reports.lessons import (
+    basis_functions,
+    bias_variance,
+    descent,
+    frames,
+    kernels,
+    least_squares,
+    model_choice,
+    own_data,
+    predictive,
+    regularisation,
+    sequential,
+    slips,
+    three_ways,
+)
+from conjugant.reports.lessons.lesson import Lesson
+
+LESSONS: dict[int, Lesson] = {
+    1: least_squares.LESSON,
+    2: basis_functions.LESSON,
+    3: descent.LESSON,
+    4: regularisation.LESSON,
+    5: bias_variance.LESSON,
+    6: sequential.LESSON,
+    7: predictive.LESSON,
+    8: three_ways.LESSON,
+    9: kernels.LESSON,
+    10: model_choice.LESSON,
+    11: slips.LESSON,
+}
+_CENTREPIECE = 8
+
+
+def build(
+    out: str | PathLike[str],
+    data: Data | None = None,
+    progress: Callable[[str], object] | None = None,
+    *,
+    only: Collection[int] | None = None,
+) -> Path:
+    """Write the site into `out`, whole or not at all, and return its front page.
+
+    With `data`, lesson 8 is about those data. `only` takes the numbers of the lessons to build.
+    `progress` is told of each lesson as it starts.
+    """
+    numbers = set(LESSONS if only is None else only)
+    if not numbers or not numbers <= LESSONS.keys():
+        raise InputError(f"only must list lessons from 1 to {len(LESSONS)}, not {only!r}.")
+    lessons = {number: lesson for number, lesson in LESSONS.items() if number in numbers}
+    if data is not None:
+        if _CENTREPIECE not in lessons:
+            raise InputError(f"Your data go into lesson {_CENTREPIECE}, which only leaves out.")
+        lessons[_CENTREPIECE] = own_data.lesson(data)
+    links = {number: f"{number:02}-{lesson.name}.html" for number, lesson in lessons.items()}
+    exhibits = [exhibit for lesson in lessons.values() for exhibit in lesson.exhibits]
+    pictures = [f"figures/{each.name}.{kind}" for each in exhibits for kind in ("svg", "png")]
+    check_folder(out, ["index.html", *links.values(), *pictures])
+
+    files: dict[str, bytes] = {}
+    covers, shared = {}, {"lessons": lessons, "links": links}
+    # The teacher's data come first, so that a fault in them shows before the long work.
+    for number in sorted(lessons, key=lambda number: data is None or number != _CENTREPIECE):
+        lesson = lessons[number]
+        if progress:
+            progress(f"Lesson {number}: {lesson.title}")
+        with threadpool_limits(1):  # The matrices are small, and threads only wait on each other.
+            reels = {exhibit.name: frames.draw(exhibit) for exhibit in lesson.exhibits}
+            facts = lesson.facts()
+        page = _templates().get_template(f"{lesson.name}.html")
+        text = page.render(
+            number=number,
+            lesson=lesson,
+            reels=reels,
+            code=_coloured(lesson.snippet),
+            **shared,
+            **facts,
+        )
+        files[links[number]] = text.encode()
+        for reel in reels.values():
+            files |= reel.files
+        covers[number] = next(iter(reels.values()))
+    front = _templates().get_template("contents.html").render(covers=covers, **shared)
+    files["index.html"] = front.encode()
+    write_folder(out, files, supersedes=("figures/own_*",) if _CENTREPIECE in lessons else ())
+    return Path(out) / "index.html"
+
+
+class _Formulas(Extension):
+    """Typeset $inline$ and $$displayed$$ LaTeX in a template's own source, never in its values."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        if not (name or "").endswith(".html"):
+            return source
+        return re.sub(
+            r"(\$\$?)(.+?)\1",
+            lambda found: pages.math(" ".join(found[2].split()), len(found[1]) == 2),
+            source,
+            flags=re.DOTALL,
+        )
+
+
+@cache
+def _templates() -> Environment:
+    base = pages.environment()
+    assert base.loader is not None
+    loader = ChoiceLoader([PackageLoader("conjugant.reports.lessons"), base.loader])
+    return base.overlay(loader=loader, extensions=[_Formulas])
+
+
+def _coloured(code: str) -> Markup:
+    return Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True)))
