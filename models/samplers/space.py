@@ -34,7 +34,8 @@ class Space:
             self._point, [self._model.logp()], self._model.value_vars
         )
         graph = rewrite_pregrad(graph)
-        function: Density = compile_graph([vector], [graph, pt.grad(graph, vector)])
+        gradient = pt.grad(graph, vector, disconnected_inputs="ignore")
+        function: Density = compile_graph([vector], [graph, gradient])
         function(self.start)
         return function
 

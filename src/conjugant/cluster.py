@@ -1,7 +1,7 @@
 """Run independent jobs here or on any `concurrent.futures` executor, with the same results."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import contextmanager
 from threading import RLock
 
@@ -44,7 +44,10 @@ def finished[T](
     places: dict[Future[T], int] = {}
     try:
         for place, job in enumerate(jobs):
-            places[executor.submit(job)] = place
+            try:
+                places[executor.submit(job)] = place
+            except BrokenExecutor as error:
+                yield place, error
         for future in as_completed(places):
             yield places[future], _outcome(future.result)
     finally:

@@ -178,14 +178,14 @@ def _assemble(parts: Sequence[Any], name: str, shape: tuple[int, ...]) -> Array:
     """Join the parts, after finding whether they start (chain, draw) or only (draw,)."""
     arrays = [_numbers(part, name) for part in parts]
     labelled = any(isinstance(part, xr.DataArray) for part in parts)
-    for lead in (2,) if labelled else (2, 1):
+    # A lone (draw, 1) would also pass for many chains of one draw.
+    one_chain = len(arrays) == 1 and arrays[0].shape[1:] == shape
+    for lead in (2,) if labelled else (1,) if one_chain else (2, 1):
         layouts = {array.shape[:lead] for array in arrays}
         if len(layouts) != 1 or min(array.ndim for array in arrays) < lead:
             continue
         layout = (1, *layouts.pop())[-2:]
         own = [array.shape[lead:] for array in arrays]
-        if lead == 2 and not labelled and layout[1] == 1 and shape == (1,):
-            continue
         if len(own) == 1 and [n for n in own[0] if n != 1] == [n for n in shape if n != 1]:
             return arrays[0].reshape(*layout, *shape)
         # Parts are stacked along our first axis: each is one slice of it, or several.

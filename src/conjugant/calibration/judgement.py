@@ -1,0 +1,116 @@
+"""From the simulations' ranks to checks, under one false-alarm budget."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from conjugant.arrays import Array
+from conjugant.calibration.ranks import KEPT, Outcome
+from conjugant.calibration.studies import CLOSED_FORM, SAMPLER
+from conjugant.calibration.uniformity import ASPECTS, p_values, scores_of, smallest_errors
+from conjugant.records import Check, Finding, Status, number
+
+FALSE_ALARMS = 1e-4
+DOUBTFUL = 2e-3
+"""Ranks that are this unlikely are no agreement: more simulations would settle it."""
+FEWEST = 100
+LOG_LIKELIHOOD = "log likelihood"
+_SLACK = {CLOSED_FORM: 0.0, SAMPLER: 1 / KEPT}
+"""Thinned draws that are worth only half as many independent ones add this to the variance."""
+_MOST_REASONS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """`ranks` is (simulations, quantities), with NaN where the fit failed."""
+
+    name: str
+    labels: Sequence[str]
+    ranks: Array
+
+    @classmethod
+    def of(cls, name: str, labels: Sequence[str], outcomes: Sequence[Outcome]) -> "Side":
+        failed = [np.nan] * len(labels)
+        return cls(name, labels, np.array([each.ranks.get(name, failed) for each in outcomes]))
+
+    def judge(self, sides: int) -> tuple[Check, list[Finding]]:
+        """A fit fails by its data, not by its true values, so the rest are still uniform."""
+        ranks = self.ranks[np.isfinite(self.ranks[:, 0])]
+        count, tests = len(ranks), sides * len(ASPECTS) * len(self.labels)
+        if not count:
+            return Check(
+                self.name, Status.INCONCLUSIVE, f"Every fit of the {self.name} failed."
+            ), []
+        adjusted = np.minimum(p_values(ranks, _SLACK[self.name]) * tests, 1)
+        mean, sd = smallest_errors(count, KEPT, FALSE_ALARMS / tests, _SLACK[self.name])
+        least = float(adjusted.min())
+        figures = {"simulations": float(count), "adjusted_p": least, "mean": mean, "sd": sd}
+        if least < FALSE_ALARMS:
+            findings = [self._finding(ranks, adjusted)]
+            return Check(self.name, Status.FAIL, findings[0].text, figures), findings
+        status = Status.INCONCLUSIVE
+        if count < FEWEST:
+            summary = f"{count} simulations are too few to show calibration: run {FEWEST} or more."
+        elif least < DOUBTFUL:
+            label = self.labels[int(adjusted.min(axis=0).argmin())]
+            summary = f"The {self.name}'s ranks of {label} are borderline: run more simulations."
+        else:
+            status = Status.PASS
+            summary = (
+                f"Over {count:,} simulations, all {len(self.labels)} quantities rank uniformly."
+            )
+        return Check(self.name, status, summary, figures), []
+
+    def _finding(self, ranks: Array, adjusted: Array) -> Finding:
+        """A variable's shift or stretch, before anything that only the likelihood shows."""
+        scores = scores_of(ranks)
+        shifts, stretches = -scores.mean(axis=0), 1 / scores.std(axis=0) - 1
+        sizes = np.abs([shifts, np.log1p(stretches), np.zeros_like(shifts)])
+        missed = zip(*np.nonzero(adjusted < FALSE_ALARMS), strict=True)
+        last = len(self.labels) - 1
+        test, j = min(missed, key=lambda at: (at[1] == last, -sizes[at]))
+        label, shift, stretch = self.labels[j], float(shifts[j]), float(stretches[j])
+        whose = f"The {self.name}'s posterior"
+        aspect: Literal["location", "scale", "shape"] = "shape"
+        size, text = None, f"{whose} of {label} has the wrong shape."
+        # Ranks saturate, so a large error is known only to be large.
+        if j == last:
+            text = (
+                f"{whose} fits the data too {'well' if shift > 0 else 'poorly'}, by the ranks of "
+                "the log likelihood: it may misuse the data or have the wrong correlations."
+            )
+        elif ASPECTS[test] == "location":
+            amount = f"about {abs(shift):.2g} sd" if abs(shift) < 1.5 else "well over 1 sd"
+            aspect, size = "location", shift
+            text = f"{whose} of {label} lies {amount} too {'high' if shift > 0 else 'low'}."
+        elif ASPECTS[test] == "scale":
+            aspect, size = "scale", stretch
+            amount = f"about {1 + stretch:.2f}" if stretch > -0.35 else "at most 0.7"
+            how = "wide" if stretch > 0 else "narrow, or scattered"
+            text = f"{whose} of {label} is too {how}: {amount} times the right sd."
+        side: Any = "sampler" if self.name == SAMPLER else "formula or model"
+        return Finding(side, label, aspect, number(size), text)
+
+
+def check_fits(outcomes: Sequence[Outcome]) -> tuple[Check, list[str]]:
+    """The failed fits, counted, and grouped by reason. Any failure rules out agreement."""
+    failed = [outcome for outcome in outcomes if outcome.failures]
+    figures: dict[str, float | None] = {
+        "simulations": float(len(outcomes)),
+        "failed": float(len(failed)),
+    }
+    if not failed:
+        return Check("fits", Status.PASS, f"All {len(outcomes):,} were fitted.", figures), []
+    reasons = Counter(reason for outcome in failed for reason in outcome.failures.items())
+    first = {reason: each.index for each in failed[::-1] for reason in each.failures.items()}
+    lines = [
+        f"{side}, {count:,} times from simulation {first[side, why] + 1} on: {why}"
+        for (side, why), count in reasons.most_common(_MOST_REASONS)
+    ]
+    if len(reasons) > len(lines):
+        lines.append(f"and {len(reasons) - len(lines):,} other reasons")
+    summary = f"A fit failed in {len(failed):,} of {len(outcomes):,} simulations ({lines[0]})."
+    return Check("fits", Status.INCONCLUSIVE, summary, figures), lines

@@ -1,0 +1,129 @@
+"""One simulation: where the true values rank among each side's draws."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from conjugant.arrays import EPS, Array, Points
+from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Study
+from conjugant.errors import InputError
+from conjugant.models.samplers.run import Run
+
+KEPT = 63
+"""Draws that each true value is ranked among."""
+_CHAINS = 2
+_LENGTHS = (200, 600, 2400, 9600)
+_ENOUGH = 1.25 * KEPT
+"""The least ESS to thin from, with a margin for the error of its estimate."""
+_RESOLUTION = 100 * EPS
+
+
+class UnhealthyError(Exception):
+    """A fit that ran, but whose draws cannot be ranked."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For each side, a fractional rank for each test quantity, or why there is none."""
+
+    index: int
+    ranks: dict[str, list[float]] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+class Simulation:
+    """Its random numbers depend on the seed and its index alone, so it can run anywhere."""
+
+    def __init__(self, study: Study, seed: int, index: int) -> None:
+        first, *streams = np.random.default_rng([seed, index]).spawn(3)
+        self._study, self._rngs = study, dict(zip((CLOSED_FORM, SAMPLER), streams, strict=True))
+        self.truth, self.observed = study.simulator.simulate(int(first.integers(2**63)))
+        if not all(np.isfinite(v).all() for v in (*self.truth.values(), *self.observed.values())):
+            raise UnhealthyError("the prior gave values too large to hold")
+
+    def quantities(self, side: str) -> Array:
+        """The test quantities, (quantities, 1 + KEPT): first the truth's, then the draws'."""
+        rng = self._rngs[side]
+        if side == CLOSED_FORM:
+            return self._evaluate(self._study.exact(self.truth, self.observed, KEPT, rng))
+        for attempt, length in enumerate(_LENGTHS):
+            run = Run(length, _CHAINS, None, int(rng.integers(2**31)), careful=attempt > 0)
+            draws = self._study.sample(self.truth, self.observed, run)
+            values = self._evaluate(draws.points)
+            chains = values[:, 1:].reshape(len(values), *draws.shape)
+            effective = _least_effective(chains[~_constant(values[:, 1:])])
+            if effective >= _ENOUGH and not draws.divergences:
+                spaced = 1 + np.arange(KEPT) * (values.shape[1] - 1) // KEPT
+                return values[:, np.r_[0, spaced]]
+        if draws.divergences:
+            raise UnhealthyError("transitions diverged, even with smaller steps")
+        raise UnhealthyError(f"the chains had fewer than {_ENOUGH:.0f} effective draws")
+
+    def ranks(self, side: str) -> Array:
+        """Uniform on (0, 1) if the draws are right: ties are broken at random, as is each step."""
+        values = self.quantities(side)
+        continuous = np.concatenate(
+            [np.full(value.size, value.dtype.kind == "f") for value in self.truth.values()]
+        )
+        fixed, stuck = _constant(values), _constant(values[:, 1:])[:-1]
+        if (continuous & stuck & ~fixed[:-1]).any() or (continuous & stuck).all():
+            raise UnhealthyError("the draws did not vary by more than rounding")
+        # What is constant but for rounding, such as the diagonal of a correlation, is all ties.
+        values[fixed] = 0
+        below = (values[:, 1:] < values[:, :1]).sum(axis=1)
+        ties = (values == values[:, :1]).sum(axis=1)
+        return np.asarray((below + ties * self._rngs[side].random(len(values))) / (KEPT + 1))
+
+    def _evaluate(self, draws: Points) -> Array:
+        points = {
+            name: np.concatenate([true[None], draws[name]]) for name, true in self.truth.items()
+        }
+        if not all(np.isfinite(values).all() for values in points.values()):
+            raise UnhealthyError("some draws were not finite")
+        likelihood = self._study.simulator.log_likelihood(self.observed, points)
+        if not np.isfinite(likelihood[0]):
+            raise UnhealthyError("the likelihood of the true values was lost to rounding")
+        # NaN marks a draw outside the support, which explains the data worst of all.
+        columns = [values.reshape(len(values), -1) for values in points.values()]
+        return np.column_stack([*columns, np.fmax(likelihood, -np.inf)]).T
+
+
+def run_simulation(study: Study, seed: int, index: int) -> Outcome:
+    try:
+        simulation = Simulation(study, seed, index)
+    except Exception as error:
+        return Outcome(index, failures=dict.fromkeys(study.sides, describe(error)))
+    outcome = Outcome(index)
+    for side in study.sides:
+        try:
+            outcome.ranks[side] = simulation.ranks(side).tolist()
+        except Exception as error:
+            outcome.failures[side] = describe(error)
+    return outcome
+
+
+def describe(error: Exception) -> str:
+    message = str(error).strip().partition("\n")[0].rstrip(".")
+    plain = isinstance(error, UnhealthyError | InputError)
+    return message if plain else f"{type(error).__name__}: {message}"
+
+
+def _constant(values: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        spread = np.ptp(values, axis=1)
+    return np.asarray(np.isfinite(spread) & (spread <= _RESOLUTION * np.abs(values[:, 0])))
+
+
+def _least_effective(chains: Array) -> float:
+    """Over (quantities, chain, draw), for the centre and the spread. Unmixed chains lower it."""
+    total = chains.shape[1] * chains.shape[2]
+    if not len(chains) or total < _ENOUGH:
+        return float(total)
+    ranks = rankdata(chains.reshape(len(chains), -1), axis=1).reshape(chains.shape)
+    scores = ndtri(ranks / (total + 1))
+    with np.errstate(all="ignore"):
+        effective = array_stats.ess(np.concatenate([scores, np.abs(scores)]), method="mean")
+    return float(np.nan_to_num(effective).min())

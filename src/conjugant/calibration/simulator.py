@@ -1,0 +1,105 @@
+"""Parameters and observations drawn from a PyMC model, and its log likelihood of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.basic import conditional_logp
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.shape import Shape
+
+from conjugant.arrays import Array, Points
+from conjugant.cluster import PYTENSOR
+from conjugant.errors import InputError
+from conjugant.models.graphs import interpreted
+
+type Values = Mapping[str, Any]
+"""One value of each variable, by name."""
+
+_CELLS_AT_ONCE = 1_000_000
+
+
+class Simulator:
+    """Works on a copy, `model`, whose observations are the shared variables in `slots`."""
+
+    def __init__(self, original: Any) -> None:
+        _require_generative(original)
+        # PyMC's own copy refuses a model with initial values.
+        self.model = model = cloudpickle.loads(cloudpickle.dumps(original))
+        self.free = [rv.name for rv in model.free_RVs]
+        self.slots = {rv.name: _open_slot(model, rv) for rv in model.observed_RVs}
+        variables = [*model.free_RVs, *model.observed_RVs]
+        self._generators = find_rng_nodes(variables)
+        self._draw = interpreted([], variables)
+        self._log_likelihood = _batched_log_likelihood(model)
+
+    def simulate(self, seed: int) -> tuple[Values, Values]:
+        """Parameters from the prior, and observations given them."""
+        with PYTENSOR, np.errstate(all="ignore"):
+            reseed_rngs(self._generators, seed)
+            try:
+                drawn = iter([np.array(value) for value in self._draw()])
+            except NotImplementedError as error:
+                raise InputError(
+                    "Calibration draws from the prior and the likelihood, but one of them is "
+                    "improper or has no random generator."
+                ) from error
+        return {name: next(drawn) for name in self.free}, {name: next(drawn) for name in self.slots}
+
+    def observe(self, observed: Values) -> None:
+        """Condition `model` on these. Hold `PYTENSOR` until it has been used."""
+        for name, slot in self.slots.items():
+            slot.set_value(np.asarray(observed[name], dtype=slot.dtype))
+
+    def log_likelihood(self, observed: Values, points: Points) -> Array:
+        columns = [np.asarray(points[rv.name], dtype=rv.dtype) for rv in self.model.free_RVs]
+        step = max(1, _CELLS_AT_ONCE // max(1, sum(value.size for value in observed.values())))
+        result = np.empty(len(columns[0]))
+        with PYTENSOR, np.errstate(all="ignore"):
+            self.observe(observed)
+            for start in range(0, len(result), step):
+                part = slice(start, start + step)
+                result[part] = self._log_likelihood(*(column[part] for column in columns))
+        return result
+
+
+def _require_generative(model: Any) -> None:
+    if not model.free_RVs or not model.observed_RVs:
+        raise InputError("Calibration needs a model with both free and observed variables.")
+    if model.potentials:
+        raise InputError(
+            f"Calibration draws from the model, which cannot be done with the potential "
+            f"{model.potentials[0].name!r}."
+        )
+    graph = list(ancestors(model.basic_RVs))
+    sizes = [node for node in graph if node.owner and isinstance(node.owner.op, Shape)]
+    inputs = set(ancestors(model.basic_RVs, blockers=sizes)) & set(model.data_vars)
+    for rv in model.observed_RVs:
+        if inputs.intersection(ancestors([model.rvs_to_values[rv]])):
+            raise InputError(
+                f"The data observed as {rv.name!r} are also an input of the model, "
+                "so they cannot be simulated."
+            )
+
+
+def _open_slot(model: Any, rv: Any) -> Any:
+    fixed = model.rvs_to_values[rv]
+    value = np.asarray(interpreted([], fixed)(), dtype=rv.dtype)
+    slot = pytensor.shared(value, name=f"simulated {rv.name}", shape=value.shape)
+    model.rvs_to_values[rv], model.values_to_rvs[slot] = slot, rv
+    return slot
+
+
+def _batched_log_likelihood(model: Any) -> Any:
+    single = {rv: rv.type(rv.name) for rv in model.free_RVs}
+    slots = {rv: model.rvs_to_values[rv].type() for rv in model.observed_RVs}
+    terms = conditional_logp(single | slots)
+    total = pt.sum([terms[value].sum() for value in slots.values()])
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in single.values()}
+    filled = {value: model.rvs_to_values[rv] for rv, value in slots.items()}
+    return interpreted(list(batches.values()), vectorize_graph(total, batches | filled))

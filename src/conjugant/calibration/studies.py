@@ -1,0 +1,210 @@
+"""What is calibrated: a built-in variant or a user's model, each with up to two posteriors."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from conjugant import catalogue, datasets, limits, settings
+from conjugant.arrays import Points
+from conjugant.calibration.simulator import Simulator, Values
+from conjugant.cluster import PYTENSOR
+from conjugant.data import Data
+from conjugant.draws import Draws
+from conjugant.errors import InputError, NoClosedFormError
+from conjugant.foreign_draws import load_draws
+from conjugant.models import samplers
+from conjugant.models.fast import sampling
+from conjugant.models.graphs import interpreted
+from conjugant.models.samplers import nutpie_nuts
+from conjugant.models.samplers.run import Run
+from conjugant.models.source import source_of
+from conjugant.models.user_model import UserModel
+from conjugant.settings import Variant
+from conjugant.verification.claims import read_claim
+
+type Sampler = str | Callable[..., Any] | None
+
+CLOSED_FORM, SAMPLER = "closed form", "sampler"
+
+
+class Study:
+    """A PyMC model. Only what it was made from is pickled: each worker compiles for itself.
+
+    Attributes:
+        absent: for each side that is not tested, the reason.
+    """
+
+    def __init__(
+        self, model: Any, claim: Callable[..., Any] | None, sampler: Sampler, mcmc: bool
+    ) -> None:
+        if claim is not None and not callable(claim):
+            raise InputError(
+                "To calibrate, claim must be a function from the simulated observations to a claim."
+            )
+        if sampler is not None and not callable(sampler):
+            samplers.check_name(sampler)
+        self.model, self.claim, self.sampler = model, claim, sampler
+        self.absent = {} if mcmc else {SAMPLER: "Sampling was switched off."}
+        if claim is None:
+            self.absent[CLOSED_FORM] = "No claim was given."
+
+    def __getstate__(self) -> dict[str, Any]:
+        compiled = ("simulator", "_variables", "_program")
+        return {name: value for name, value in vars(self).items() if name not in compiled}
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator(self.model)
+
+    @property
+    def sides(self) -> list[str]:
+        return [side for side in (CLOSED_FORM, SAMPLER) if side not in self.absent]
+
+    @property
+    def name(self) -> str:
+        return str(self.model.name or "model")
+
+    @property
+    def source(self) -> str:
+        return str(self.model.str_repr())
+
+    @property
+    def sampler_name(self) -> str:
+        if callable(self.sampler):
+            return "your sampler"
+        return self.sampler or ("pymc" if self.model.discrete_value_vars else "nutpie")
+
+    def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
+        """Independent draws. A full conditional is given the true values of what it leaves out."""
+        assert self.claim is not None
+        with PYTENSOR:
+            variables = self._variables
+        claim = read_claim(_call(self.claim, observed), variables)
+        if not claim.drawable:
+            raise InputError("Calibration draws from the claim, so a log density is not enough.")
+        true = {name: value.astype(np.float64) for name, value in truth.items()}
+        points = [true] * size
+        for factor in claim.factors:
+            factor.check_shape(points[0])
+            if set(factor.parents) <= set(claim.given):
+                values = list(factor.law(true).draw(size, rng))
+            else:
+                values = [factor.law(point).draw(1, rng) for point in points]
+            points = list(map(factor.put, points, values))
+        return {name: np.array([point[name] for point in points]) for name in truth}
+
+    def sample(self, truth: Values, observed: Values, run: Run) -> Draws:
+        """`truth` gives the shapes, and is never shown to a sampler."""
+        if callable(self.sampler):
+            output = _call(self.sampler, observed, np.random.default_rng(run.seed), run.draws)
+            return load_draws(output, {name: value.shape for name, value in truth.items()})
+        simulator = self.simulator
+        with PYTENSOR:
+            if self.sampler_name != "nutpie":
+                simulator.observe(observed)
+                return samplers.draw(self.sampler_name, simulator.model, **vars(run))
+            data = {slot.name: observed[name] for name, slot in simulator.slots.items()}
+            program = self._program.with_data(**data)
+        return nutpie_nuts.sample_compiled(program, simulator.free, run, cores=1)
+
+    @cached_property
+    def _variables(self) -> UserModel:
+        return UserModel(self.simulator.model)
+
+    @cached_property
+    def _program(self) -> Any:
+        samplers.require_continuous("nutpie", self.model)
+        return nutpie_nuts.compiled(self.simulator.model)
+
+
+class VariantStudy(Study):
+    """A variant, on the design of `data`. Its targets only fix the settings that were left out."""
+
+    def __init__(self, variant: Variant, data: Data | None, sampler: Sampler, mcmc: bool) -> None:
+        if isinstance(variant, settings.EmpiricalBayes):
+            raise InputError(
+                "The empirical-bayes prior is chosen from each data set, so there is no one prior "
+                "to simulate from: calibrate gaussian or hierarchical."
+            )
+        self._latent = isinstance(variant, settings.GaussianProcess)
+        if self._latent and isinstance(sampler, str):
+            raise InputError(
+                "A Gaussian process is sampled only in its fast form: name no sampler."
+            )
+        self.given = _bundled(variant) if data is None else data
+        fit = catalogue.fit(variant, self.given)
+        if not fit.evidence_comparable:
+            raise InputError(
+                f"Calibration draws from the prior, and this {variant.name} prior is improper: "
+                "use one that leaves no weight flat, such as normal-gamma."
+            )
+        if not self.given.rows:
+            raise InputError("Calibration needs a design with at least one row.")
+        limits.SAMPLED_WEIGHTS.enforce(self.given.rows if self._latent else fit.mean.size)
+        self.variant = fit.model_settings
+        model = catalogue.side("models", type(variant)).literal(self.variant, self.given)
+        super().__init__(self._explicit(model) if self._latent else model, None, sampler, mcmc)
+        try:
+            fit.posterior.rvs(1, 0)
+            del self.absent[CLOSED_FORM]
+        except NoClosedFormError as error:
+            self.absent[CLOSED_FORM] = str(error)
+
+    @property
+    def name(self) -> str:
+        return self.variant.name
+
+    @property
+    def source(self) -> str:
+        return source_of(catalogue.side("models", type(self.variant)).literal)
+
+    @property
+    def sampler_name(self) -> str:
+        return sampling.SAMPLER if self.sampler is None else super().sampler_name
+
+    def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
+        return catalogue.fit(self.variant, self._data(observed)).posterior.rvs(size, rng)
+
+    def sample(self, truth: Values, observed: Values, run: Run) -> Draws:
+        if self.sampler is not None:
+            return super().sample(truth, observed, run)
+        data = self._data(observed)
+        places = (np.arange(data.rows), data.design[:0]) if self._latent else ()
+        with PYTENSOR:
+            form = catalogue.side("models", type(self.variant)).fast(self.variant, data, *places)
+            form.compiled  # noqa: B018
+        return sampling.sample(
+            form, **vars(replace(run, tune=None if run.careful else 100)), cores=1
+        )
+
+    def _data(self, observed: Values) -> Data:
+        return Data(self.given.design, observed["t"], self.given.names, self.given.target_names)
+
+    def _explicit(self, marginal: Any) -> Any:
+        """The literal model integrates the latent function out; here it is the parameter."""
+        variant: Any = self.variant
+        side = catalogue.side("models", type(variant))
+        inputs = side.kernel_inputs(variant.kernel, self.given.design)
+        mean, gram = interpreted(
+            [], [marginal.gp.mean_func(inputs), marginal.gp.cov_func(inputs)]
+        )()
+        with pm.Model() as model:
+            latent = pm.MvNormal("f", mean, gram, method="svd")
+            pm.Normal("t", latent, tau=variant.noise_precision, observed=self.given.targets)
+        return model
+
+
+def _bundled(variant: Variant) -> Data:
+    if isinstance(variant, settings.MultiOutput):
+        return datasets.two_outputs()
+    return datasets.sine("t ~ 0 + x" if isinstance(variant, settings.GaussianProcess) else "t ~ x")
+
+
+def _call(function: Callable[..., Any], observed: Values, *first: Any) -> Any:
+    """One observed variable is passed by position, and several by name. Each is a copy."""
+    copies = {name: value.copy()[()] for name, value in observed.items()}
+    return function(*first, *copies.values()) if len(copies) == 1 else function(*first, **copies)
