@@ -6,19 +6,19 @@ from typing import Any
 
 from conjugant.draws import Draws, check_run_length
 from conjugant.errors import InputError
-from conjugant.models.samplers.run import Run, refusing
+from conjugant.models.samplers.run import Backend, Run, refusing
 
-# name: (file, function, whether it needs gradients). Files load on first use.
+# name: (file, function, whether it needs continuous variables). Files load on first use.
 _BACKENDS = {
-    "nutpie": ("nutpie_nuts", "sample", True),
+    "nutpie": ("nutpie_nuts", "prepare", True),
     "pymc": ("steps", "nuts", False),
     "metropolis": ("steps", "metropolis", False),
-    "slice": ("steps", "slice_sampler", False),
-    "smc": ("smc", "sample", False),
+    "slice": ("steps", "slice_sampler", True),
+    "smc": ("smc", "prepare", False),
     "advi": ("variational", "mean_field", True),
     "fullrank-advi": ("variational", "full_rank", True),
-    "laplace": ("laplace", "sample", True),
-    "numpyro": ("numpyro_nuts", "sample", True),
+    "laplace": ("laplace", "prepare", True),
+    "numpyro": ("numpyro_nuts", "prepare", True),
 }
 NAMES = tuple(_BACKENDS)
 
@@ -42,19 +42,23 @@ def draw(
 
     `tune=None` is the backend's default. `careful` takes smaller steps and tunes for longer.
     """
-    check_name(name)
-    if not model.free_RVs:
-        raise InputError("The model has no free variable to sample.")
     # Sizes that are known only at run time count as one.
     size = sum(math.prod(length or 1 for length in rv.type.shape) for rv in model.free_RVs)
     check_run_length(draws, chains, 0 if tune is None else tune, size)
-    file, function, needs_gradients = _BACKENDS[name]
-    if needs_gradients:
+    return prepare(name, model)(Run(draws, chains, tune, seed, careful))
+
+
+def prepare(name: str, model: Any) -> Backend:
+    """The sampler, compiled for many runs. Each run sees the present values of the model's data."""
+    check_name(name)
+    if not model.free_RVs:
+        raise InputError("The model has no free variable to sample.")
+    file, function, needs_continuous = _BACKENDS[name]
+    if needs_continuous:
         require_continuous(name, model)
-    backend = getattr(import_module(f"{__name__}.{file}"), function)
     with refusing(name):
-        result: Draws = backend(model, Run(draws, chains, tune, seed, careful))
-    return result
+        backend: Backend = getattr(import_module(f"{__name__}.{file}"), function)(model)
+    return refusing(name)(backend)
 
 
 def require_continuous(sampler: str, model: Any) -> None:

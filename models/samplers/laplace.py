@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.optimize import minimize
 from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.errors import InputError
-from conjugant.models.samplers.run import Run
+from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.samplers.space import Density, Space
 
 _ROUNDS = 20
@@ -31,8 +32,11 @@ class Normal:
         return Draws(space.natural(vectors), sampler, "independent", seconds)
 
 
-def sample(model: Any, run: Run) -> Draws:
-    space = Space(model, run.seed)
+def prepare(model: Any) -> Backend:
+    return partial(_sample, Space(model))
+
+
+def _sample(space: Space, run: Run) -> Draws:
     density, start = space.density, time.perf_counter()
     normal, settled = fit_peak(density, space.start, reach=0.01)
     if not settled:

@@ -1,19 +1,25 @@
 """NumPyro's NUTS, through PyMC. JAX compiles as it runs, so the time includes compiling."""
 
 import time
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import pymc as pm
 
 from conjugant.draws import Draws
 from conjugant.errors import InputError
-from conjugant.models.samplers.run import Run, from_tree
+from conjugant.models.samplers.run import Backend, Run
 
 
-def sample(model: Any, run: Run) -> Draws:
+def prepare(model: Any) -> Backend:
     if find_spec("numpyro") is None:
         raise InputError("The numpyro sampler needs an extra: pip install 'conjugant[numpyro]'.")
+    return partial(_sample, model)
+
+
+def _sample(model: Any, run: Run) -> Draws:
     start = time.perf_counter()
     tree = pm.sample(
         run.draws,
@@ -27,4 +33,6 @@ def sample(model: Any, run: Run) -> Draws:
         quiet=True,
         compute_convergence_checks=False,
     )
-    return from_tree(tree, model, "numpyro", run, time.perf_counter() - start)
+    values = {rv.name: np.asarray(tree["posterior"][rv.name], np.float64) for rv in model.free_RVs}
+    stats = {"diverging": np.asarray(tree["sample_stats"]["diverging"], dtype=bool)}
+    return Draws(values, "numpyro", "chains", time.perf_counter() - start, stats)

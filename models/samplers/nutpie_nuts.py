@@ -13,14 +13,14 @@ import pyarrow
 from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.errors import InputError
-from conjugant.models.samplers.run import Run
+from conjugant.models.samplers.run import Backend, Run
 
 _COMPILED: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
 _COMPILING = threading.Lock()
 
 
-def sample(model: Any, run: Run) -> Draws:
-    return sample_compiled(compiled(model), [rv.name for rv in model.free_RVs], run)
+def prepare(model: Any) -> Backend:
+    return lambda run: sample_compiled(compiled(model), [rv.name for rv in model.free_RVs], run)
 
 
 def compiled(model: Any) -> Any:

@@ -1,11 +1,8 @@
 """What every backend is asked for, and what they share in answering."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from conjugant.draws import Draws
 from conjugant.errors import InputError
@@ -28,18 +25,8 @@ class Run:
         return max(2 * steps, 1000) if self.careful else steps
 
 
-def from_tree(tree: Any, model: Any, sampler: str, run: Run, seconds: float) -> Draws:
-    """Markov chains from the DataTree of `pm.sample`."""
-    posterior, stats = tree["posterior"], tree["sample_stats"]
-    values = {rv.name: np.asarray(posterior[rv.name], dtype=np.float64) for rv in model.free_RVs}
-    kept = {}
-    if "diverging" in stats:
-        kept["diverging"] = np.asarray(stats["diverging"], dtype=bool)
-    result = Draws(values, sampler, "chains", seconds, kept)
-    if result.shape != (run.chains, run.draws):
-        # PyMC swallows Ctrl-C and returns what it has, which must not pass for a whole run.
-        raise KeyboardInterrupt
-    return result
+type Backend = Callable[[Run], Draws]
+"""A sampler that is ready to run on one model."""
 
 
 @contextmanager

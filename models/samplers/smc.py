@@ -1,17 +1,19 @@
 """PyMC's sequential Monte Carlo, as many separate runs, whose spread shows their own error."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from pymc.initial_point import make_initial_point_expression
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pymc.smc.kernels import IMH
 
 from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.errors import InputError
 from conjugant.models.graphs import interpreted
-from conjugant.models.samplers.run import Run, refusing
+from conjugant.models.samplers.run import Backend, Run, refusing
 from conjugant.models.samplers.space import Space
 
 RUNS = 16
@@ -25,35 +27,43 @@ class _Kernel(IMH):  # type: ignore[misc]
         self.rng = rng
 
 
-def sample(model: Any, run: Run) -> Draws:
-    """`chains * draws` particles or a few more, in at least `RUNS` runs."""
-    runs = max(RUNS, run.chains)
-    particles = max(-(-run.chains * run.draws // runs), _FEWEST_PARTICLES)
-    vectors, _, seconds = _anneal(model, runs, particles, run.seed)
-    return Draws(Space(model, run.seed).natural(vectors), "smc", "particles", seconds)
+class _Annealer:
+    def __init__(self, model: Any) -> None:
+        self._prior = _prior_sampler(model)
+        self._space = Space(model)
+        self._kernel = _Kernel(model=model, correlation_threshold=0.001)
+
+    def sample(self, run: Run) -> Draws:
+        """`chains * draws` particles or a few more, in at least `RUNS` runs."""
+        runs = max(RUNS, run.chains)
+        particles = max(-(-run.chains * run.draws // runs), _FEWEST_PARTICLES)
+        vectors, _, seconds = self.anneal(runs, particles, run.seed)
+        return Draws(self._space.natural(vectors), "smc", "particles", seconds)
+
+    def anneal(self, runs: int, particles: int, seed: int) -> tuple[Array, Array, float]:
+        """The final particles, (runs, particles, size), each run's log evidence, and the time."""
+        kernel, starts = self._kernel, self._prior(runs * particles, seed)
+        kernel.draws = particles
+        vectors, evidence, seconds = [], [], 0.0
+        for index, stream in enumerate(np.random.default_rng([seed, 1]).spawn(runs)):
+            kernel.initialize({name: v[index::runs] for name, v in starts.items()}, stream)
+            start = time.perf_counter()
+            with np.errstate(all="ignore"):
+                _temper(kernel)
+            seconds += time.perf_counter() - start
+            vectors.append(kernel.tempered_posterior)
+            evidence.append(kernel.log_marginal_likelihood)
+        return np.array(vectors), np.array(evidence), seconds
+
+
+def prepare(model: Any) -> Backend:
+    return _Annealer(model).sample
 
 
 def log_evidence(model: Any, seed: int, particles: int = 1000) -> Array:
     """One estimate from each run, (RUNS,). Their exponentials are close to unbiased."""
     with refusing("smc"):
-        return _anneal(model, RUNS, particles, seed)[1]
-
-
-def _anneal(model: Any, runs: int, particles: int, seed: int) -> tuple[Array, Array, float]:
-    """The final particles, (runs, particles, size), each run's log evidence, and the time."""
-    rng = np.random.default_rng(seed)
-    starts = _prior_draws(model, runs * particles, seed)
-    kernel = _Kernel(draws=particles, model=model, random_seed=rng, correlation_threshold=0.001)
-    vectors, evidence, seconds = [], [], 0.0
-    for index, stream in enumerate(rng.spawn(runs)):
-        kernel.initialize({name: v[index::runs] for name, v in starts.items()}, stream)
-        start = time.perf_counter()
-        with np.errstate(all="ignore"):
-            _temper(kernel)
-        seconds += time.perf_counter() - start
-        vectors.append(kernel.tempered_posterior)
-        evidence.append(kernel.log_marginal_likelihood)
-    return np.array(vectors), np.array(evidence), seconds
+        return _Annealer(model).anneal(RUNS, particles, seed)[1]
 
 
 def _temper(kernel: Any) -> None:
@@ -67,7 +77,7 @@ def _temper(kernel: Any) -> None:
         ) from error
 
 
-def _prior_draws(model: Any, count: int, seed: int) -> dict[str, Array]:
+def _prior_sampler(model: Any) -> Callable[[int, int], dict[str, Array]]:
     """In unconstrained coordinates. PyMC's own start would put every particle at an `initval`."""
     graphs = make_initial_point_expression(
         free_rvs=model.free_RVs,
@@ -76,14 +86,20 @@ def _prior_draws(model: Any, count: int, seed: int) -> dict[str, Array]:
         default_strategy="prior",
         return_transformed=True,
     )
-    function = interpreted([], graphs, seed)
-    try:
+    function, generators = interpreted([], graphs), find_rng_nodes(graphs)
+    names = [model.rvs_to_values[rv].name for rv in model.free_RVs]
+
+    def draws(count: int, seed: int) -> dict[str, Array]:
+        reseed_rngs(generators, seed)
         with np.errstate(all="ignore"):
             columns = zip(*(function() for _ in range(count)), strict=True)
+        return dict(zip(names, map(np.array, columns), strict=True))
+
+    try:
+        draws(1, 0)
     except NotImplementedError as error:
         raise InputError(
             "The smc sampler starts from draws of the prior, and this prior is improper "
             "or cannot be drawn from."
         ) from error
-    names = [model.rvs_to_values[rv].name for rv in model.free_RVs]
-    return dict(zip(names, map(np.array, columns), strict=True))
+    return draws

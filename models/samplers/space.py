@@ -1,6 +1,6 @@
 """A model's unconstrained variables as one flat vector, which is where approximations live."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,13 +19,28 @@ type Density = Callable[[Array], tuple[float, Array]]
 
 
 class Space:
-    """`start` is the model's initial point, (size,)."""
+    """`start` is the model's initial point, and `discrete` marks its whole numbers: (size,)."""
 
-    def __init__(self, model: Any, seed: int) -> None:
+    def __init__(self, model: Any) -> None:
         self._model = model
-        point = make_initial_point_fn(model=model, return_transformed=True)(seed)
+        point = make_initial_point_fn(model=model, return_transformed=True)(0)
         self._point = {value.name: point[value.name] for value in model.value_vars}
-        self.start = np.concatenate([np.ravel(v) for v in self._point.values()], dtype=np.float64)
+        self.start = self.vector(self._point)
+        self.discrete = np.concatenate(
+            [np.full(v.size, v.dtype.kind != "f") for v in self._point.values()]
+        )
+
+    def vector(self, point: Mapping[str, Any]) -> Array:
+        return np.concatenate([point[name] for name in self._point], axis=None, dtype=np.float64)
+
+    def point(self, vectors: Array) -> dict[str, Any]:
+        """(..., size) as PyMC's value variables, by name."""
+        ends = np.cumsum([like.size for like in self._point.values()])
+        parts = np.split(np.where(self.discrete, np.round(vectors), vectors), ends[:-1], axis=-1)
+        return {
+            name: part.reshape(vectors.shape[:-1] + like.shape).astype(like.dtype)
+            for (name, like), part in zip(self._point.items(), parts, strict=True)
+        }
 
     @cached_property
     def density(self) -> Density:
@@ -41,16 +56,20 @@ class Space:
 
     def natural(self, vectors: Array) -> dict[str, Array]:
         """(chain, draw, size) vectors as the model's free variables."""
-        model, flat = self._model, vectors.reshape(-1, vectors.shape[-1])
-        ends = np.cumsum([np.size(value) for value in self._point.values()])
-        batches, parts = {}, []
-        for value, part in zip(model.value_vars, np.split(flat, ends[:-1], axis=1), strict=True):
-            batches[value] = pt.tensor(dtype=value.dtype, shape=(None, *value.type.shape))
-            part = np.round(part) if value in model.discrete_value_vars else part
-            parts.append(part.reshape(-1, *self._point[value.name].shape).astype(value.dtype))
-        graphs = vectorize_graph(model.replace_rvs_by_values(model.free_RVs), batches)
-        results = interpreted(list(batches.values()), graphs)(*parts)
+        results = self._natural(*self.point(vectors.reshape(-1, vectors.shape[-1])).values())
         return {
             rv.name: result.reshape(*vectors.shape[:2], *result.shape[1:]).astype(np.float64)
-            for rv, result in zip(model.free_RVs, results, strict=True)
+            for rv, result in zip(self._model.free_RVs, results, strict=True)
         }
+
+    @cached_property
+    def _natural(self) -> Any:
+        model = self._model
+        graphs = model.replace_rvs_by_values(model.free_RVs)
+        return batched(model.value_vars, graphs)
+
+
+def batched(inputs: Sequence[Any], outputs: Any) -> Any:
+    """A function of the graph whose inputs and outputs each have one more axis, in front."""
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs}
+    return interpreted(list(batches.values()), vectorize_graph(outputs, batches))

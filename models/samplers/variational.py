@@ -6,6 +6,7 @@ that the error that remains is the approximation's own.
 """
 
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.errors import InputError
 from conjugant.models.samplers.laplace import Normal, fit_peak
-from conjugant.models.samplers.run import Run
+from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.samplers.space import Density, Space
 
 _PAIRS = 256
@@ -24,16 +25,15 @@ _SETTLED = 0.01
 """The largest slope of the ELBO at convergence, per sd of the approximation."""
 
 
-def mean_field(model: Any, run: Run) -> Draws:
-    return _sample("advi", model, run, correlated=False)
+def mean_field(model: Any) -> Backend:
+    return partial(_sample, "advi", Space(model), correlated=False)
 
 
-def full_rank(model: Any, run: Run) -> Draws:
-    return _sample("fullrank-advi", model, run, correlated=True)
+def full_rank(model: Any) -> Backend:
+    return partial(_sample, "fullrank-advi", Space(model), correlated=True)
 
 
-def _sample(sampler: str, model: Any, run: Run, *, correlated: bool) -> Draws:
-    space = Space(model, run.seed)
+def _sample(sampler: str, space: Space, run: Run, *, correlated: bool) -> Draws:
     density, start = space.density, time.perf_counter()
     size = len(space.start)
     base = _base_draws(max(_PAIRS, 2 * size) * (4 if run.careful else 1), size, run.seed)

@@ -120,6 +120,7 @@ def _check_chains(values: Mapping[str, Array]) -> None:
         raise InputError("There are no draws.")
     # A copied chain understates the Monte Carlo error. Stuck chains are left to the mixing check.
     joined = np.hstack([value[:, -1000:].reshape(chains, -1) for value in values.values()])
-    moves = np.any([np.ptp(v, axis=1).reshape(chains, -1).any(axis=1) for v in values.values()], 0)
+    moves = np.any([(v[:, 1:] != v[:, :1]).reshape(chains, -1).any(1) for v in values.values()], 0)
+    moves &= np.isfinite(joined).all(axis=1)
     if length >= 100 and len({chain.tobytes() for chain in joined[moves]}) < moves.sum():
         raise InputError("Two chains are identical: give each once, and each a seed of its own.")

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from conjugant.calibration.judgement import SLACK
+from conjugant.calibration.ranks import KEPT
 from conjugant.calibration.uniformity import p_values, smallest_errors
 
 
@@ -23,10 +25,15 @@ def test_the_shape_test_is_a_close_bound_on_scipys():
     assert exact <= p_values(ranks, slack=0)[2, 0] < 2 * exact
 
 
-def test_slack_covers_draws_that_are_worth_half_as_many():
-    rng, count = np.random.default_rng(0), 2_000_000
-    twice = 2 * rng.binomial(32, rng.random((count, 1)))
-    assert p_values((twice + rng.random((count, 1))) / 65, slack=1 / 63)[:2].min() > 1e-4
+def test_slack_covers_a_sticky_chain_with_too_few_effective_draws():
+    """Thinned by its autocorrelation time, such a chain repeats a draw with chance exp(-2)."""
+    rng, count = np.random.default_rng(0), 500_000
+    truth, below, latest = rng.random(count), np.zeros(count), rng.random(count)
+    for _ in range(KEPT):
+        latest = np.where(rng.random(count) < np.exp(-2), latest, rng.random(count))
+        below += latest < truth
+    ranks = ((below + rng.random(count)) / (KEPT + 1))[:, None]
+    assert p_values(ranks, slack=0).min() < 1e-4 < p_values(ranks, SLACK["sampler"]).min()
 
 
 def test_the_stated_errors_are_caught_95_times_in_100():

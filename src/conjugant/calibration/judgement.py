@@ -18,8 +18,9 @@ DOUBTFUL = 2e-3
 """Ranks that are this unlikely are no agreement: more simulations would settle it."""
 FEWEST = 100
 LOG_LIKELIHOOD = "log likelihood"
-_SLACK = {CLOSED_FORM: 0.0, SAMPLER: 1 / KEPT}
-"""Thinned draws that are worth only half as many independent ones add this to the variance."""
+SLACK = {CLOSED_FORM: 0.0, SAMPLER: 0.03}
+"""What thinning leaves of the autocorrelation adds to the variance of the ranks' normal scores.
+This covers a sticky chain whose ESS, misjudged as enough, is only the number of draws kept."""
 _MOST_REASONS = 20
 
 
@@ -44,8 +45,8 @@ class Side:
             return Check(
                 self.name, Status.INCONCLUSIVE, f"Every fit of the {self.name} failed."
             ), []
-        adjusted = np.minimum(p_values(ranks, _SLACK[self.name]) * tests, 1)
-        mean, sd = smallest_errors(count, KEPT, FALSE_ALARMS / tests, _SLACK[self.name])
+        adjusted = np.minimum(p_values(ranks, SLACK[self.name]) * tests, 1)
+        mean, sd = smallest_errors(count, KEPT, FALSE_ALARMS / tests, SLACK[self.name])
         least = float(adjusted.min())
         figures = {"simulations": float(count), "adjusted_p": least, "mean": mean, "sd": sd}
         if least < FALSE_ALARMS:

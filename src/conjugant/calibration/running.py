@@ -1,7 +1,7 @@
 """Run the simulations in batches, here or on an executor."""
 
 from collections.abc import Generator, Sequence
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import Executor
 from contextlib import closing
 from functools import lru_cache, partial
 from hashlib import sha256
@@ -59,18 +59,13 @@ def try_out(study: Study) -> str:
 def run_batches(
     study: Study, seed: int, indices: Sequence[int], executor: Executor | None
 ) -> Generator[list[Outcome]]:
-    """Each batch as it ends. Those that a broken pool lost are run here."""
-    batches = list(batched(indices, _BATCH))
-    here = [partial(_run, study, seed, batch) for batch in batches]
-    jobs = here
+    """Each batch as it ends."""
+    run = partial(_run, study)
     if executor is not None:
-        # Process pools use plain pickle, which cannot take a lambda or a PyMC model.
-        payload = cloudpickle.dumps(study)
-        jobs = [partial(_run_shipped, payload, seed, batch) for batch in batches]
+        run = partial(_run_shipped, cloudpickle.dumps(study))
+    jobs = [partial(run, seed, batch) for batch in batched(indices, _BATCH)]
     with closing(finished(jobs, executor)) as ended:
-        for place, outcomes in ended:
-            if isinstance(outcomes, BrokenExecutor):
-                outcomes = here[place]()
+        for _, outcomes in ended:
             if isinstance(outcomes, Exception):
                 raise outcomes
             yield outcomes

@@ -9,7 +9,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.basic import conditional_logp
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
-from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.shape import Shape
 
@@ -17,6 +17,7 @@ from conjugant.arrays import Array, Points
 from conjugant.cluster import PYTENSOR
 from conjugant.errors import InputError
 from conjugant.models.graphs import interpreted
+from conjugant.models.samplers.space import batched
 
 type Values = Mapping[str, Any]
 """One value of each variable, by name."""
@@ -100,6 +101,5 @@ def _batched_log_likelihood(model: Any) -> Any:
     slots = {rv: model.rvs_to_values[rv].type() for rv in model.observed_RVs}
     terms = conditional_logp(single | slots)
     total = pt.sum([terms[value].sum() for value in slots.values()])
-    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in single.values()}
     filled = {value: model.rvs_to_values[rv] for rv, value in slots.items()}
-    return interpreted(list(batches.values()), vectorize_graph(total, batches | filled))
+    return batched(list(single.values()), graph_replace(total, filled))

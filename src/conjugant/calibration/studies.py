@@ -20,7 +20,7 @@ from conjugant.models import samplers
 from conjugant.models.fast import sampling
 from conjugant.models.graphs import interpreted
 from conjugant.models.samplers import nutpie_nuts
-from conjugant.models.samplers.run import Run
+from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.source import source_of
 from conjugant.models.user_model import UserModel
 from conjugant.settings import Variant
@@ -53,7 +53,7 @@ class Study:
             self.absent[CLOSED_FORM] = "No claim was given."
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("simulator", "_variables", "_program")
+        compiled = ("simulator", "_variables", "_program", "_backend")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     @cached_property
@@ -106,7 +106,7 @@ class Study:
         with PYTENSOR:
             if self.sampler_name != "nutpie":
                 simulator.observe(observed)
-                return samplers.draw(self.sampler_name, simulator.model, **vars(run))
+                return self._backend(run)
             data = {slot.name: observed[name] for name, slot in simulator.slots.items()}
             program = self._program.with_data(**data)
         return nutpie_nuts.sample_compiled(program, simulator.free, run, cores=1)
@@ -114,6 +114,10 @@ class Study:
     @cached_property
     def _variables(self) -> UserModel:
         return UserModel(self.simulator.model)
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return samplers.prepare(self.sampler_name, self.simulator.model)
 
     @cached_property
     def _program(self) -> Any:
