@@ -19,13 +19,14 @@ from conjugant.reports.lessons.kernels import (
 from conjugant.reports.lessons.least_squares import plot_many_outputs, plot_projection, plot_springs
 from conjugant.reports.lessons.model_choice import plot_model_choice
 from conjugant.reports.lessons.own_data import plot_own_scores, plot_own_three_ways
-from conjugant.reports.lessons.predictive import plot_predictive, plot_pymc_draws
+from conjugant.reports.lessons.predictive import plot_four_sizes, plot_predictive, plot_pymc_draws
 from conjugant.reports.lessons.regularisation import (
     plot_level_curves,
     plot_mode_and_mean,
     plot_paths,
 )
-from conjugant.reports.lessons.sequential import plot_sequential
+from conjugant.reports.lessons.sequential import plot_four_stages, plot_sequential
+from conjugant.reports.lessons.sine import noisy_sine
 from conjugant.reports.lessons.site import build
 from conjugant.reports.lessons.slips import plot_slip
 from conjugant.reports.lessons.three_ways import (
@@ -37,11 +38,14 @@ from conjugant.reports.lessons.three_ways import (
 
 __all__ = [
     "build",
+    "noisy_sine",
     "plot_bad_prior",
     "plot_bases",
     "plot_bias_variance",
     "plot_descent",
     "plot_equivalent_kernel",
+    "plot_four_sizes",
+    "plot_four_stages",
     "plot_gaussian_process",
     "plot_kernel_sum",
     "plot_level_curves",

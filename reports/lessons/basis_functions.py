@@ -39,7 +39,7 @@ def polynomial_fit(degree: int) -> tools.LeastSquares:
 
 def errors(degree: int) -> tuple[float, float]:
     """Root mean square error on the ten training points, and on 2,000 fresh ones."""
-    fit, (x, t) = polynomial_fit(degree), sine.sample(2000, seed=2, noise_sd=NOISE_SD)
+    fit, (x, t) = polynomial_fit(degree), sine.noisy_sine(2000, seed=2, noise_sd=NOISE_SD)
     return fit.noise_sd, float(np.sqrt(np.mean((t - fit.predict(x)) ** 2)))
 
 
@@ -60,7 +60,7 @@ def plot_overfitting(degree: int = 3) -> Figure:
     right.plot(DEGREES, error_curves()[0], "s-", color=INK, mfc="white", label="training data")
     right.axhline(NOISE_SD, color=drawing.GREY, lw=1, ls=":", label="noise sd")
     drawing.label(right, "Error", "degree", "root mean square error", xticks=DEGREES)
-    drawing.legend(right, "upper center")
+    drawing.legend(right)
     return drawing.described(
         figure,
         f"Degree {degree}: error {training:.2f} on the training points and {fresh:.2f} on fresh "

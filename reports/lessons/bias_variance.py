@@ -43,10 +43,8 @@ def _draw_fits(spread: Axes, average: Axes, log_penalty: float) -> str:
     result, at = simulated(log_penalty), f"ln λ = {log_penalty:g}".replace("-", "−")
     spread.plot(sine.GRID, result.curves[0, :20].T, color=MAP.colour, lw=0.8, alpha=0.5)
     sine.backdrop(spread, f"Twenty fits, {at}", reach=1.6)
-    average.plot(
-        sine.GRID, result.curves[0].mean(axis=0), color=MAP.colour, lw=2.6, label="average"
-    )
-    sine.backdrop(average, "Average of all 100", reach=1.6)
+    average.plot(sine.GRID, result.curves[0].mean(axis=0), color=MAP.colour, lw=2.6, label="mean")
+    sine.backdrop(average, f"Mean of 100, {at}", reach=1.6)
     drawing.legend(average)
     return f"At {at}, bias² is {result.squared_bias[0]:.4f} and variance {result.variance[0]:.4f}."
 
@@ -74,8 +72,6 @@ def plot_three_penalties() -> Figure:
     """The fits and their average at ln lambda = 2.6, -0.31 and -2.4."""
     figure, cells = drawing.panels(3, rows=2)
     readings = [_draw_fits(cells[k], cells[k + 3], value) for k, value in enumerate(LECTURE)]
-    for axes, value in zip(cells[3:], LECTURE, strict=True):
-        drawing.label(axes, f"Average, ln λ = {value:g}".replace("-", "−"), "input x", "target t")
     return drawing.described(figure, " ".join(readings))
 
 
@@ -107,7 +103,8 @@ def plot_bias_variance() -> Figure:
 
 
 def _facts() -> dict[str, Any]:
-    return {"best": LOG_PENALTIES[exact().total.argmin()], "least": exact().total.min()}
+    total = exact().total
+    return {"best": LOG_PENALTIES[total.argmin()], "least": total.min(), "noise": exact().noise}
 
 
 LESSON = Lesson(
@@ -129,7 +126,7 @@ LESSON = Lesson(
         Exhibit(
             plot_bias_variance,
             "Squared bias rises and variance falls as the penalty grows, so their sum has a "
-            "minimum. The simulated values lie on the exact curves.",
+            "minimum. The simulated values lie close to the exact curves.",
         ),
     ),
     """\

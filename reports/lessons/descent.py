@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from conjugant import bases
 from conjugant.analytic import tools
+from conjugant.arrays import Array
 from conjugant.data import Data
 from conjugant.reports.lessons import drawing
 from conjugant.reports.lessons.drawing import FAINT, GOLD, ML, PLUM
@@ -35,6 +36,12 @@ def descend(fraction: float, method: Literal["batch", "single"]) -> tuple[tools.
     return run, False
 
 
+def _until_lost(path: Array) -> Array:
+    """The path up to its first point far outside the picture."""
+    lost = np.flatnonzero(np.abs(path).max(axis=1) > 10)
+    return path[: lost[0] + 1] if len(lost) else path
+
+
 def plot_descent(fraction: float = 0.9) -> Figure:
     """Both descents on the error surface, with a step of `fraction` of the batch limit."""
     data, (figure, (*surfaces, progress)) = line_data(), drawing.panels(3)
@@ -48,7 +55,7 @@ def plot_descent(fraction: float = 0.9) -> Figure:
         run, diverged = descend(fraction, "batch" if method == "batch" else "single")
         axes.contour(first, second, height, np.arange(0.7, 9, 0.9), colors=FAINT, linewidths=0.9)
         marker = "o" if method == "batch" else ""
-        axes.plot(*run.path[:200].T, color=colour, lw=1.3, marker=marker, ms=3.5)
+        axes.plot(*_until_lost(run.path).T, color=colour, lw=1.3, marker=marker, ms=3.5)
         axes.plot(*START, "o", color=colour, mfc="white", ms=7, mew=1.6)
         axes.plot(*best, ML.marker, color=ML.colour, ms=7, mec="white", label="ML solution")
         title = f"{name}: diverges" if diverged else name
@@ -58,7 +65,7 @@ def plot_descent(fraction: float = 0.9) -> Figure:
         progress.plot(excess, color=colour, lw=2, label=name.lower())
         outcome = "diverges" if diverged else f"ends {excess[-1]:.2g} above the minimum"
         readings.append(f"{name} {outcome}.")
-    drawing.legend(surfaces[0])
+    drawing.legend(surfaces[0], "lower left")
     drawing.log_axis(progress, "y", (1e-6, 1e-3, 1, 1000))
     limits = {"xlim": np.array([0, PASSES]), "ylim": np.array([1e-7, 1e4])}
     drawing.label(progress, "Progress", "passes over the data", "error above the least", **limits)
@@ -79,9 +86,8 @@ LESSON = Lesson(
             (
                 Slider(
                     "fraction",
-                    "Step η, over the batch limit",
+                    "Step η ÷ batch limit",
                     (0.05, 0.2, 0.5, 0.9, 0.99, 1.03, 4, 12, 40),
-                    "{:g} ×",
                 ),
             ),
         ),
@@ -92,8 +98,10 @@ import conjugant as cj
 
 rng = np.random.default_rng(1)
 x = rng.uniform(-0.7, 1.7, 20)
-data = cj.bases.expand(cj.bases.Polynomial(1), x, -0.3 + 0.5 * x + rng.normal(0, 0.2, 20))
-print(cj.tools.gradient_descent(data).weights)                  # a safe step by default
+t = -0.3 + 0.5 * x + rng.normal(0, 0.2, 20)
+data = cj.bases.expand(cj.bases.Polynomial(1), x, t)
+
+print(cj.tools.gradient_descent(data).weights)    # a safe step by default
 print(cj.tools.gradient_descent(data, method="single").weights)
 try:
     cj.tools.gradient_descent(data, step=1.03 * cj.tools.step_limit(data))

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from conjugant.analytic.fit import Distribution
 from conjugant.arrays import Array
+from conjugant.reports.pages import figure_bytes
 
 
 class Method(NamedTuple):
@@ -32,16 +33,22 @@ METHODS = (ML, MAP, BAYES)
 
 INK, GREY, FAINT = "#1F2933", "#66727F", "#C9D0D8"
 PLUM, GOLD = "#8E4585", "#C98A00"
-SPAN = (0.0, 1.0)
 
-_CELL_INCHES = {1: (7.0, 3.9), 2: (5.0, 3.5), 3: (3.9, 3.4), 4: (3.1, 3.2)}
-_LEFT, _RIGHT, _BOTTOM, _TOP = 0.72, 0.16, 0.58, 0.40
+_CELL_INCHES = {1: (7.0, 3.9), 2: (5.0, 3.5), 3: (4.0, 3.4), 4: (3.2, 3.24)}
+_LEFT, _RIGHT, _BOTTOM, _TOP = 0.80, 0.16, 0.58, 0.42
+
+
+class _Picture(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return figure_bytes(self, "png", dpi=90)
 
 
 def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
     """A figure and its panels, row by row."""
     width, height = _CELL_INCHES[columns]
-    figure = Figure(figsize=(columns * width, rows * height), facecolor="white", layout="none")
+    figure = _Picture(figsize=(columns * width, rows * height), facecolor="white", layout="none")
     grid = figure.add_gridspec(
         rows,
         columns,
@@ -58,7 +65,7 @@ def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
         axes.spines[["left", "bottom"]].set_color(GREY)
         axes.tick_params(color=GREY, labelcolor=GREY, labelsize=10, length=3)
         axes.xaxis.set_label_coords(0.5, -0.33 / (height - _BOTTOM - _TOP))
-        axes.yaxis.set_label_coords(-0.50 / (width - _LEFT - _RIGHT), 0.5)
+        axes.yaxis.set_label_coords(-0.58 / (width - _LEFT - _RIGHT), 0.5)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return figure, figure.axes
@@ -67,7 +74,7 @@ def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
 def label(axes: Axes, title: str, x: str, y: str, **limits: Any) -> None:
     """Name a panel and its axes. Text is never read as TeX: it may be a user's column name."""
     plain: dict[str, Any] = {"color": INK, "parse_math": False, "usetex": False}
-    axes.set_title(title, loc="left", y=1.02, fontsize=11.5, fontweight="bold", **plain)
+    axes.set_title(title, loc="left", y=1.035, fontsize=11.5, fontweight="bold", **plain)
     axes.set_xlabel(x, fontsize=11, **plain)
     axes.set_ylabel(y, fontsize=11, **plain)
     axes.set(**limits)
@@ -77,7 +84,7 @@ def log_axis(axes: Axes, which: str, ticks: Sequence[float]) -> None:
     """A logarithmic "x" or "y" axis with plain numbers at `ticks`."""
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_ticks(ticks, [f"{tick:g}".replace("e-0", "e-") for tick in ticks])
+    axis.set_ticks(ticks, [f"{tick:,g}".replace("e-0", "e−") for tick in ticks])
     axis.set_minor_locator(NullLocator())
 
 

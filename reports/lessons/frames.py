@@ -10,6 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from conjugant.reports.figures.panels import house_style
 from conjugant.reports.lessons.lesson import Exhibit
 from conjugant.reports.pages import figure_bytes
 
@@ -51,6 +52,7 @@ class Reel:
         return htmlsafe_json_dumps({"frames": list(map(asdict, self.frames)), "texts": texts})
 
 
+@house_style()
 def draw(exhibit: Exhibit) -> Reel:
     defaults = inspect.signature(exhibit.plot).parameters
     keywords, start = [slider.keyword for slider in exhibit.sliders], []
@@ -90,7 +92,9 @@ def _address(svg: bytes) -> str:
 
     def compact(tag: re.Match[str]) -> str:
         text = re.sub(r' style="([^"]*)"', shared, " ".join(tag[0].split()))
-        return re.sub(r"(\.\d\d)\d+", r"\1", text) if text.startswith(("<path", "<use")) else text
+        if text.startswith(("<path", "<use")):
+            text = re.sub(r"(\d\d\.\d|\.\d\d)\d+", r"\1", text).replace(" L ", " ")
+        return re.sub(r'^<g id="[^"]*"', "<g", text)
 
     text = svg.decode()
     # Only tags are touched: text between them may be a user's column name.

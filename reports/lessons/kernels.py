@@ -44,7 +44,10 @@ def plot_equivalent_kernel(basis: str = "Gaussian") -> Figure:
     x, places = np.linspace(-1, 1, 81), np.array([-0.6, 0.0, 0.6])
     figure, (heat, slices) = drawing.panels(2)
     levels = np.linspace(-0.055, 0.055, 12)
-    heat.contourf(x, x, kernel(basis)(x, x), levels, cmap="PuOr", extend="both")
+    filled = heat.contourf(x, x, kernel(basis)(x, x), levels, cmap="PuOr", extend="both")
+    key = heat.inset_axes((0.62, 0.34, 0.3, 0.04))
+    figure.colorbar(filled, key, orientation="horizontal", ticks=[-0.05, 0, 0.05], format="%g")
+    key.tick_params(labelsize=8.5, length=2, pad=1)
     slices.axhline(0, color=FAINT, lw=1)
     weights = kernel(basis)(places, INPUTS)
     for place, row, colour in zip(places, weights, (PLUM, INK, GOLD), strict=True):
@@ -92,7 +95,7 @@ def plot_kernel_sum() -> Figure:
 
 
 def process(covariance: kernels.Kernel) -> Fit:
-    x, t = sine.sample(12, seed=1, spread=True)
+    x, t = sine.noisy_sine(12, seed=1, spread=True)
     variant = GaussianProcess(
         kernel=covariance, prior_mean=0.0, noise_precision=sine.NOISE_PRECISION
     )
@@ -111,14 +114,14 @@ def plot_gaussian_process(lengthscale: float = 0.2) -> Figure:
     fits = [process(choice) for choice in choices.values()]
     for axes, title, exact in zip(cells, choices, fits, strict=True):
         drawing.forecast(axes, x, exact.predict(x), BAYES)
-        sine.backdrop(axes, title, *sine.sample(12, seed=1, spread=True), reach=2.3)
+        sine.backdrop(axes, title, *sine.noisy_sine(12, seed=1, spread=True), reach=2.3)
         axes.set_xlim(x[0], x[-1])
     drawing.legend(cells[0])
     far = [exact.predict([1.5]).std()[0] for exact in fits]
     return drawing.described(
         figure,
         f"At x = 1.5 the predictive sd is {far[0]:.2f} with the bases and {far[1]:.2f} with the "
-        f"chosen kernel. Log evidence: {fits[0].log_evidence:.1f} and {fits[1].log_evidence:.1f}.",
+        f"chosen kernel. Log evidence: {fits[0].log_evidence:.2f} and {fits[1].log_evidence:.2f}.",
     )
 
 
@@ -162,7 +165,8 @@ weights = cj.tools.equivalent_kernel(fit)([0.5], x)
 print(weights @ t, fit.predict([0.5]).mean(), weights.sum())
 
 kernel = cj.kernels.SquaredExponential(lengthscale=0.2, variance=0.8)
-process = cj.fit(cj.GaussianProcess(kernel=kernel, noise_precision=25), cj.Data(x[:, None], t))
+variant = cj.GaussianProcess(kernel=kernel, noise_precision=25)
+process = cj.fit(variant, cj.Data(x[:, None], t))
 print(fit.predict([3.0]).std(), process.predict([3.0]).std())
 """,
 )

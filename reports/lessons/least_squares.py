@@ -50,12 +50,12 @@ def plot_springs(tilt: float = 0.0) -> Figure:
     ends = np.array([430.0, 735.0])
     left.plot(ends, rod(tilt, ends), color=ML.colour, lw=4, solid_capstyle="round")
     drawing.observations(left, boats, killed)
-    drawing.label(left, "A rod on springs", BOATS, KILLED, xlim=(420, 745), ylim=(0, 65))
+    drawing.label(left, "A rod on springs", BOATS, KILLED, xlim=(420, 745), ylim=(-2, 68))
 
-    best, tilts = resting_rod().weights[1], np.linspace(-0.135, 0.135, 41)
+    best, tilts = resting_rod().weights[1], np.linspace(-0.1, 0.1, 41)
     right.plot(best + tilts, [spring_energy(each) for each in tilts], color=GREY, lw=1.8)
     right.plot(best + tilt, spring_energy(tilt), ML.marker, color=ML.colour, ms=10)
-    drawing.label(right, "Energy in the springs", "slope of the rod", "error E", ylim=(0, 1200))
+    drawing.label(right, "Energy in the springs", "slope of the rod", "error E", ylim=(0, 700))
     state = "the springs balance" if tilt == 0 else f"at rest it is {spring_energy(0):.1f}"
     return drawing.described(
         figure, f"Slope {best + tilt:.3f}: the energy is {spring_energy(tilt):.1f}, and {state}."
@@ -119,7 +119,9 @@ def plot_many_outputs() -> Figure:
 
 def _facts() -> dict[str, Any]:
     fit = resting_rod()
-    return {"intercept": fit.weights[0], "slope": fit.weights[1], "noise_sd": fit.noise_sd}
+    intercept, slope = fit.weights
+    fewest = manatees()[1].min()
+    return {"intercept": intercept, "slope": slope, "noise_sd": fit.noise_sd, "fewest": fewest}
 
 
 LESSON = Lesson(
@@ -131,7 +133,7 @@ LESSON = Lesson(
             plot_springs,
             "Fourteen years of Florida counts, each tied to a rod by a vertical spring. "
             "The stored energy is a parabola in the rod's slope.",
-            (Slider("tilt", "Tilt the rod", [k * 0.03 for k in range(-4, 5)], "{:+.2f}"),),
+            (Slider("tilt", "Tilt the rod", [k * 0.03 for k in range(-3, 4)], "{:+.2f}"),),
         ),
         Exhibit(
             plot_projection,
@@ -139,7 +141,10 @@ LESSON = Lesson(
             "plane. The residual meets that plane at a right angle. Beside it, the manatee data's "
             "leverages, which grow away from the centre.",
         ),
-        Exhibit(plot_many_outputs, "Two outputs against one input, each with its own line."),
+        Exhibit(
+            plot_many_outputs,
+            "Boats and deaths against the year. One solve gives both lines.",
+        ),
     ),
     """\
 import conjugant as cj

@@ -19,7 +19,7 @@ DEGREES = range(10)
 @cache
 def criteria(rows: int, prior_precision: float) -> Array:
     """Training error, leave-one-out score and log evidence: (3, degrees)."""
-    x, t = sine.sample(rows, seed=1, spread=True)
+    x, t = sine.noisy_sine(rows, seed=1, spread=True)
     sets = {str(d): bases.expand(bases.Polynomial(d), 2 * x - 1, t) for d in DEGREES}
     ranking = rank_models({d: (sine.prior(prior_precision), data) for d, data in sets.items()})
     table = [
@@ -36,8 +36,8 @@ def plot_model_choice(rows: int = 25, prior_precision: float = 0.1) -> Figure:
     choices = error.argmin(), loo.argmax(), evidence.argmax()
     views = (
         ("Training error", "root mean square error", error, ML.colour),
-        ("Leave-one-out", "log score, less the best", loo - loo.max(), PLUM),
-        ("Evidence", "ln evidence, less the best", evidence - evidence.max(), BAYES.colour),
+        ("Leave-one-out", "log score − best", loo - loo.max(), PLUM),
+        ("Evidence", "ln evidence − best", evidence - evidence.max(), BAYES.colour),
     )
     for axes, choice, (title, y, values, colour) in zip(cells, choices, views, strict=True):
         axes.axvline(choice, color=FAINT, lw=12, alpha=0.6)
@@ -58,7 +58,7 @@ LESSON = Lesson(
         Exhibit(
             plot_model_choice,
             "Polynomials of degree 0 to 9 on a noisy sine, with each criterion's choice shaded. "
-            "Training error always asks for more; the other two peak. Degrees below 3 score so "
+            "Training error always asks for more; the other two peak. Degrees below 3 can score so "
             "badly that they fall off the last two panels.",
             (
                 Slider("rows", "Points n", (12, 25, 100)),
@@ -67,14 +67,13 @@ LESSON = Lesson(
         ),
     ),
     """\
-import numpy as np
 import conjugant as cj
 
-x = np.linspace(-1, 1, 25)
-t = -np.sin(np.pi * x) + np.random.default_rng(1).normal(0, 0.2, 25)
+x, t = cj.lessons.noisy_sine(25, seed=1, spread=True)
 variant = cj.Gaussian(prior_precision=0.1, noise_precision=25)
 models = {
-    f"degree {d}": (variant, cj.bases.expand(cj.bases.Polynomial(d), x, t)) for d in range(10)
+    f"degree {d}": (variant, cj.bases.expand(cj.bases.Polynomial(d), 2 * x - 1, t))
+    for d in range(10)
 }
 print(cj.rank_models(models, by="evidence"))
 """,

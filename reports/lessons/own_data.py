@@ -1,146 +1,103 @@
 """Lesson 8 on a teacher's own data, scored by cross-validation."""
 
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from conjugant.analytic import tools
-from conjugant.analytic.fit import Fit
-from conjugant.analytic.tools.arguments import require_data
 from conjugant.arrays import Array
-from conjugant.catalogue import fit
 from conjugant.data import Data
 from conjugant.errors import InputError
 from conjugant.reports.lessons import drawing, three_ways
+from conjugant.reports.lessons.cross_validation import cross_validate, predictives, shuffled, sizes
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.reports.lessons.scoring import LEVEL, Scores, score
-from conjugant.settings import NormalGamma
+from conjugant.reports.lessons.scoring import LEVEL
+from conjugant.reports.text import counted, shorten
 
-FOLDS = 5
-STRENGTHS = (0.001, 0.1, 1.0, 10.0, 100.0)
-_MOST_DRAWN, _MOST_SCORED = 200, 2000
-
-
-def sizes(data: Data) -> list[int]:
-    """Training sizes, from just above the number of weights to a whole training fold."""
-    require_data(data)
-    least, most = data.weights + 2, data.rows - -(-data.rows // FOLDS)
-    if most < least:
-        needed = -(-least * FOLDS // (FOLDS - 1))
-        raise InputError(
-            f"Cross-validating {data.weights} weights needs at least {needed} rows, "
-            f"not {data.rows}."
-        )
-    return sorted({round(size) for size in np.geomspace(least, most, 5)})
+STRENGTHS = (0.001, 0.1, 1.0, 10.0)
+_MOST_POINTS, _MOST_BARS, _LONGEST_NAME = 150, 60, 26
 
 
-def posterior(data: Data, strength: float) -> Fit:
-    """A fit whose prior on each slope is worth `strength` rows. The intercept is flat."""
-    constant = data.intercept
-    spread = np.mean(data.design**2, axis=0) if constant is None else data.design.var(axis=0)
-    # A column that does not vary among these rows has no spread to go by.
-    still = np.ptp(data.design, axis=0) == 0
-    precision = strength * np.where(still, np.where(data.design[0], data.design[0] ** 2, 1), spread)
-    # The noise prior is all but flat, so that it lends Bayes nothing that ML lacks.
-    variant = NormalGamma(
-        prior_precision=precision, shape=1e-3, flat_intercept=constant is not None
-    )
-    return fit(variant, data)
-
-
-def _predictives(training: Data, strength: float, design: Array) -> tools.Predictives:
-    bare = Data(training.design, training.targets, training.names)
-    return tools.three_predictives(posterior(bare, strength), bare, design, minimum_norm=True)
-
-
-def cross_validate(data: Data, strength: float = 1.0) -> tuple[Scores, int]:
-    """Scores by repeated five-fold cross-validation, and how many training sets were passed over.
-
-    Those are the sets that ML fits exactly, which leaves it no noise; no method is scored on them.
-    A row's scores are averaged over the repeats, and standard errors are taken across rows.
-    """
-    rng, kept, trials, skipped = np.random.default_rng(1), [], [], 0
-    scored = np.zeros(data.rows, dtype=bool)
-    scored[rng.permutation(data.rows)[:_MOST_SCORED]] = True
-    for size in sizes(data):
-        totals, counts = np.zeros((2, 3, data.rows)), np.zeros(data.rows)
-        for _ in range(int(np.clip(1e6 // (size * data.weights**2 + 20 * data.rows), 1, 20))):
-            order = rng.permutation(data.rows)
-            for fold in range(min(FOLDS, data.rows)):
-                held = order[fold::FOLDS][scored[order[fold::FOLDS]]]
-                rest = np.delete(order, slice(fold, None, FOLDS))
-                training = data.take(rng.choice(rest, size, replace=False))
-                try:
-                    three = _predictives(training, strength, data.design[held])
-                except tools.ExactFitError:
-                    skipped += 1
-                    continue
-                totals[..., held] += score(three, data.targets[held])
-                counts[held] += 1
-        if np.count_nonzero(counts) > 1:
-            kept.append(size)
-            trials.append(totals[..., counts > 0] / counts[counts > 0])
-    if not kept:
-        raise InputError("The design fits these targets exactly, so there is no noise to predict.")
-    return Scores.of(kept, trials), skipped
-
-
-def plot_own_scores(data: Data, strength: float = 1.0) -> Figure:
-    """Cross-validated log score and coverage against n, on any data with one target."""
+def plot_own_scores(data: Data, strength: float = 0.1) -> Figure:
+    """Cross-validated log score and coverage against n, under a prior worth `strength` rows."""
     scores, skipped = cross_validate(data, strength)
     figure, cells = drawing.panels(2)
     scores.draw(*cells)
-    note = f" {skipped} training sets that ML fits exactly were left out." if skipped else ""
-    return drawing.described(figure, f"{scores.reading(0)} {scores.reading(-1)}{note}")
+    readings = list(dict.fromkeys((scores.reading(0), scores.reading(-1))))
+    if skipped:
+        readings.append(f"Left out: {counted(skipped, 'training set')} that ML fits exactly.")
+    return drawing.described(figure, " ".join(readings))
 
 
-def plot_own_three_ways(data: Data, rows: int | None = None, strength: float = 1.0) -> Figure:
+def plot_own_three_ways(data: Data, rows: int | None = None, strength: float = 0.1) -> Figure:
     """The three predictives from `rows` random rows, against rows that were held out."""
-    allowed = sizes(data)
-    rows = allowed[len(allowed) // 2] if rows is None else rows
-    if not 0 < rows < data.rows:
-        raise InputError(f"rows must be from 1 to {data.rows - 1}, not {rows}.")
-    order = np.random.default_rng(1).permutation(data.rows)
-    training, held = data.take(order[:rows]), data.take(order[rows:][-_MOST_DRAWN:])
-    curve = _curve(data)
-    design = held.design if curve is None else np.vstack([held.design, curve[1]])
-    figure, cells = drawing.panels(3)
-    margin = np.ptp(data.targets) * np.array([-0.3, 0.3])
-    reach = np.array([data.targets.min(), data.targets.max()]) + margin
-    target = _short(data.target_names[0])
-    for axes, title in zip(cells, three_ways.TITLES, strict=True):
-        x = _short(data.predictor[0]) if data.predictor and curve else f"observed {target}"
-        drawing.label(axes, title, x, target if curve else "prediction", ylim=reach)
+    used = shuffled(data)
+    rows = sizes(used)[len(sizes(used)) // 2] if rows is None else rows
+    if not 0 < rows < used.rows:
+        raise InputError(f"rows must be from 1 to {used.rows - 1}, not {rows}.")
+    curve = _curve(used)
+    training = used.take(slice(rows))
+    held = used.take(slice(max(rows, used.rows - (_MOST_POINTS if curve else _MOST_BARS)), None))
+    figure, cells = _panels(used, along_predictor=curve is not None)
     try:
-        three = _predictives(training, strength, design)
-    except tools.ExactFitError as error:
-        return drawing.described(figure, f"At n = {rows:,}: {error}")
-    inside = []
+        three = predictives(
+            training, strength, np.vstack([held.design, curve[1]]) if curve else held.design
+        )
+    except tools.ExactFitError:
+        for axes in cells:
+            axes.text(0.5, 0.5, "no noise to estimate", ha="center", transform=axes.transAxes)
+        return drawing.described(figure, f"These {rows:,} rows are fitted exactly: take more.")
+    inside, count = [], held.rows
     for axes, method, predictive in zip(cells, drawing.METHODS, three, strict=True):
-        low, high = predictive.interval(LEVEL)
-        mean, count = predictive.mean(), held.rows
+        (low, high), mean = predictive.interval(LEVEL), predictive.mean()
         hits = (low[:count] <= held.targets) & (held.targets <= high[:count])
         inside.append(f"{method.label} {hits.sum()}")
-        if curve is None:
-            axes.vlines(held.targets[:60], low[:60], high[:60], color=method.colour, alpha=0.4)
-            axes.plot(held.targets[:60], mean[:60], method.marker, color=method.colour, ms=4)
-            drawing.truth(axes, reach - margin, reach - margin)
-        else:
+        if curve:
             drawing.band(axes, curve[0], low[count:], high[count:], method.colour)
             axes.plot(curve[0], mean[count:], color=method.colour, lw=2.2)
-            _draw_points(axes, training.take(slice(_MOST_DRAWN)), held)
+            _draw_points(axes, training.take(slice(_MOST_POINTS)), held)
+        else:
+            for rows_drawn, colour in ((hits, method.colour), (~hits, drawing.INK)):
+                bars = held.targets[rows_drawn], low[rows_drawn], high[rows_drawn]
+                axes.vlines(*bars, color=colour, alpha=0.5, lw=1.2)
+            axes.plot(held.targets, mean, method.marker, color=method.colour, ms=4)
+            drawing.truth(axes, _ends(used.targets), _ends(used.targets))
     return drawing.described(
-        figure, f"Of {held.rows} held-out rows, the 90% intervals hold: {', '.join(inside)}."
+        figure, f"Of {counted(count, 'held-out row')}, the 90% intervals hold: {', '.join(inside)}."
     )
+
+
+def _ends(values: Array, margin: float = 0.0) -> Array:
+    ends: Array = np.array([values.min(), values.max()]) + np.ptp(values) * np.r_[-margin, margin]
+    return ends
+
+
+def _panels(data: Data, along_predictor: bool) -> tuple[Figure, list[Axes]]:
+    target = data.target_names[0]
+    if along_predictor and data.predictor:
+        (x, inputs), y = data.predictor, target
+    else:
+        x, inputs, y = f"observed {target}", data.targets, "prediction"
+    limits = {"xlim": _ends(inputs, 0.04), "ylim": _ends(data.targets, 0.3)}
+    figure, cells = drawing.panels(3)
+    for axes, title in zip(cells, three_ways.TITLES, strict=True):
+        drawing.label(axes, title, shorten(x, _LONGEST_NAME), shorten(y, _LONGEST_NAME), **limits)
+        # Long tick labels would run into the axis's name.
+        axes.ticklabel_format(scilimits=(-2, 4))
+        axes.tick_params(labelsize=9)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_offset_text().set_fontsize(8)
+    return figure, cells
 
 
 def _curve(data: Data) -> tuple[Array, Array] | None:
     """Values across the only predictor's range, and their design rows."""
     if data.predictor is None or data.coding is None:
         return None
-    x = np.linspace(data.predictor[1].min(), data.predictor[1].max(), 101)
+    x = np.linspace(*_ends(data.predictor[1]), num=101)
     try:
         return x, data.coding.along(x)
     except InputError:  # The formula is undefined somewhere between the observed values.
@@ -153,32 +110,44 @@ def _draw_points(axes: Axes, training: Data, held: Data) -> None:
     drawing.observations(axes, training.predictor[1], training.targets)
 
 
-def _short(name: str) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    return printable if len(printable) <= 26 else printable[:25] + "…"
+def _snippet(data: Data) -> str:
+    if not (data.origin.path and data.origin.formula):
+        return three_ways.LESSON.snippet
+    # The page is for handing out, so it names the file and not the folder.
+    arguments = [repr(PurePath(data.origin.path).name), repr(data.origin.formula)]
+    arguments += ["drop_missing=True"] * bool(data.origin.dropped_rows)
+    return f"""\
+import conjugant as cj
+
+data = cj.read({", ".join(arguments)})
+cj.lessons.plot_own_three_ways(data).savefig("three-ways.png")
+print(cj.lessons.plot_own_scores(data, strength=0.1).get_label())
+"""
 
 
 def lesson(data: Data) -> Lesson:
     """Lesson 8 with these data in place of the sine."""
-    steps, strength = sizes(data), Slider("strength", "Prior's worth, in rows", STRENGTHS)
+    used, strength = shuffled(data), Slider("strength", "Prior's worth, in rows", STRENGTHS)
     side_by_side = Exhibit(
         plot_own_three_ways,
         "Each method is trained on n random rows and asked for 90% intervals. Filled points are "
         "training rows, and open ones were held out."
-        if _curve(data)
+        if _curve(used)
         else "Each method is trained on n random rows. Held-out rows are shown with their "
-        "prediction and 90% interval; a bar that misses the diagonal has missed its target.",
-        (Slider("rows", "Training rows n", steps, "{:,}"), strength),
+        "prediction and 90% interval. A dark bar misses the diagonal, and so its target.",
+        (Slider("rows", "Training rows n", sizes(used), "{:,}"), strength),
         (data,),
     )
     scores = Exhibit(
         plot_own_scores,
-        "Log score and coverage under cross-validation. Bars are two standard errors across "
-        "rows; scores far below the rest run off the panel.",
-        (replace(strength, values=STRENGTHS[::2]),),
+        "Log score and coverage under cross-validation. Bars are about two standard errors; an "
+        "open arrowhead is a score below the panel.",
+        (strength,),
         (data,),
     )
-    shared = three_ways.LESSON
     return replace(
-        shared, exhibits=(side_by_side, scores, *shared.exhibits[2:]), facts=lambda: {"data": data}
+        three_ways.LESSON,
+        exhibits=(side_by_side, scores, *three_ways.LESSON.exhibits[2:]),
+        snippet=_snippet(data),
+        facts=lambda: {"data": data, "used": used.rows, **three_ways.prior_facts()},
     )

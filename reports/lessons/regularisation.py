@@ -11,7 +11,7 @@ from conjugant.arrays import Array
 from conjugant.catalogue import fit
 from conjugant.data import Data
 from conjugant.reports.lessons import drawing
-from conjugant.reports.lessons.drawing import BAYES, FAINT, GREY, INK, MAP, ML
+from conjugant.reports.lessons.drawing import BAYES, FAINT, GREY, MAP, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
 from conjugant.settings import Lasso
 
@@ -24,7 +24,7 @@ TRUE_WEIGHTS = np.array([3.0, -2.0, 1.2, 0, 0, 0, 0, 0])
 def plot_level_curves(penalty: float = 1.6) -> Figure:
     """Where the error's ellipse touches the penalty's level curve, for q = 0.5, 1, 2 and 4."""
     figure, cells = drawing.panels(4)
-    first, second = np.linspace(-1.9, 2.1, 61), np.linspace(-1.7, 2.7, 61)
+    first, second = np.linspace(-2.2, 2.4, 81), np.linspace(-1.8, 2.8, 81)
     error = tools.cost(TWO_WEIGHTS, drawing.plane(first, second))
     turn = np.linspace(0, 2 * np.pi, 161)
     circle = np.array([np.cos(turn), np.sin(turn)])
@@ -41,11 +41,13 @@ def plot_level_curves(penalty: float = 1.6) -> Figure:
             style = {"color": method.colour, "ms": 8, "mec": "white", "label": method.label}
             axes.plot(*point, method.marker, **style)  # type: ignore[arg-type]
         title = f"q = {q:g}" + {1: ", lasso", 2: ", ridge"}.get(int(q), "")
-        drawing.label(axes, title, "weight w₁", "weight w₂")
+        drawing.label(axes, title, "weight w₁", "weight w₂", xlim=(-2.2, 2.4), ylim=(-1.8, 2.8))
         sparse += [f"q = {q:g}"] * bool((weights == 0).any())
     drawing.legend(cells[0], "lower left")
-    zeros = f"exactly zero for {' and '.join(sparse)}" if sparse else "zero for none of the four"
-    return drawing.described(figure, f"At λ = {penalty:g}, a weight is {zeros}.")
+    zeros = (
+        f"a weight is exactly zero for {' and '.join(sparse)}" if sparse else "no weight is zero"
+    )
+    return drawing.described(figure, f"At λ = {penalty:g}, {zeros}.")
 
 
 @cache
@@ -69,7 +71,6 @@ def plot_paths() -> Figure:
         idle[0].set_label("inputs that do not")
         drawing.log_axis(axes, "x", (1, 10, 100, 1000))
         drawing.label(axes, f"{name} path", "penalty λ", "weight", ylim=(-2.7, 3.7))
-    cells[0].axvline(ridge.best_penalty, color=INK, lw=1, ls=":", label="best by leave-one-out")
     drawing.legend(cells[0])
     exact = ((lasso.weights != 0) == (TRUE_WEIGHTS != 0)).all(axis=1)
     return drawing.described(
@@ -100,17 +101,19 @@ def plot_mode_and_mean(observed: float = 0.5) -> Figure:
     left.plot(w, density, color=BAYES.colour, lw=2)
     seen, *estimates = _shrinkage()
     names = ("ML", "MAP: the mode", "Bayes: the mean")
-    for method, name, value, curve in zip(
-        drawing.METHODS, names, (observed, mode, mean), (seen, *estimates), strict=True
+    values, curves, tops = (observed, mode, mean), (seen, *estimates), (0.92, 0.86, 0.8)
+    for method, name, value, curve, top in zip(
+        drawing.METHODS, names, values, curves, tops, strict=True
     ):
-        left.plot([value] * 2, [0, 0.8], color=method.colour, marker=method.marker, markevery=[1])
+        left.plot([value] * 2, [0, top], color=method.colour, marker=method.marker, markevery=[1])
         right.plot(seen, curve, color=method.colour, lw=2)
         right.plot(observed, value, method.marker, color=method.colour, ms=8, label=name)
-    drawing.label(left, "Posterior", "weight w", "density", ylim=(0, 0.85))
+    drawing.label(left, "Posterior", "weight w", "density", ylim=(0, 0.96))
     drawing.label(right, "Three summaries", "least squares value", "estimate of w")
     drawing.legend(right, "upper left")
     return drawing.described(
-        figure, f"Least squares gives {observed:g}. The mode is {mode:.3g} and the mean {mean:.3f}."
+        figure,
+        f"Least squares gives {observed:g}. The mode is {mode:.3g} and the mean {mean:z.3f}.",
     )
 
 
@@ -123,7 +126,7 @@ LESSON = Lesson(
             plot_level_curves,
             "Ellipses of equal error round the ML solution, and the penalty's level curve through "
             "the penalised one. They touch at a corner when q is 1 or less and λ is large enough.",
-            (Slider("penalty", "Penalty λ", (0.2, 0.5, 1.0, 1.6, 2.2)),),
+            (Slider("penalty", "Penalty λ", (0.4, 0.7, 1.0, 1.6, 2.2)),),
         ),
         Exhibit(
             plot_paths,

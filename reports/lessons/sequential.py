@@ -21,6 +21,7 @@ from conjugant.settings import Gaussian
 TRUTH = np.array([-0.3, 0.5])
 ROWS, NOISE_PRECISION = 20, 25.0
 WIDE, TIGHT = 2.0, 25.0
+STAGES = (0, 1, 2, ROWS)
 _AXIS = np.linspace(-1, 1, 71)
 _WEIGHTS = drawing.plane(_AXIS, _AXIS)
 
@@ -60,6 +61,29 @@ def _draw_density(axes: Axes, title: str, log_density: Array | None, colour: str
     drawing.label(axes, title, "intercept w₀", "slope w₁", xlim=(-1, 1), ylim=(-1, 1))
 
 
+def _draw_belief(posterior: Axes, lines: Axes, rows: int, prior_precision: float) -> None:
+    current, seen = belief(rows, prior_precision).posterior, line_data().take(slice(rows))
+    density = current.logpdf({"w": _WEIGHTS.reshape(-1, 2)}).reshape(len(_AXIS), -1)
+    _draw_density(posterior, f"Posterior, n = {rows}" if rows else "Prior", density, BAYES.colour)
+
+    ends = np.array([[1.0, -1.0], [1.0, 1.0]])
+    drawn = current.rvs(6, random_state=3)["w"]
+    lines.plot(ends[:, 1], ends @ drawn.T, color=BAYES.colour, lw=1.3, alpha=0.85)
+    drawing.truth(lines, ends[:, 1], ends @ TRUTH)
+    drawing.observations(lines, seen.design[:, 1], seen.targets)
+    lines.plot(seen.design[-1:, 1], seen.targets[-1:], "o", color=GOLD, ms=12, mfc="none", mew=2)
+    drawing.label(lines, f"Six lines, n = {rows}", "input x", "target t", ylim=(-1.3, 1.3))
+
+
+def plot_four_stages(prior_precision: float = TIGHT) -> Figure:
+    """The belief, and six lines drawn from it, after 0, 1, 2 and 20 points."""
+    figure, cells = drawing.panels(4, rows=2)
+    for posterior, lines, rows in zip(cells[:4], cells[4:], STAGES, strict=True):
+        _draw_belief(posterior, lines, rows, prior_precision)
+    contours = (f"{contour_of_truth(belief(n, prior_precision)):.0%} at n = {n}" for n in STAGES)
+    return drawing.described(figure, f"The contour through the truth: {', '.join(contours)}.")
+
+
 def plot_sequential(rows: int = 2, prior_precision: float = WIDE) -> Figure:
     """The newest point's likelihood, the posterior, and six lines drawn from it."""
     current, seen = belief(rows, prior_precision), line_data().take(slice(rows))
@@ -67,21 +91,11 @@ def plot_sequential(rows: int = 2, prior_precision: float = WIDE) -> Figure:
     likelihood = -NOISE_PRECISION * tools.cost(seen.take([-1]), _WEIGHTS) if rows else None
     title = f"Likelihood of point {rows}" if rows else "Likelihood"
     _draw_density(newest, title, likelihood, ML.colour)
-    density = current.posterior.logpdf({"w": _WEIGHTS.reshape(-1, 2)}).reshape(len(_AXIS), -1)
-    title = f"Posterior, n = {rows}" if rows else "Prior"
-    _draw_density(posterior, title, density, BAYES.colour)
-
-    ends = np.array([[1.0, -1.0], [1.0, 1.0]])
-    drawn = current.posterior.rvs(6, random_state=3)["w"]
-    lines.plot(ends[:, 1], ends @ drawn.T, color=BAYES.colour, lw=1.3, alpha=0.85)
-    drawing.truth(lines, ends[:, 1], ends @ TRUTH)
-    drawing.observations(lines, seen.design[:, 1], seen.targets)
-    lines.plot(seen.design[-1:, 1], seen.targets[-1:], "o", color=GOLD, ms=12, mfc="none", mew=2)
-    drawing.label(lines, "Six sampled lines", "input x", "target t", ylim=(-1.3, 1.3))
+    _draw_belief(posterior, lines, rows, prior_precision)
     (intercept, slope), (intercept_sd, slope_sd) = current.mean, current.sd
     return drawing.described(
         figure,
-        f"Intercept {intercept:.2f} ± {intercept_sd:.2f}, slope {slope:.2f} ± {slope_sd:.2f}. "
+        f"Intercept {intercept:z.2f} ± {intercept_sd:.2f}, slope {slope:z.2f} ± {slope_sd:.2f}. "
         f"The truth lies on the {contour_of_truth(current):.1%} contour.",
     )
 
@@ -101,6 +115,12 @@ LESSON = Lesson(
                 Slider("prior_precision", "Prior precision α", (WIDE, TIGHT)),
             ),
         ),
+        Exhibit(
+            plot_four_stages,
+            "Four stages of the same run. A contour near 100% means that the belief all but rules "
+            "out the truth.",
+            (Slider("prior_precision", "Prior precision α", (WIDE, TIGHT)),),
+        ),
     ),
     """\
 import numpy as np
@@ -108,7 +128,8 @@ import conjugant as cj
 
 rng = np.random.default_rng(1)
 x = rng.uniform(-1, 1, 20)
-data = cj.bases.expand(cj.bases.Polynomial(1), x, -0.3 + 0.5 * x + rng.normal(0, 0.2, 20))
+t = -0.3 + 0.5 * x + rng.normal(0, 0.2, 20)
+data = cj.bases.expand(cj.bases.Polynomial(1), x, t)
 variant = cj.Gaussian(prior_precision=2, noise_precision=25)
 
 fit = cj.fit(variant, data.take([0]))

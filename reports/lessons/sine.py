@@ -21,10 +21,10 @@ def curve(x: Array) -> Array:
     return np.sin(2 * np.pi * x)
 
 
-def sample(
+def noisy_sine(
     rows: int, seed: int, *, noise_sd: float = NOISE_SD, spread: bool = False
 ) -> tuple[Array, Array]:
-    """Inputs and targets. More rows from the same seed extend the same data set.
+    """Inputs on [0, 1] and targets round sin(2 pi x). More rows from a seed extend its data set.
 
     Inputs are uniform. With `spread` they step round the interval by the golden ratio, from a
     random start, so that no large gap is left at any size.

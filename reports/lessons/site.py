@@ -34,6 +34,7 @@ from conjugant.reports.lessons import (
     three_ways,
 )
 from conjugant.reports.lessons.lesson import Lesson
+from conjugant.reports.text import printable
 
 LESSONS: dict[int, Lesson] = {
     1: least_squares.LESSON,
@@ -124,7 +125,13 @@ def _templates() -> Environment:
     base = pages.environment()
     assert base.loader is not None
     loader = ChoiceLoader([PackageLoader("conjugant.reports.lessons"), base.loader])
-    return base.overlay(loader=loader, extensions=[_Formulas])
+    lessons = base.overlay(loader=loader, extensions=[_Formulas])
+    lessons.filters = {**base.filters, "number": _number, "printable": printable}
+    return lessons
+
+
+def _number(value: float, places: int) -> str:
+    return f"{value:z,.{places}f}".replace("-", "−")
 
 
 def _coloured(code: str) -> Markup:

@@ -175,15 +175,24 @@ import pymc as pm
 from scipy import stats
 import conjugant as cj
 
-t = np.array([0.3, -0.1, 0.4, -0.2, 0.1, -0.3])
+rng = np.random.default_rng(1)
+x = rng.uniform(-1, 1, 20)
+t = -0.3 + 0.5 * x + rng.normal(0, 0.2, 20)
+design, t, m0 = np.column_stack([np.ones(10), x[:10]]), t[:10], np.full(2, 0.2)
 with pm.Model() as model:
     beta = pm.Gamma("beta", alpha=2, beta=0.5)
-    pm.Normal("t", 0, tau=beta, observed=t)
+    w = pm.Normal("w", m0, tau=2 * beta)
+    pm.Normal("t", design @ w, tau=beta, observed=t)
 
-for shape in (2 + len(t), 2 + len(t) / 2):
-    claim = {"beta": stats.gamma(shape, scale=1 / (0.5 + t @ t / 2))}
-    result = cj.verify(model, claim, mcmc=False, seed=1)
-    print(result.verdict, result.diagnosis)
+V = np.linalg.inv(2 * np.eye(2) + design.T @ design)
+m = V @ (2 * m0 + design.T @ t)
+rate = 0.5 + (np.sum((t - design @ m) ** 2) + 2 * np.sum((m - m0) ** 2)) / 2
+claim = {
+    "beta": stats.gamma(2 + 10, scale=1 / rate),    # derivation A: mend it
+    "w": lambda beta: stats.multivariate_normal(m, V / beta),
+}
+result = cj.verify(model, claim, mcmc=False, seed=1)
+print(result.verdict, result.diagnosis)
 """,
     lambda: {"derivations": DERIVATIONS, "verdicts": verdicts()},
     cover=2,

@@ -12,7 +12,7 @@ from conjugant.catalogue import fit
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import BAYES, MAP, METHODS, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.reports.lessons.scoring import Scores, score
+from conjugant.reports.lessons.scoring import Scores, reading, score, standard_error
 from conjugant.reports.lessons.sine import GRID
 
 SIZES = (10, 14, 20, 30, 50, 100)
@@ -22,7 +22,7 @@ TITLES = ("ML plug-in", "MAP plug-in", "Fully Bayesian")
 
 
 def training(rows: int, seed: int = 1) -> tuple[Array, Array]:
-    return sine.sample(rows, seed, spread=True)
+    return sine.noisy_sine(rows, seed, spread=True)
 
 
 def predictives(rows: int, prior_precision: float, x: Array) -> tools.Predictives:
@@ -34,16 +34,16 @@ def predictives(rows: int, prior_precision: float, x: Array) -> tools.Predictive
 def plot_three_ways(rows: int = 10, prior_precision: float = GOOD) -> Figure:
     """The three predictives of the same data, with their 90% intervals."""
     figure, cells = drawing.panels(3)
-    three = predictives(rows, prior_precision, GRID)
-    x, t = sine.sample(2000, seed=0)
-    log_score, coverage = score(predictives(rows, prior_precision, x), t).mean(axis=-1)
+    grid = np.union1d(GRID, training(rows)[0][:10])  # A wide band pinches sharply at each point.
+    three = predictives(rows, prior_precision, grid)
+    x, t = sine.noisy_sine(2000, seed=0)
+    means = score(predictives(rows, prior_precision, x), t).mean(axis=-1)
     for axes, title, method, predictive in zip(cells, TITLES, METHODS, three, strict=True):
-        drawing.forecast(axes, GRID, predictive, method)
-        shortest = " (shortest of many)" * (method is ML and rows < 9)
+        drawing.forecast(axes, grid, predictive, method)
+        shortest = ", least norm" * (method is ML and rows < 9)
         sine.backdrop(axes, title + shortest, *training(rows), reach=2.1)
     drawing.legend(cells[2])
-    one_set = Scores([rows], log_score[:, None], np.zeros(0), coverage[:, None], np.zeros(0))
-    return drawing.described(figure, one_set.reading(0))
+    return drawing.described(figure, reading(rows, means))
 
 
 @cache
@@ -52,18 +52,18 @@ def scores(prior_precision: float) -> Scores:
     variant, trials = sine.prior(prior_precision), np.empty((len(SIZES), 2, 3, DATA_SETS))
     for seed in range(DATA_SETS):
         everything = sine.on_bumps(*training(SIZES[-1], seed))
-        fresh = sine.on_bumps(*sine.sample(100, DATA_SETS + seed))
+        fresh = sine.on_bumps(*sine.noisy_sine(100, DATA_SETS + seed))
         for index, rows in enumerate(SIZES):
             data = everything.take(slice(rows))
             three = tools.three_predictives(fit(variant, data), data, fresh.design)
             trials[index, ..., seed] = score(three, fresh.targets).mean(axis=-1)
-    return Scores.of(SIZES, list(trials))
+    return Scores(SIZES, trials.mean(axis=-1), standard_error(trials))
 
 
 def plot_scores(prior_precision: float = GOOD) -> Figure:
     """Held-out log score and coverage against n, averaged over 200 data sets."""
     figure, cells = drawing.panels(2)
-    scores(prior_precision).draw(*cells)
+    scores(prior_precision).draw(*cells, depth=0.8)
     return drawing.described(figure, scores(prior_precision).reading(0))
 
 
@@ -83,7 +83,7 @@ def plot_map_is_ridge() -> Figure:
     left.plot(np.full(9, 3e-5), classical, ML.marker, color=ML.colour, ms=5)[0].set_label("ML")
     drawing.legend(left, "lower right")
     right.plot(precisions, np.linalg.norm(modes - classical, axis=1), "^-", color=MAP.colour)
-    drawing.log_axis(right, "y", (1e-4, 0.01, 1))
+    drawing.log_axis(right, "y", (1e-3, 0.01, 0.1, 1))
     for axes, title, y in (
         (left, "MAP is ridge", "weight"),
         (right, "A flat prior gives ML", "distance from MAP to ML"),
@@ -109,8 +109,20 @@ def plot_bad_prior() -> Figure:
     return drawing.described(figure, scores(BAD).reading(SIZES.index(20)))
 
 
+def prior_facts() -> dict[str, Any]:
+    """How far the bad prior lets a weight go, and how far the sine needs one to."""
+    prior = fit(sine.prior(BAD), sine.on_bumps(*training(1)).take(slice(0)))
+    needed = tools.least_squares(sine.on_bumps(GRID, sine.curve(GRID))).weights
+    return {"allowed": 2 * prior.sd[0], "needed": np.abs(needed).max()}
+
+
 def _facts() -> dict[str, Any]:
-    return {"data": None, "coverage": scores(GOOD).coverage[:, 0], "data_sets": DATA_SETS}
+    return {
+        "data": None,
+        "coverage": scores(GOOD).coverage[0],
+        "data_sets": DATA_SETS,
+        **prior_facts(),
+    }
 
 
 LESSON = Lesson(
@@ -131,7 +143,8 @@ LESSON = Lesson(
         Exhibit(
             plot_scores,
             "Bayes scores best and keeps its promise at every size, and the plug-ins catch up as "
-            "data accumulate. Bars are two standard errors.",
+            "data accumulate. Bars are two standard errors; an open arrowhead is a score below "
+            "the panel.",
         ),
         Exhibit(
             plot_map_is_ridge,
@@ -148,16 +161,15 @@ LESSON = Lesson(
 import numpy as np
 import conjugant as cj
 
-rng = np.random.default_rng(1)
-x = np.r_[np.linspace(0.05, 0.95, 10), rng.random(2000)]
-t = np.sin(2 * np.pi * x) + rng.normal(0, 0.2, len(x))
+x, t = cj.lessons.noisy_sine(10, seed=1, spread=True)
+new_x, new_t = cj.lessons.noisy_sine(2000, seed=0)
 basis = cj.bases.Gaussian(centres=np.linspace(0, 1, 9), width=0.1)
-data = cj.bases.expand(basis, x[:10], t[:10], intercept=False)
+data = cj.bases.expand(basis, x, t, intercept=False)
 
 fit = cj.fit(cj.Gaussian(prior_precision=2, noise_precision=25), data)
-for name, each in cj.tools.three_predictives(fit, data, x[10:])._asdict().items():
+for each in cj.tools.three_predictives(fit, data, new_x):    # ML, MAP, Bayes
     low, high = each.interval(0.9)
-    print(name, each.logpdf(t[10:]).mean(), np.mean((low < t[10:]) & (t[10:] < high)))
+    print(each.logpdf(new_t).mean(), np.mean((low < new_t) & (new_t < high)))
 """,
     _facts,
     cover=2,
