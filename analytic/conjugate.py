@@ -24,7 +24,7 @@ from conjugant.analytic.joint import Elliptical
 from conjugant.analytic.linear import DELICATE, LinearFit
 from conjugant.analytic.prior import Prior
 from conjugant.analytic.solve import ImproperError, Solution, solve
-from conjugant.analytic.triangles import Root, blocks, lengths
+from conjugant.analytic.triangles import Root, blocks
 from conjugant.arrays import Array, Points, Seed
 from conjugant.data import Data
 from conjugant.errors import NoClosedFormError
@@ -82,7 +82,7 @@ class ConjugatePosterior:
 
     def marginal(self, name: str) -> Normal | Gamma:
         if name == "w":
-            scales = self.noise_scale * lengths(self.root.inverse.T)
+            scales = self.noise_scale * np.sqrt(self.root.variances)
             return student_or_normal(self.centre, scales, self.dof)
         if name == "noise_precision" and isinstance(self.noise, Gamma):
             return self.noise
@@ -154,7 +154,9 @@ class ConjugateFit(PenalisedFit):
     @property
     def cov(self) -> Array:
         posterior, inverse = self.posterior, self.solution.root.inverse
-        return inverse @ inverse.T * (posterior.noise_scale**2 * variance_inflation(posterior.dof))
+        return inverse.dot(inverse.T) * (
+            posterior.noise_scale**2 * variance_inflation(posterior.dof)
+        )
 
     def pointwise(self, design: Array, *, noise: bool) -> Normal:
         scales = self.posterior.noise_scale * np.sqrt(self.leverages(design) + noise)
@@ -223,7 +225,7 @@ class UnknownNoiseFit(ConjugateFit):
 
     @cached_property
     def _rounding(self) -> float:
-        return 0.0 if self.noise_prior[1] else float(rounding_length(self.factor)[0]) ** 2
+        return 0.0 if self.noise_prior[1] else rounding_length(self.factor).item() ** 2
 
     @property
     def exact_fit(self) -> bool:

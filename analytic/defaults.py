@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -124,8 +125,7 @@ class Scales:
 
 def rounding_length(factor: Factor) -> Array:
     """(outputs,): residuals shorter than this are lost in the rounding of the targets."""
-    sizes = lengths(factor.targets)
-    return EPS * np.where(sizes > 0, sizes, 1.0)
+    return np.array([EPS * (math.hypot(*column) or 1) for column in factor.targets.T.tolist()])
 
 
 def noise_prior(variant: Any, scales: Scales) -> dict[str, float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,10 @@ class Prior:
     flat: Array
     log_determinant: float
 
-    @classmethod
-    def none(cls, weights: int, outputs: int = 1) -> Prior:
-        return cls(np.empty((0, weights)), np.zeros((weights, outputs)), np.eye(weights), 0.0)
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def none(weights: int) -> Prior:
+        return Prior(np.empty((0, weights)), np.zeros((weights, 1)), np.eye(weights), 0.0)
 
     @classmethod
     def of(cls, precision: Any, mean: Any, weights: int, outputs: int = 1) -> Prior:

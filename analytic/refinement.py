@@ -49,7 +49,7 @@ def refine(parts: Sequence[Rows], root: Root, mean: Array, condition: float) -> 
         step = root.solve(white)
         mean = mean + step
         # Each pass shrinks the whitened error by about EPS * condition.
-        left = 8 * condition * np.outer(lengths(root.inverse.T), lengths(white))
+        left = 8 * condition * np.outer(np.sqrt(root.variances), lengths(white))
         if (left <= np.maximum(np.abs(mean), EPS * np.abs(step))).all():
             break
     triangle = np.zeros((mean.shape[1],) * 2, order="F")

@@ -6,10 +6,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from conjugant.analytic.factor import OUT_OF_RANGE, Factor, target_columns
 from conjugant.analytic.fit import counted
 from conjugant.analytic.prior import Prior
+from conjugant.analytic.reduction import joined
 from conjugant.analytic.refinement import refine
 from conjugant.analytic.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
 from conjugant.arrays import EPS, Array
@@ -40,44 +42,54 @@ class Solution:
     @property
     def squares(self) -> float:
         """The minimum, for one output."""
-        return float(self.residual[0, 0] ** 2)
+        return float(self.residual.item(0, 0) ** 2)
 
 
 def solve(factor: Factor, prior: Prior | None = None, data: Data | None = None) -> Solution:
     """Least squares, with `prior` as a penalty. Given the factor's `data`, it can be refined."""
-    weights, triangle = factor.weights, factor.triangle
+    weights, triangle, order = factor.weights, factor.triangle, factor.order
     parts = []
     if prior is not None and prior.rank:
         if not prior.proper:
             require_identified(factor, prior.flat)
         parts.append((prior.rows, prior.rows @ prior.mean))
-        triangle = stack(triangle, np.concatenate((prior.rows[:, factor.order], parts[0][1]), 1))
-    root = Root(triangle[:weights, :weights], factor.order)
-    with np.errstate(all="ignore"):
-        all_sizes, spreads = lengths(triangle), lengths(root.inverse.T)
-        sizes = root.restore(all_sizes[:weights])
-        inflation = sizes * spreads
-        condition = math.sqrt(inflation @ inflation)
-    if not parts and not condition * RANK_TOLERANCE < 1:
-        require_identified(factor, np.eye(weights))
-    if not math.isfinite(condition + all_sizes[-1]):
-        raise InputError(OUT_OF_RANGE)
+        triangle = stack(triangle, joined(*parts[0], order))
+    root = Root(triangle[:weights, :weights], order)
     mean, residual = root.solve(triangle[:weights, weights:]), triangle[weights:, weights:]
-    if data is not None and data.rows and condition * RANK_TOLERANCE < 1:
-        # Small problems are refined to get every weight right, large ones only the weights' norm.
-        each = data.design.size <= _CHEAP_CELLS and condition**2 > 2 * weights
-        for column, misfit in zip(mean.T, lengths(residual).tolist(), strict=True):
-            terms = sizes * column
-            signal = math.sqrt(terms @ terms)
-            error = EPS * (2 * signal + condition * misfit)
-            if (
-                condition * error > 1e-11 * (signal + misfit)
-                or EPS * signal > 1e-11 * misfit
-                or (each and (error * spreads > 1e-13 * np.abs(column)).any())
-            ):
-                parts.append((data.design, target_columns(data)))
-                return Solution(root, *refine(parts, root, mean, condition))
+    if parts and (data is None or not data.rows):
+        return Solution(root, mean, residual)
+    with np.errstate(all="ignore"):
+        squares = root.restore(np.vecdot(root.triangle.T, root.triangle.T))
+        condition = math.sqrt(squares.dot(root.variances))
+        sound = condition * RANK_TOLERANCE < 1
+        rough = sound and data and _too_rough(root, mean, residual, squares, condition, data)
+    if not parts and not sound:
+        require_identified(factor, np.eye(weights))
+    if not math.isfinite(condition):
+        raise InputError(OUT_OF_RANGE)
+    if data and rough:
+        parts.append((data.design, target_columns(data)))
+        mean, residual = refine(parts, root, mean, condition)
     return Solution(root, mean, residual)
+
+
+def _too_rough(
+    root: Root, mean: Array, residual: Array, squares: Array, condition: float, data: Data
+) -> bool:
+    """Whether an estimate of the rounding error calls for refinement."""
+    # Small problems are refined to get every weight right, large ones only the weights' norm.
+    each = data.design.size <= _CHEAP_CELLS and condition**2 > 2 * len(mean)
+    for output in range(len(residual)):
+        sizes, misfit = np.square(mean[:, output]), blas.dnrm2(residual[:, output])
+        signal = math.sqrt(squares.dot(sizes))
+        error = EPS * (2 * signal + condition * misfit)
+        if (
+            condition * error > 1e-11 * (signal + misfit)
+            or EPS * signal > 1e-11 * misfit
+            or (each and np.count_nonzero(np.square(1e13 * error) * root.variances > sizes))
+        ):
+            return True
+    return False
 
 
 def require_identified(factor: Factor, flat: Array) -> None:

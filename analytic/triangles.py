@@ -74,6 +74,11 @@ class Root:
         inverse, singular = lapack.dtrtri(self.triangle)
         return self.restore(np.full_like(inverse, np.inf) if singular else inverse)
 
+    @cached_property
+    def variances(self) -> Array:
+        """(weights,): the diagonal of the covariance."""
+        return np.asarray(np.vecdot(self.inverse, self.inverse))
+
     @property
     def log_determinant(self) -> float:
         return log_determinant(self.triangle)

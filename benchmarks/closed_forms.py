@@ -1,0 +1,130 @@
+"""The closed forms against scikit-learn, statsmodels and bayesianbandits, from plain arrays."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import statsmodels.api as sm
+from bayesianbandits import NormalRegressor
+from harness import Row, calls, show
+from numpy.testing import assert_allclose
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.linear_model import BayesianRidge, RidgeCV
+
+import conjugant as cj
+from conjugant.arrays import Array
+
+
+def regression(rows: int, weights: int, *, awkward: bool = False) -> tuple[Array, Array]:
+    """An intercept and normal predictors; awkward ones are correlated at 0.999 and far from 0."""
+    rng = np.random.default_rng(rows + weights)
+    design = rng.standard_normal((rows, weights))
+    if awkward:
+        design += 1000 + 32 * rng.standard_normal((rows, 1))
+    design[:, 0] = 1
+    return design, design @ rng.standard_normal(weights) + rng.standard_normal(rows)
+
+
+def mean_and_covariance(rows: int, weights: int, target: float, *, awkward: bool = False) -> Row:
+    design, targets = regression(rows, weights, awkward=awkward)
+
+    def ours(variant: cj.Reference | cj.EmpiricalBayes) -> tuple[Array, Array]:
+        fit = cj.fit(variant, cj.Data(design, targets))
+        return fit.mean, fit.cov
+
+    def least_squares() -> tuple[Array, Array]:
+        fit, dof = sm.OLS(targets, design).fit(), rows - weights
+        return fit.params, fit.cov_params() * (dof / (dof - 2))
+
+    def evidence_maximum() -> tuple[Array, Array]:
+        fit = BayesianRidge(fit_intercept=False).fit(design, targets)
+        return fit.coef_, fit.sigma_
+
+    # BayesianRidge stops its search early, so it matches less closely.
+    for variant, peer, tolerance in (
+        (cj.Reference(), least_squares, 1e-6),
+        (cj.EmpiricalBayes(), evidence_maximum, 1e-3),
+    ):
+        (mean, cov), (their_mean, their_cov) = ours(variant), peer()
+        sd = np.sqrt(cov.diagonal())
+        assert_allclose(their_mean / sd, mean / sd, rtol=0, atol=tolerance)
+        assert_allclose(their_cov / np.outer(sd, sd), cov / np.outer(sd, sd), atol=tolerance)
+    works = lambda: ours(cj.Reference()), least_squares, evidence_maximum
+    mine, *theirs = calls(*works, repeats=3 if design.size > 1e7 else 7)
+    assert design.size < 1e5 or mine.memory < design.nbytes / 4, f"{mine} is too much memory"
+    cost, name = min(
+        zip(theirs, ["statsmodels OLS", "BayesianRidge"], strict=True), key=lambda p: p[0].seconds
+    )
+    work = f"Mean and covariance, {rows:,} × {weights}{', nearly collinear' * awkward}"
+    return Row(work, name, mine, cost, target)
+
+
+def ridge_path() -> Row:
+    (design, targets), penalties = regression(100_000, 20), np.geomspace(1e-2, 1e5, 50)
+
+    def ours() -> cj.tools.RidgePath:
+        return cj.tools.ridge_path(cj.Data(design, targets), penalties)
+
+    def theirs(**options: bool) -> RidgeCV:
+        return RidgeCV(penalties, fit_intercept=False, **options).fit(design, targets)
+
+    path, search = ours(), theirs(store_cv_results=True)
+    assert_allclose(path.loo_error, search.cv_results_.mean(axis=0), rtol=1e-9)
+    assert_allclose(path.best_weights, search.coef_, rtol=1e-9)
+    work = "50 ridge penalties with exact leave-one-out, 100,000 × 20"
+    return Row(work, "RidgeCV", *calls(ours, theirs), target=10)
+
+
+def one_row_update() -> Row:
+    design, targets = regression(1001, 20)
+    row, target = design[-1:], targets[-1:]
+    variant = cj.Gaussian(prior_precision=2.0, noise_precision=1.0)
+    fit = cj.fit(variant, cj.Data(design[:-1], targets[:-1]))
+    peer = NormalRegressor(alpha=2.0, beta=1.0).fit(design[:-1], targets[:-1])
+
+    def ours() -> Array:
+        return fit.update(cj.Data(row, target)).mean
+
+    def theirs() -> Array:
+        return peer.partial_fit(row, target).coef_
+
+    assert_allclose(ours(), theirs(), rtol=1e-9)
+    work = "One-row update and the new mean, 20 weights"
+    return Row(work, "bayesianbandits partial_fit", *calls(ours, theirs, repeats=15), target=2)
+
+
+def gaussian_process() -> Row:
+    rng = np.random.default_rng(0)
+    inputs, new = rng.uniform(0, 10, (3000, 3)), rng.uniform(0, 10, (1000, 3))
+    targets = np.sin(inputs).sum(axis=1) + rng.normal(0, 0.3, 3000)
+    kernel = cj.kernels.SquaredExponential(lengthscale=1.5, variance=2.0)
+
+    def ours() -> tuple[Array, Array]:
+        fit = cj.fit(
+            cj.GaussianProcess(kernel=kernel, noise_precision=10), cj.Data(inputs, targets)
+        )
+        latent = fit.predict(new, noise=False)
+        return latent.mean(), latent.std()
+
+    def theirs() -> tuple[Array, Array]:
+        model = GaussianProcessRegressor(2.0 * RBF(1.5), alpha=0.1, optimizer=None)
+        return model.fit(inputs, targets).predict(new, return_std=True)
+
+    assert_allclose(ours(), theirs(), atol=1e-9)
+    work = "Gaussian process fit on 3,000 rows, and sd at 1,000 new ones"
+    return Row(work, "GaussianProcessRegressor", *calls(ours, theirs), target=1.5)
+
+
+def rows() -> Iterator[Row]:
+    yield mean_and_covariance(100, 10, target=2)
+    yield mean_and_covariance(10_000, 20, target=5)
+    yield mean_and_covariance(1_000_000, 20, target=5)
+    yield mean_and_covariance(1_000_000, 20, target=5, awkward=True)
+    yield mean_and_covariance(200_000, 200, target=5)
+    yield ridge_path()
+    yield one_row_update()
+    yield gaussian_process()
+
+
+if __name__ == "__main__":
+    show(rows())
