@@ -122,6 +122,7 @@ def _result(
         else Check(name, Status.NOT_APPLICABLE, study.absent[name])
         for name in (CLOSED_FORM, SAMPLER)
     ]
+    checks += [fits, *study.preconditions(seed)]
     findings = tuple(finding for _, found in judged.values() for finding in found)
 
     def bluntest(figure: str) -> float | None:
@@ -148,8 +149,8 @@ def _result(
     return Result(
         kind="calibration",
         variant=study.name,
-        checks=(*checks, fits),
-        diagnosis=" ".join(finding.text for finding in findings) or explain([*checks, fits]),
+        checks=tuple(checks),
+        diagnosis=" ".join(finding.text for finding in findings) or explain(checks),
         findings=findings,
         provenance=provenance(seed, command),
         sensitivity=Sensitivity(mean=bluntest("mean"), sd=bluntest("sd")),

@@ -3,19 +3,18 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from conjugant.arrays import EPS, Array, Points
+from conjugant.calibration.autocorrelation import least_effective
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Study
 from conjugant.errors import InputError
 from conjugant.models.samplers.run import Run
 
 KEPT = 63
 """Draws that each true value is ranked among."""
-_CHAINS = 2
-_LENGTHS = (200, 600, 2400, 9600)
+CHAINS = 2
+LENGTHS = (200, 600, 2400, 9600)
+"""A fit whose chains are not good enough is repeated at the next length, with smaller steps."""
 _ENOUGH = 1.25 * KEPT
 """The least ESS to thin from, with a margin for the error of its estimate."""
 _RESOLUTION = 100 * EPS
@@ -49,12 +48,13 @@ class Simulation:
         rng = self._rngs[side]
         if side == CLOSED_FORM:
             return self._evaluate(self._study.exact(self.truth, self.observed, KEPT, rng))
-        for attempt, length in enumerate(_LENGTHS):
-            run = Run(length, _CHAINS, None, int(rng.integers(2**31)), careful=attempt > 0)
+        for attempt, length in enumerate(LENGTHS):
+            tune = None if attempt else self._study.first_tuning
+            run = Run(length, CHAINS, tune, int(rng.integers(2**31)), careful=attempt > 0)
             draws = self._study.sample(self.truth, self.observed, run)
             values = self._evaluate(draws.points)
             chains = values[:, 1:].reshape(len(values), *draws.shape)
-            effective = _least_effective(chains[~_constant(values[:, 1:])])
+            effective = least_effective(chains[~_constant(values[:, 1:])])
             if effective >= _ENOUGH and not draws.divergences:
                 spaced = 1 + np.arange(KEPT) * (values.shape[1] - 1) // KEPT
                 return values[:, np.r_[0, spaced]]
@@ -115,15 +115,3 @@ def _constant(values: Array) -> Array:
     with np.errstate(invalid="ignore"):
         spread = np.ptp(values, axis=1)
     return np.asarray(np.isfinite(spread) & (spread <= _RESOLUTION * np.abs(values[:, 0])))
-
-
-def _least_effective(chains: Array) -> float:
-    """Over (quantities, chain, draw), for the centre and the spread. Unmixed chains lower it."""
-    total = chains.shape[1] * chains.shape[2]
-    if not len(chains) or total < _ENOUGH:
-        return float(total)
-    ranks = rankdata(chains.reshape(len(chains), -1), axis=1).reshape(chains.shape)
-    scores = ndtri(ranks / (total + 1))
-    with np.errstate(all="ignore"):
-        effective = array_stats.ess(np.concatenate([scores, np.abs(scores)]), method="mean")
-    return float(np.nan_to_num(effective).min())

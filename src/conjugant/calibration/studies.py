@@ -1,7 +1,6 @@
 """What is calibrated: a built-in variant or a user's model, each with up to two posteriors."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +11,7 @@ from conjugant import catalogue, datasets, limits, settings
 from conjugant.arrays import Points
 from conjugant.calibration.simulator import Simulator, Values
 from conjugant.cluster import PYTENSOR
+from conjugant.comparison import pair_up
 from conjugant.data import Data
 from conjugant.draws import Draws
 from conjugant.errors import InputError, NoClosedFormError
@@ -23,6 +23,7 @@ from conjugant.models.samplers import nutpie_nuts
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.source import source_of
 from conjugant.models.user_model import UserModel
+from conjugant.records import Check
 from conjugant.settings import Variant
 from conjugant.verification.claims import read_claim
 
@@ -77,6 +78,15 @@ class Study:
         if callable(self.sampler):
             return "your sampler"
         return self.sampler or ("pymc" if self.model.discrete_value_vars else "nutpie")
+
+    @property
+    def first_tuning(self) -> int | None:
+        """nutpie tunes from gradients, which is quick, and a fit that needs more is repeated."""
+        return {"nutpie": 200, sampling.SAMPLER: 100}.get(self.sampler_name)
+
+    def preconditions(self, seed: int) -> list[Check]:
+        """What must hold for the draws to be the model's."""
+        return []
 
     def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
         """Independent draws. A full conditional is given the true values of what it leaves out."""
@@ -170,6 +180,13 @@ class VariantStudy(Study):
     def sampler_name(self) -> str:
         return sampling.SAMPLER if self.sampler is None else super().sampler_name
 
+    def preconditions(self, seed: int) -> list[Check]:
+        if self.sampler is not None or SAMPLER in self.absent:
+            return []
+        with PYTENSOR:
+            pairing = pair_up(self.variant, self.given)
+            return [pairing.exact_checks(np.random.default_rng(seed)).fast_form]
+
     def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
         return catalogue.fit(self.variant, self._data(observed)).posterior.rvs(size, rng)
 
@@ -181,9 +198,7 @@ class VariantStudy(Study):
         with PYTENSOR:
             form = catalogue.side("models", type(self.variant)).fast(self.variant, data, *places)
             form.compiled  # noqa: B018
-        return sampling.sample(
-            form, **vars(replace(run, tune=None if run.careful else 100)), cores=1
-        )
+        return sampling.sample(form, **vars(run), cores=1)
 
     def _data(self, observed: Values) -> Data:
         return Data(self.given.design, observed["t"], self.given.names, self.given.target_names)
