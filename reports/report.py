@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from conjugant.records import Row
+from conjugant.records import Mixing, Status
 from conjugant.reports import formulas, text, wording
 from conjugant.reports.figures import curves, draws
 from conjugant.reports.figures.panels import Plate, house_style
@@ -13,6 +13,11 @@ from conjugant.reports.tables import comparison_table
 from conjugant.result import Result
 
 _OPEN_ROWS, _MOST_ROWS = 12, 400
+_OPEN_LINES = 30
+_FAR = 4
+
+type _Line = tuple[list[str], bool]
+"""A row's cells, and whether to mark it as one of those that failed its check."""
 
 
 @dataclass(frozen=True)
@@ -21,16 +26,17 @@ class _Block:
 
     check: str
     total: int
-    shown: list[list[str]]
-    folded: list[list[str]]
+    trusted: bool
+    shown: list[_Line]
+    folded: list[_Line]
 
 
 def report_page(result: Result, front_page: str | None = None) -> str:
     """Self-contained HTML. `front_page` is the address of the set that the result belongs to."""
-    answer = (curves.slices, draws.calibration, draws.marginals, draws.pairs, curves.ecdfs)
-    settings = dict(result.settings)
+    answer = (curves.slices, draws.calibration, curves.errors, draws.marginals, draws.pairs)
+    settings = _flattened(result.settings)
     failed_fits = settings.pop("failed_fits", [])
-    known = result.kind != "verification" and result.variant in formulas.FORMULAS
+    known = result.subject is not None and result.variant in formulas.FORMULAS
     return render(
         "report.html",
         result=result,
@@ -42,8 +48,9 @@ def report_page(result: Result, front_page: str | None = None) -> str:
         symbols=formulas.SYMBOLS if known else {},
         settings={name: value for name, value in settings.items() if value is not None},
         failed_fits=failed_fits,
-        blocks=[_block(name, result.rows) for name in dict.fromkeys(r.check for r in result.rows)],
-        plates=_plates(result, *answer, curves.predictives),
+        core_source=_core(result.model_source),
+        blocks=[_block(name, result) for name in dict.fromkeys(r.check for r in result.rows)],
+        plates=_plates(result, *answer, curves.ecdfs, curves.predictives),
         diagnostic_plates=_plates(result, draws.traces, draws.ranks, curves.identity),
         mixing=_mixing(result),
     )
@@ -54,18 +61,40 @@ def _plates(result: Result, *makers: Callable[[Result], Plate | None]) -> list[P
         return [plate for make in makers if (plate := make(result))]
 
 
-def _block(check: str, every: tuple[Row, ...]) -> _Block:
-    rows = [row for row in every if row.check == check]
+def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
+    """A kernel's own settings get a line each."""
+    lines = {}
+    for name, value in settings.items():
+        inner = dict(value) if isinstance(value, dict) and "name" in value else {"name": value}
+        lines[name] = inner.pop("name")
+        lines |= {f"{name} {key}": item for key, item in inner.items()}
+    return lines
+
+
+def _core(source: str) -> str:
+    """Of a long module, the function that follows the imports, which is the model itself."""
+    parts = source.split("\n\n\n")
+    return parts[1] if len(parts) > 2 and source.count("\n") > _OPEN_LINES else source
+
+
+def _block(check: str, result: Result) -> _Block:
+    rows = [row for row in result.rows if row.check == check]
+    status = next((c.status for c in result.checks if c.name == check), None)
     worst = sorted(range(len(rows)), key=lambda i: -abs(rows[i].z or 0))
     most_shown = _OPEN_ROWS if check == "posterior" else _OPEN_ROWS // 2
 
-    def cells(indices: list[int]) -> list[list[str]]:
-        return [line[1:] for line in comparison_table([rows[i] for i in sorted(indices)]).rounded()]
+    def lines(indices: list[int]) -> list[_Line]:
+        chosen = [rows[i] for i in sorted(indices)]
+        return [
+            (cells[1:], status == Status.FAIL and abs(row.z or 0) > _FAR)
+            for row, cells in zip(chosen, comparison_table(chosen).rounded(), strict=True)
+        ]
 
-    return _Block(check, len(rows), cells(worst[:most_shown]), cells(worst[most_shown:_MOST_ROWS]))
+    shown, folded = lines(worst[:most_shown]), lines(worst[most_shown:_MOST_ROWS])
+    return _Block(check, len(rows), status != Status.INCONCLUSIVE, shown, folded)
 
 
-def _mixing(result: Result) -> list[Any]:
+def _mixing(result: Result) -> list[Mixing]:
     """The quantities with the fewest effective draws, in their own order."""
     every = result.sampling.mixing if result.sampling else ()
     worst = sorted(every, key=lambda mixing: mixing.ess_bulk or 0)[:_OPEN_ROWS]

@@ -109,7 +109,7 @@ def prediction_table(fit: Fit, new_rows: Any, probability: float = 0.95) -> Tabl
 def precision_table(fit: Fit, probability: float = 0.95) -> Table:
     """The unknown precisions that have exact marginals: of the noise, and of the weights."""
     rows: list[tuple[Cell, ...]] = []
-    for name in fit.posterior.variables[1:]:
+    for name in _variables(fit)[1:]:
         with suppress(NoClosedFormError):
             summary = _summarise(fit.posterior.marginal(name), probability)
             if np.size(summary["mean"]) == 1:
@@ -118,7 +118,7 @@ def precision_table(fit: Fit, probability: float = 0.95) -> Table:
 
 
 def _coefficients(fit: Fit, probability: float) -> Table:
-    variable = fit.posterior.variables[0]
+    variable = _variables(fit)[0]
     try:
         summary = _summarise(fit.posterior.marginal(variable), probability)
     except NoClosedFormError:
@@ -126,6 +126,13 @@ def _coefficients(fit: Fit, probability: float) -> Table:
         unknown = np.full(mode.shape, np.nan)
         summary = {**dict.fromkeys(_SUMMARY, unknown), "mode": mode}
     return _labelled("name", fit.names, fit.target_names, summary)
+
+
+def _variables(fit: Fit) -> tuple[str, ...]:
+    try:
+        return tuple(fit.posterior.variables)
+    except NoClosedFormError:
+        return tuple(fit.mode)
 
 
 def check_probability(probability: float) -> None:

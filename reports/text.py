@@ -51,8 +51,8 @@ def whole(value: float | None) -> str:
     return MISSING if value is None else f"{value:,.0f}"
 
 
-def percent(fraction: float) -> str:
-    return f"{figure(100 * fraction, 2)}%"
+def percent(fraction: float | None) -> str:
+    return MISSING if fraction is None else f"{figure(100 * fraction, 2)}%"
 
 
 def counted(count: int, noun: str) -> str:

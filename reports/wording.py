@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from conjugant.records import CHECKS, Sampling, Sensitivity, Subject, Verdict
+from conjugant.records import CHECKS, Finding, Sampling, Sensitivity, Subject, Verdict
 from conjugant.reports.text import counted, figure, percent, setting
 from conjugant.result import Result, ResultSet
 
@@ -13,6 +13,28 @@ _BATCHES = {
     "independent": ("set", "independent draw"),
     "particles": ("run", "particle"),
 }
+_TITLES = {
+    "flat": "Regression with a flat prior",
+    "gaussian": "Regression with a Gaussian prior",
+    "normal-gamma": "Regression with a Normal-Gamma prior",
+    "reference": "Regression with the reference prior",
+    "g-prior": "Regression with Zellner’s g-prior",
+    "multi-output": "Multi-output regression",
+    "gp": "Gaussian process regression",
+    "empirical-bayes": "Empirical Bayes regression",
+    "semi-conjugate": "Semi-conjugate regression",
+    "hierarchical": "Hierarchical regression",
+    "lasso": "Bayesian lasso",
+}
+MEANINGS = {
+    "identity": "PyMC’s log joint minus the exact log posterior is one constant, the log evidence.",
+    "mode": "The exact mode is where PyMC’s log density peaks.",
+    "posterior": "The draws have the exact means, sds, tails and joint structure.",
+    "predictive": "PyMC’s predictions follow the exact predictive, inside and outside the data.",
+    "leave-one-out": "ArviZ’s PSIS estimates match the exact leave-one-out densities.",
+    "fast form": "The form that was sampled has the log density of the model as it is written.",
+}
+"""What each check asks, for a reader who has not met it."""
 _SENTENCES = {
     "comparison": {
         Verdict.AGREE: "The closed form and {other} agree.",
@@ -30,6 +52,22 @@ _SENTENCES = {
         Verdict.INCONCLUSIVE: "Inconclusive: this run cannot tell whether they are calibrated.",
     },
 }
+
+
+def title(result: Result) -> str:
+    """A model of the user's own has no subject, and keeps its name."""
+    return _TITLES.get(result.variant, result.variant) if result.subject else result.variant
+
+
+def shared_subject(results: ResultSet) -> Subject | None:
+    """The data, if all the results are on the same."""
+    subjects = {result.subject for result in results}
+    return subjects.pop() if len(subjects) == 1 else None
+
+
+def further_findings(result: Result) -> list[Finding]:
+    """Those that the diagnosis does not already state."""
+    return [finding for finding in result.findings if finding.text not in result.diagnosis]
 
 
 def verdict_sentence(whole: Result | ResultSet) -> str:
@@ -85,7 +123,7 @@ def settings_sentence(settings: Mapping[str, Any]) -> str:
 def sampling_sentence(sampling: Sampling) -> str:
     batch, draw = _BATCHES.get(sampling.kind, _BATCHES["chains"])
     sentence = f"{counted(sampling.chains, batch)} of {counted(sampling.draws, draw)}"
-    sentence += f" from {sampling.sampler}"
+    sentence += f" ({sampling.sampler})"
     if sampling.seconds is not None:
         sentence += f" in {figure(sampling.seconds, 2)} s"
     if sampling.kind == "chains":

@@ -1,10 +1,13 @@
 """Figures of curves that the checks have already worked out."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugant.exhibits import Band, Ecdf, Predictive, Slice
+from conjugant.exhibits import Band, Curve, Ecdf, Predictive, Slice
 from conjugant.reports.figures.panels import (
+    CHAINS,
     CLAIM,
     DATA,
     DRAWS_DARK,
@@ -21,7 +24,28 @@ from conjugant.reports.text import percent
 from conjugant.result import Result
 
 _MOST_ECDFS, _MOST_PREDICTIVES, _MOST_SLICES = 6, 4, 12
+_FEW = 12
 _NOISY, _LATENT = "#e3e6ea", "#b4bcc6"
+
+
+def errors(result: Result) -> Plate | None:
+    """Every quantity at a glance, where there are too many for a panel each."""
+    rows = [row for row in result.rows if row.check == "posterior" and row.z is not None]
+    places = {name: j for j, name in enumerate(dict.fromkeys(r.quantity for r in rows), 1)}
+    if len(places) <= _FEW:
+        return None
+    x, z = np.array([(places[row.quantity], row.z) for row in rows]).T
+    spread = np.array([row.statistic == "sd" for row in rows])
+    axes = new_axes((WIDE[0], 2.3))
+    axes.axhspan(-1.96, 1.96, color=_NOISY, linewidth=0)
+    for points, colour in ((~spread, DRAWS_DARK), (spread, CHAINS[1])):
+        axes.plot(x[points], z[points], "o", color=colour, markersize=3.5, mew=0)
+    alt = f"The z of each of {len(places)} quantities"
+    panel = finish(axes, "", alt, span(x), span(z, -3, 3), x_label="quantity", y_label="z")
+    caption = f"All {len(places)} in design order: draws minus exact, in Monte Carlo errors."
+    keys = [("dot", DRAWS_DARK, "mean or quantile"), ("dot", CHAINS[1], "sd")]
+    keys.append(("area", _NOISY, "where 95% should lie"))
+    return Plate("Every quantity", caption, [panel], keys, wide=True)
 
 
 def ecdfs(result: Result) -> Plate | None:
@@ -44,7 +68,7 @@ def predictives(result: Result) -> Plate | None:
     if not shown:
         return None
     caption = f"Medians and central {percent(shown[0].probability)} intervals"
-    caption += "." if shown[0].continuous else ", at separate rows."
+    caption += "." if shown[0].continuous else " at separate rows, each less its exact median."
     if any(shown[0].outside):
         caption += " Hollow markers lie outside the data."
     keys = [
@@ -121,7 +145,7 @@ def _ecdf(ecdf: Ecdf) -> Panel:
 
 
 def _predictive(shown: Predictive) -> Panel:
-    axes = new_axes(WIDE)
+    axes, shown = new_axes(WIDE), shown if shown.continuous else _centred(shown)
     noisy, sampled = shown.exact_noisy, shown.sampled_noisy
     for band, colour in ((noisy, _NOISY), (shown.exact_latent, _LATENT)):
         axes.fill_between(*_outline(band, shown.continuous)[:3], color=colour, linewidth=0)
@@ -139,8 +163,30 @@ def _predictive(shown: Predictive) -> Panel:
         span(_outline(noisy, shown.continuous)[0], sampled.x, shown.observed_x, pad=0.02),
         span(noisy.lower, noisy.upper, sampled.lower, sampled.upper, shown.observed_y),
         x_label=shown.x_label,
-        y_label=shown.target,
+        y_label=shown.target + " − exact median" * (not shown.continuous),
         x_ticks=rows,
+    )
+
+
+def _centred(shown: Predictive) -> Predictive:
+    """Separate rows may lie so far apart that their intervals would shrink to dots."""
+    exact = shown.exact_noisy
+    if not exact.x:
+        return shown
+
+    def less(x: Curve, y: Curve) -> Curve:
+        return list(y - np.interp(x, exact.x, exact.median))
+
+    def band(old: Band) -> Band:
+        return Band(old.x, *(less(old.x, y) for y in (old.lower, old.median, old.upper)))
+
+    return replace(
+        shown,
+        exact_latent=band(shown.exact_latent),
+        exact_noisy=band(exact),
+        sampled_latent=band(shown.sampled_latent),
+        sampled_noisy=band(shown.sampled_noisy),
+        observed_y=less(shown.observed_x, shown.observed_y),
     )
 
 

@@ -39,10 +39,10 @@ _BARE = {"title": False, "xlabel": False}
 
 def marginals(result: Result) -> Plate | None:
     drawable = _drawable(result)
-    entries = drawable[:MOST_PANELS]
-    if not entries:
+    if not drawable:
         return None
     exact = {marginal.entry: marginal for marginal in result.exhibits.marginals}
+    entries = _furthest_off(result, drawable)
     values = [values_of(result, entry) for entry in entries]
     curves = [exact.get(entry) for entry in entries]
     windows = [_window(v, curve) for v, curve in zip(values, curves, strict=True)]
@@ -63,6 +63,8 @@ def marginals(result: Result) -> Plate | None:
     heights = histograms.sel(plot_axis="histogram").max("hist_dim_x").values
     parts = zip(axes, entries, values, curves, windows, heights, strict=True)
     caption = "Each quantity's draws, under its exact density."
+    if len(drawable) > len(entries):
+        caption += f" These are {len(entries)} of {len(drawable)}, chosen by their largest |z|."
     if None in curves:
         caption += " A panel without a curve has no exact marginal here."
     keys = [("area", DRAWS, "draws"), *[("line", EXACT, "exact")] * any(curves)]
@@ -94,8 +96,7 @@ def traces(result: Result) -> Plate | None:
         finish(ax, e.label, f"Trace of {e.label}", (0, length), span(v), x_label="draw")
         for ax, e, v in zip(axes, entries, values, strict=True)
     ]
-    thinned = f", showing one draw in {step}" if step > 1 else ""
-    caption = f"The quantities that mixed least well{thinned}. Healthy chains overlap."
+    caption = f"The quantities that mixed least well{_thinned(step)}. Healthy chains overlap."
     return Plate("Trace", caption, panels, _chain_keys(len(values[0])))
 
 
@@ -106,17 +107,18 @@ def ranks(result: Result) -> Plate | None:
         return None
     step = math.ceil(values[0].shape[1] / _STEPS)
     tree, grid, axes = _collection([v[:, ::step] for v in values], by_chain=True)
-    # ArviZ's own test is hidden: it is outside the verdict's budget of false alarms.
-    hidden = dict.fromkeys(("p_value_text", "suspicious_points", "remove_axis"), False)
-    style = hidden | {"ecdf_lines": {"width": 0.9}}
+    style = {"remove_axis": False, "ecdf_lines": {"width": 0.9}}
     azp.plot_rank(tree, sample_dims=_SAMPLE, plot_collection=grid, visuals=_BARE | style)
+    # ArviZ marks a test of its own, which lies outside the verdict's budget of false alarms.
+    for mark in [mark for ax in axes for mark in (*ax.texts, *ax.collections)]:
+        mark.remove()
     panels = [
         finish(ax, e.label, f"Ranks of {e.label}", (0, 1), span(ax.get_ylim()), x_label="rank")
         for ax, e in zip(axes, entries, strict=True)
     ]
     caption = (
-        "Each chain's ranks among all the chains, as an ECDF minus the uniform one. "
-        "Chains that explore the same distribution stay near zero."
+        f"Each chain's ranks among all, as an ECDF minus the uniform one{_thinned(step)}. "
+        "Healthy chains stay near zero."
     )
     return Plate("Rank", caption, panels, _chain_keys(len(values[0])))
 
@@ -181,6 +183,15 @@ def _drawable(result: Result) -> list[Entry]:
     if result.draws is None or "posterior" not in result.draws.children:
         return []
     return [e for e in result.exhibits.entries if np.isfinite(values_of(result, e)).all()]
+
+
+def _furthest_off(result: Result, entries: list[Entry]) -> list[Entry]:
+    """As many as get a panel, in their own order. Scalars, such as the noise, come first."""
+    worst: dict[str, float] = {}
+    for row in result.rows:
+        worst[row.quantity] = max(worst.get(row.quantity, 0), abs(row.z or 0))
+    chosen = sorted(entries, key=lambda e: (bool(e.index), -worst.get(e.label, 0)))[:MOST_PANELS]
+    return [entry for entry in entries if entry in chosen]
 
 
 def _worst_mixed(result: Result) -> list[Entry]:
@@ -258,6 +269,10 @@ def _pair(result: Result, pair: Pair) -> Panel:
         x_label=pair.x.label,
         y_label=pair.y.label,
     )
+
+
+def _thinned(step: int) -> str:
+    return f", from one draw in {step}" if step > 1 else ""
 
 
 def _chain_keys(chains: int) -> list[Key]:

@@ -42,7 +42,7 @@ _STYLE = {
     "lines.linewidth": 1.3,
     "path.simplify_threshold": 0.3,
 }
-_LETTER, _LINE = 0.08, 0.2  # Inches, at that font size.
+_LETTER, _LINE, _MARGIN = 0.08, 0.2, 0.2  # Inches, at that font size.
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,9 @@ def finish(
     assert canvas is not None
     width, height = canvas.get_size_inches()
     y_ticks = _ticks(y, 4 if height > 2 else 3) if y_ticks is None else y_ticks
-    left = 0.14 + _LETTER * _longest(y_ticks) + _LINE * bool(y_label)
+    left = max(0.14 + _LETTER * _longest(y_ticks) + _LINE * bool(y_label), _MARGIN)
     bottom = 0.28 + _LINE * bool(x_label)
-    inner = width - left - 0.1, height - bottom - 0.08
+    inner = width - left - _MARGIN, height - bottom - 0.08
     x_ticks = _fitting_ticks(x, inner[0]) if x_ticks is None else x_ticks
     axes.set_position((left / width, bottom / height, inner[0] / width, inner[1] / height))
     axes.spines["left"].set_visible(bool(y_ticks))
@@ -118,6 +118,8 @@ def finish(
     axes.yaxis.set_label_coords((0.17 - left) / inner[0], 0.5)
     axes.set_xlabel(shorten(x_label, int(inner[0] / _LETTER) + 2))
     axes.set_ylabel(shorten(y_label, int(inner[1] / _LETTER) + 2))
+    if y_label and (axes.get_xlabel(), axes.get_ylabel()) == (x_label, y_label):
+        title = ""  # The labels say it all.
     axes.set_title("", y=1)
     axes.set_xlim(x)
     axes.set_ylim(y)
@@ -132,7 +134,7 @@ def _fitting_ticks(window: Window, inches: float) -> dict[float, str]:
         room = _LETTER * (_longest(ticks) + 2) / inches * (high - low)
         if len(ticks) < 2 or np.diff(list(ticks))[0] > room:
             break
-    edge = max(0, _LETTER * _longest(ticks) / 2 - 0.1) / inches * (high - low)
+    edge = max(0, _LETTER * _longest(ticks) / 2 - _MARGIN) / inches * (high - low)
     return {at: text for at, text in ticks.items() if low + edge <= at <= high - edge} or ticks
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from conjugant import __version__
-from conjugant.cli import checking, fitting, publishing
+from conjugant.cli import checking, derivations, fitting, publishing
 from conjugant.cli.status import reported
 
 app = typer.Typer(
@@ -66,8 +66,8 @@ for _command in (
     checking.suite,
     fitting.fit,
     checking.compare,
-    checking.verify,
-    checking.calibrate,
+    derivations.verify,
+    derivations.calibrate,
     publishing.lessons,
     publishing.report,
 ):

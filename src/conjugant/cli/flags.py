@@ -78,6 +78,10 @@ def read_if_named(file: str | None, formula: str | None, flags: Flags) -> Data |
     return None
 
 
+def any_given(flags: Flags) -> bool:
+    return bool(_given(flags, _SETTINGS | _READING))
+
+
 def default_variant(data: Data) -> str:
     return MultiOutput.name if data.outputs > 1 else Reference.name
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from conjugant.catalogue import VARIANTS
+from conjugant.models import samplers
 
 
 class TableFormat(StrEnum):
@@ -16,6 +17,7 @@ class TableFormat(StrEnum):
 
 
 VARIANT_HELP = f"One of {', '.join(VARIANTS)}."
+SAMPLER_HELP = f"One of {', '.join(samplers.NAMES)}."
 DEFAULT_HELP = "By default reference, or multi-output for several targets."
 _FILE = Argument(metavar="FILE", help="CSV, TSV, xlsx or Parquet; - reads standard input.")
 _FORMULA = Argument(metavar="FORMULA", help='Such as "y ~ log(x) + group". It is run as your code.')
@@ -29,6 +31,18 @@ Seed = Annotated[int | None, Option(metavar="N", help="Without one, a seed is dr
 Draws = Annotated[int | None, Option(metavar="N", help="Draws in each chain.")]
 Chains = Annotated[int | None, Option(metavar="N", help="How many chains.")]
 Tune = Annotated[int | None, Option(metavar="N", help="Tuning steps in each chain.")]
+Sampler = Annotated[str | None, Option(metavar="S", help=SAMPLER_HELP)]
+Against = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Judge these draws: netCDF, or CmdStan CSV (once a chain)."),
+]
+Names = Annotated[
+    list[str] | None,
+    Option(metavar="OURS=THEIRS", help="Map their names, as in w=alpha,beta. Repeatable."),
+]
+DrawsKind = Annotated[
+    str | None, Option(metavar="chains|independent|particles", help="What their draws are.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 Export = Annotated[TableFormat | None, Option("--table", help="Print the table and nothing else.")]
 Scheduler = Annotated[

@@ -64,7 +64,7 @@ def _say_result(result: Result) -> None:
     about = (
         f"{result.variant}: {wording.subject_sentence(result.subject)}" if result.subject else ""
     )
-    findings = [finding.text for finding in result.findings if finding.text not in result.diagnosis]
+    findings = [finding.text for finding in wording.further_findings(result)]
     caught = wording.sensitivity_sentence(result.sensitivity)
     for line in filter(None, (result.diagnosis, *findings, caught, about)):
         say(line)
@@ -82,10 +82,8 @@ def _say_result(result: Result) -> None:
 
 
 def _say_set(results: ResultSet) -> None:
-    # Members that share their data share this sentence, which counts any dropped rows.
-    subjects = {wording.subject_sentence(r.subject) for r in results if r.subject}
-    if len(subjects) == 1:
-        say(subjects.pop())
+    if subject := wording.shared_subject(results):
+        say(wording.subject_sentence(subject))
     names = wording.check_names(results)
     rows = [["variant", "verdict", *names]]
     for result in results:

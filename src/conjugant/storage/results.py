@@ -12,10 +12,10 @@ from typing import Any
 
 import msgspec
 
+from conjugant import folders
 from conjugant.draws import Progress
 from conjugant.errors import InputError
 from conjugant.result import Result, ResultSet
-from conjugant import folders
 from conjugant.storage.document import DrawsFile, from_document, members, strict_json, to_document
 
 PAGE, RESULTS, DRAWS = FILES = ("index.html", "results.json", "draws.nc")
@@ -32,7 +32,7 @@ def save(
     for result, place in zip(members(whole), places, strict=True):
         own = None
         if result.draws is not None:
-            files[place + DRAWS] = result.draws.to_netcdf(engine="h5netcdf")
+            files[place + DRAWS] = _netcdf(result.draws)
             own = DrawsFile(DRAWS, folders.digest(files[place + DRAWS]))
         files[place + RESULTS] = strict_json(to_document(result, [own])).encode()
         listed.append(own and replace(own, path=place + DRAWS))
@@ -104,9 +104,10 @@ def _places(whole: Result | ResultSet) -> list[str]:
     if isinstance(whole, Result):
         return [""]
     samplers = [result.sampling.sampler if result.sampling else "" for result in whole]
+    several = len(set(samplers) - {""}) > 1
     places, seen = [], Counter[str]()
     for result, sampler in zip(whole, samplers, strict=True):
-        label = f"{result.variant} {sampler if len(set(samplers)) > 1 else ''}"
+        label = f"{result.variant} {sampler if several else ''}"
         stem = "-".join(re.findall("[a-z0-9]+", label.lower()))[:80] or "result"
         seen[stem] += 1
         places.append(f"{stem}/" if seen[stem] == 1 else f"{stem}_{seen[stem]}/")
@@ -127,6 +128,18 @@ def _with_draws(result: Result, tree: Any) -> Result:
         except LookupError:
             raise ValueError(f"its draws do not hold {entry.label}") from None
     return replace(result, draws=tree)
+
+
+def _netcdf(tree: Any) -> bytes:
+    """`tree.to_netcdf` would first import Dask's scheduler, which takes longer than the writing."""
+    from xarray.backends import H5NetCDFStore
+
+    buffer = io.BytesIO()
+    with H5NetCDFStore.open(buffer, mode="w") as store:
+        for node in tree.subtree:
+            group = store if node is tree else store.get_child_store(node.relative_to(tree))
+            node.to_dataset(inherit=False).dump_to_store(group)
+    return buffer.getvalue()
 
 
 def _read_draws(folder: Path, file: DrawsFile) -> Any:

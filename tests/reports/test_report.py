@@ -1,0 +1,214 @@
+import re
+from dataclasses import replace
+from html import escape, unescape
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+import xarray as xr
+from browser_support import PHONE, browser, visit  # noqa: F401
+from report_support import bare, comparison, pictures, result_set
+from scipy import stats
+
+from conjugant.catalogue import VARIANTS
+from conjugant.exhibits import Entry, Exhibits, Marginal, Slice
+from conjugant.records import Check, Finding, Row, Status
+from conjugant.reports import formulas
+from conjugant.reports.figures import draws, panels
+from conjugant.reports.overview import overview_page
+from conjugant.reports.pages import math
+from conjugant.reports.ranking import rankings
+from conjugant.reports.report import report_page
+
+HOSTILE = "<script>alert(1)</script> $\\frac{$ \x1b[31m 降水 " + "very_long" * 30
+
+
+def tree(group, **variables):
+    dims = ("chain", "draw", "quantity")
+    data = {name: (dims[: values.ndim], values) for name, values in variables.items()}
+    return xr.DataTree.from_dict({group: xr.Dataset(data)})
+
+
+def drawn_from(distribution, discrete=False):
+    """Exact draws of one quantity, with its exact density."""
+    entry = Entry("x", "x", ())
+    grid = np.linspace(*distribution.ppf([0.001, 0.999]), 4001)
+    grid = np.unique(grid.round()) if discrete else grid
+    density = (distribution.pmf if discrete else distribution.pdf)(grid)
+    marginal = Marginal(entry, grid.tolist(), density.tolist(), discrete)
+    values = distribution.rvs((4, 5000), random_state=0)
+    return bare(draws=tree("posterior", x=values), exhibits=Exhibits((entry,), (marginal,)))
+
+
+@pytest.fixture(scope="module")
+def page():
+    return report_page(comparison())
+
+
+def test_the_report_has_its_parts_in_order(page):
+    result = comparison()
+    parts = ["The closed form and the draws agree.", "would have caught", "<math", "pm.Model"]
+    parts += ["MC error", "<h3>Marginals", "<h3>Pairs", "<h3>ECDF", "exact median", "R-hat"]
+    parts += [
+        "<h3>Trace",
+        "<h3>Rank",
+        result.provenance.command,
+        result.provenance.versions["pymc"],
+    ]
+    places = [unescape(page).index(part) for part in parts]
+    assert places == sorted(places)
+    assert page.count('<td class="name">') == len(result.rows) + len(result.sampling.mixing)
+    assert "http" not in re.sub(r'base64,[^"]*', "", page)
+
+
+@pytest.mark.parametrize("size", [(1280, 900), PHONE])
+def test_a_browser_shows_it_offline(page, tmp_path, visit, size):  # noqa: F811
+    (tmp_path / "index.html").write_text(page, encoding="utf-8")
+    tab = visit(tmp_path / "index.html", size=size)
+    assert "agree" in tab.page.inner_text(".verdict")
+    assert tab.page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert tab.page.locator("math").first.bounding_box()["width"] > 50
+    folded = tab.page.locator("details table").first
+    assert not folded.is_visible()
+    tab.page.locator("summary").first.press("Enter")
+    assert folded.is_visible()
+    assert not tab.overflows()
+    tab.assert_clean()
+
+
+def test_hostile_names_stay_text_and_fit_a_phone(tmp_path, visit):  # noqa: F811
+    result = comparison()
+    pair, predictive = result.exhibits.pairs[0], result.exhibits.predictives[0]
+    pair = replace(pair, x=replace(pair.x, label=HOSTILE))
+    result = replace(
+        result,
+        variant=HOSTILE,
+        diagnosis=HOSTILE,
+        model_source=HOSTILE,
+        sampling=None,
+        settings={"kernel": HOSTILE},
+        subject=replace(result.subject, formula=HOSTILE, path=HOSTILE),
+        checks=(Check("identity", Status.FAIL, HOSTILE),),
+        rows=(Row("posterior", HOSTILE, "mean", 1e-18, 1.1e-18, 1e-20, 10.0),),
+        exhibits=Exhibits(
+            (pair.x, pair.y), pairs=(pair,), predictives=(replace(predictive, x_label="$a$ <b>"),)
+        ),
+    )
+    with matplotlib.rc_context({"text.usetex": True}):
+        path = result.save(tmp_path)
+        assert matplotlib.rcParams["text.usetex"]
+    sources = pictures(path.read_text(encoding="utf-8")).values()
+    assert any("$a$ <b>" in ElementTree.fromstring(svg).itertext() for svg in sources)
+    tab = visit(path, size=PHONE)
+    assert tab.page.locator("script").count() == 0
+    assert "<script>alert(1)</script>" in tab.page.inner_text("h1")
+    assert not tab.overflows()
+    tab.assert_clean()
+    assert "<script>" not in result._repr_html_()
+
+
+def test_every_variant_has_formulas_that_typeset():
+    assert formulas.FORMULAS.keys() <= VARIANTS.keys()
+    for name, lines in formulas.FORMULAS.items():
+        for _, latex in lines:
+            assert "\\" not in "".join(ElementTree.fromstring(math(latex)).itertext()), (
+                name,
+                latex,
+            )
+        assert math(lines[-1][1]) in report_page(bare(variant=name))
+    assert "<math" not in report_page(bare(variant="one added later"))
+
+
+@pytest.mark.parametrize(
+    ("distribution", "discrete"),
+    [
+        (stats.norm(3e-18, 1e-18), False),
+        (stats.norm(1.7e9, 1e-3), False),
+        (stats.cauchy(0, 1e12), False),
+        (stats.binom(9, 0.3), True),
+        (stats.poisson(900), True),
+    ],
+)
+def test_exact_draws_fill_the_exact_curve(monkeypatch, distribution, discrete):
+    monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
+    axes = draws.marginals(drawn_from(distribution, discrete)).panels[0].image
+    x, height = axes.collections[0].get_paths()[0].vertices.T
+    # The tallest of 40 bins is within a few percent of the peak, less what a bin averages away.
+    assert height.max() == pytest.approx(axes.lines[0].get_ydata().max(), rel=0.15)
+    assert len(np.unique(x[height > height.max() / 2])) >= 3
+    labels = [float(label.get_text().replace("−", "-")) for label in axes.get_xticklabels()]
+    assert labels
+    np.testing.assert_allclose(labels, axes.get_xticks(), rtol=1e-14, atol=1e-30)
+
+
+@pytest.mark.parametrize("values", [np.zeros((2, 30)), np.ones((1, 1)), np.full((2, 30), np.nan)])
+def test_broken_draws_still_get_a_page(values):
+    result = replace(drawn_from(stats.norm()), sampling=comparison().sampling)
+    page = report_page(replace(result, draws=tree("posterior", x=values)))
+    assert ("Trace of x" in pictures(page)) == np.isfinite(values).all()
+
+
+def test_a_long_table_keeps_its_worst_row_in_view():
+    rows = tuple(
+        Row("posterior", f"w{j}", "mean", 0.0, 0.1, 0.1, 9.0 if j == 700 else 1.0)
+        for j in range(999)
+    )
+    in_view, folded = report_page(bare(rows=rows)).split("<details>")
+    assert ">w700<" in in_view
+    assert "results.json has them all" in folded
+
+
+def test_a_verification_draws_the_claim_over_the_truth():
+    grid = np.linspace(-3, 3, 50)
+    line = Slice(
+        "beta", grid.tolist(), stats.norm.pdf(grid, 1).tolist(), stats.norm.pdf(grid).tolist()
+    )
+    finding = Finding("formula or model", "beta", "location", 1.0, "The mean is 1 too high.")
+    changes = {"kind": "verification", "findings": (finding,), "exhibits": Exhibits(slices=(line,))}
+    page = report_page(bare(Status.FAIL, subject=None, **changes))
+    assert "The claim and the model disagree." in page
+    assert finding.text in page
+    assert list(pictures(page)) == ["The claimed density of beta over the model&#39;s own"]
+
+
+def test_a_calibration_shows_ranks_and_failed_fits():
+    ranks = tree("prior_sbc", rank=np.random.default_rng(0).random((1, 200, 2)))
+    ranks["prior_sbc"].coords["quantity"] = ["w[a/b]", "log likelihood"]
+    page = report_page(
+        bare(kind="calibration", draws=ranks, settings={"failed_fits": ["7: <nan>"]})
+    )
+    assert [alt.rpartition(" of ")[2] for alt in pictures(page)] == ["w[a/b]", "log likelihood"]
+    assert escape("7: <nan>") in page
+
+
+def test_the_front_page_leads_to_each_report_and_shows_failures(tmp_path, visit):  # noqa: F811
+    results = result_set(bare(variant="flat"), bare(Status.FAIL, variant="lasso"), failed=["gp"])
+    tab = visit(results.save(tmp_path), size=PHONE)
+    assert "1 agreed, 1 disagreed and 1 failed to run" in tab.page.inner_text(".verdict")
+    assert "It <broke>." in tab.page.inner_text(".grid")
+    assert not tab.overflows()
+    tab.page.click("text=lasso")
+    assert "disagree" in tab.page.inner_text(".verdict")
+    tab.page.click("text=All results")
+    assert tab.page.inner_text("h1") == "Suite"
+    tab.assert_clean()
+
+
+def test_samplers_are_ranked_by_error_and_by_speed():
+    def run(sampler, sd_error, seconds):
+        figures = {"sd_error": sd_error, "mean_error": 0.01, "effective_draws": 1000.0}
+        sampling = replace(comparison().sampling, sampler=sampler, seconds=seconds, **figures)
+        return replace(comparison(), sampling=sampling)
+
+    results = result_set(run("advi", -0.8, 0.1), run("nutpie", 0.02, 2.0), run("theirs", 0.1, None))
+    standings = rankings(results)["reference"]
+    assert [(s.sampling.sampler, s.speed, s.speed_rank) for s in standings] == [
+        ("nutpie", 500, 2),
+        ("theirs", None, None),
+        ("advi", 10_000, 1),
+    ]
+    page = overview_page(results, ["a", "b", "c"])
+    assert "−80.0%" in page
+    assert [">advi<" in svg for svg in pictures(page).values()] == [True] * 3
+    assert rankings(result_set(comparison(), comparison())) == {}
