@@ -41,7 +41,7 @@ def sample(
             chains=len(range(index, chains, len(peaks))),
             cores=cores,
             seed=seed + index,
-            target_accept=0.95 if careful else 0.8,
+            target_accept=0.99 if careful else 0.8,
             progress_bar=False,
             return_raw_trace=True,
             blocking=False,

@@ -33,12 +33,14 @@ FILES: dict[type[Variant], str] = {
 VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES}
 
 
-@cache
+_load = cache(import_module)
+
+
 def side(package: str, variant: type[Variant]) -> ModuleType:
     """The variant's module in `analytic` or in `models`."""
     if variant not in FILES:
         raise InputError("The first argument must be a variant, such as conjugant.Reference().")
-    return import_module(f"conjugant.{package}.{FILES[variant]}")
+    return _load(f"conjugant.{package}.{FILES[variant]}")
 
 
 def fit(variant: Variant, data: Data) -> Fit:

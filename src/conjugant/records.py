@@ -95,7 +95,7 @@ class Sampling:
     chains: int
     draws: int
     runs: int
-    seconds: float | None
+    seconds: float | None = field(compare=False)
     divergences: int
     effective_draws: float | None
     mean_error: float | None

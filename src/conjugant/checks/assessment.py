@@ -158,7 +158,7 @@ def _findings(run: Run, name: str, fail: float) -> list[Finding]:
     missed = [
         (tests.labels[j], tests.sort, float(tests.error[j]), abs(tests.z[j]))
         for tests in run.tests[name]
-        for j in np.flatnonzero(tests.p * run.count < fail)
+        for j in np.flatnonzero(tests.p * run.count < fail).tolist()
     ]
     missed.sort(key=lambda miss: (miss[0] not in scores, -miss[3]))
     label, sort, error, _ = missed[0]

@@ -1,8 +1,10 @@
 """Bayes' identity: log joint minus log posterior is the same everywhere, and is the evidence."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conjugant.arrays import EPS, Array
 from conjugant.exhibits import Residuals
@@ -43,7 +45,7 @@ def check_identity(
     tolerance: Array,
     *,
     log_evidence: float | None = None,
-    groups: Array | None = None,
+    groups: NDArray[Any] | None = None,
     dimensions: int = 1,
 ) -> Identity:
     """Compare two log densities, given at the same points with a rounding bound for each point.
@@ -100,7 +102,7 @@ def check_identity(
         )
     if log_evidence is not None and constant is not None:
         slack = tolerance[firsts[0]] + rounding_bound(log_evidence)
-        if not abs(constant - log_evidence) <= slack:
+        if not abs(constant - log_evidence) <= slack < np.inf:
             return outcome(
                 Status.FAIL,
                 f"The posterior has the right form, but the constant is {constant:.10g} where the "

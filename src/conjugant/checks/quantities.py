@@ -16,7 +16,8 @@ from conjugant.arrays import Array
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 _LARGEST_SCORE = 8.0
-_KNOTS = ndtr(np.linspace(-4.5, 4.5, 73))
+_KNOTS = (73, 289, 1153)
+"""Each count is tried in turn, before the CDF is taken at every draw."""
 _SPLINE_ERROR = 1e-3
 
 
@@ -117,19 +118,31 @@ def _quantity_first(draws: Array) -> Array:
 
 def _interpolated(values: Array, score: Any) -> Array:
     """Scores of (quantities, draws) from the CDF at a few knots, since exact CDFs can be slow."""
-    count = values.shape[1]
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
-    ranks = np.unique(np.round(np.r_[0, _KNOTS, 1] * (count - 1)).astype(int))
-    knots = ordered[:, ranks]
-    scores = np.empty_like(values)
-    for row, (x, y) in enumerate(zip(knots, score(knots.T).T, strict=True)):
-        if len(x) < 8 or not (np.isfinite(y).all() and (np.diff(x) > 0).all()):
-            return np.asarray(score(values.T).T)
-        unit = (ordered[row] - x[len(x) // 2]) / (x[-1] - x[0])
-        # Every other knot must predict the rest, or the curve is too rough to interpolate.
-        miss = CubicSpline(unit[ranks][::2], y[::2])(unit[ranks][1::2]) - y[1::2]
-        if np.abs(miss) @ np.gradient(ranks / count)[1::2] > _SPLINE_ERROR:
-            return np.asarray(score(values.T).T)
-        scores[row, order[row]] = np.clip(CubicSpline(unit[ranks], y)(unit), y[0], y[-1])
-    return scores
+    scores, last = np.empty_like(values), values.shape[1] - 1
+    for knots in _KNOTS if np.isfinite(values).all() else ():
+        levels = np.r_[0, ndtr(np.linspace(-4.5, 4.5, knots)), 1]
+        ranks = np.unique(np.round(levels * last).astype(int))
+        for row, at_knots in enumerate(score(ordered[:, ranks].T).T):
+            if (curve := _spline(ordered[row], ranks, at_knots)) is None:
+                break
+            scores[row, order[row]] = curve
+        else:
+            return scores
+    return np.asarray(score(values.T).T)
+
+
+def _spline(ordered: Array, ranks: Any, scores: Array) -> Array | None:
+    """The scores of all the ordered draws from those at `ranks`, or None if that is too rough."""
+    if not (np.isfinite(scores).all() and ordered[-1] > ordered[0]):
+        return None
+    unit = (ordered - ordered[len(ordered) // 2]) / (ordered[-1] - ordered[0])
+    x, first = np.unique(unit[ranks], return_index=True)
+    if len(x) < 8:
+        return None
+    y, mass = scores[first], np.gradient(ranks[first] / len(ordered))
+    # Every other knot must predict the rest.
+    if np.abs(CubicSpline(x[::2], y[::2])(x[1::2]) - y[1::2]) @ mass[1::2] > _SPLINE_ERROR:
+        return None
+    return np.asarray(np.clip(CubicSpline(x, y)(unit), y[0], y[-1]))

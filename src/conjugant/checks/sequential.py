@@ -7,7 +7,7 @@ is a tenth of the promised rate, to allow for t being only an approximation so f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -46,25 +46,31 @@ def assess(
         repeatable: whether `observe` can be called again, which draws from a file cannot.
         extend: whether the run's length is ours to choose, to mend mixing and reach `PROMISED`.
     """
-    request, runs = Request(), 1
-    run = measure(observe(request))
+    requests: list[Request] = []
+
+    def fresh(length: int, careful: bool = False) -> Run:
+        requests.append(Request(length, careful or (bool(requests) and requests[-1].careful)))
+        run = measure(observe(requests[-1]))
+        if extend and run.health.problem and not requests[-1].careful:
+            return fresh(max(length, RETEST_LENGTH), careful=True)
+        return run
+
+    run = fresh(1)
     if not repeatable:
         sensitivity = _sensitivity(run, UNREPEATABLE)
-        return conclude(run, runs, sensitivity, UNREPEATABLE, UNREPEATABLE_DOUBTFUL)
+        return conclude(run, 1, sensitivity, UNREPEATABLE, UNREPEATABLE_DOUBTFUL)
 
     sensitivity = _sensitivity(run, SUSPECT)
     blunt = max(sensitivity.mean or 0, sensitivity.sd or 0) / PROMISED
     # A lengthened run replaces the first, so this at most doubles the chance of a false alarm.
-    if extend and (run.health.problem or (blunt > 1 and run.p >= SUSPECT)):
-        length = RETEST_LENGTH if run.health.problem else min(int(blunt**2) + 1, RETEST_LENGTH)
-        request, runs = Request(length, careful=bool(run.health.problem)), runs + 1
-        run = measure(observe(request))
+    if extend and blunt > 1 and run.p >= SUSPECT and len(requests) == 1:
+        run = fresh(min(int(blunt**2) + 1, RETEST_LENGTH))
         sensitivity = _sensitivity(run, SUSPECT)
     if run.health.problem or not CERTAIN <= run.p < SUSPECT:
-        return conclude(run, runs, sensitivity, UNREPEATABLE, 0)
+        return conclude(run, len(requests), sensitivity, UNREPEATABLE, 0)
 
-    run = measure(observe(replace(request, length=request.length * RETEST_LENGTH)))
-    return conclude(run, runs + 1, sensitivity, CONFIRMED, DOUBTFUL)
+    run = fresh(requests[-1].length * RETEST_LENGTH)
+    return conclude(run, len(requests), sensitivity, CONFIRMED, DOUBTFUL)
 
 
 def _sensitivity(run: Run, level: float) -> Sensitivity:

@@ -19,7 +19,7 @@ _MOST_SKEW_GUARD = 3.0
 class Tests:
     """Statistics of one sort, each Student's t with `dof` degrees of freedom if all is right.
 
-    `sort` is "mean", "sd", "lower tail", "upper tail", "dependence" or "log density".
+    `sort` is one of those in `marginal_tests`, or "dependence" or "log density".
     """
 
     sort: str
@@ -40,7 +40,7 @@ class Tests:
 
 
 def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
-    """The centre, the spread and both tails of each quantity."""
+    """The centre, the spread, both tails and the middle half of each quantity."""
     scores = batches.split(quantities.scores)
     edge, tail_variance = ndtri(_TAIL), _TAIL * (1 - _TAIL)
     sorts = (
@@ -48,6 +48,8 @@ def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
         ("sd", scores * scores, 1.0, 2.0),
         ("lower tail", (scores < edge).astype(np.float64), _TAIL, tail_variance),
         ("upper tail", (scores > -edge).astype(np.float64), _TAIL, tail_variance),
+        # A Laplace with the right mean and sd has very nearly the right 5% tails too.
+        ("middle half", (np.abs(scores) < ndtri(0.75)).astype(np.float64), 0.5, 0.25),
     )
     tests = []
     for sort, series, expected, variance in sorts:

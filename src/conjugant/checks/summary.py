@@ -27,13 +27,15 @@ def withhold(checks: Iterable[Check], reason: str) -> list[Check]:
 
 
 def explain(checks: Sequence[Check], findings: Sequence[Finding] = ()) -> str:
-    """The diagnosis. `findings` are those of `Assessment`, and any on the formula's side."""
+    """The diagnosis. `findings` are as they were found, before `attribute`."""
     by_status = {status: [c for c in checks if c.status == status] for status in Status}
     failed, passed = by_status[Status.FAIL], [check.name for check in by_status[Status.PASS]]
     if failed:
         formula = [finding.text for finding in findings if finding.side != "sampler"]
-        if formula or not findings or failed[0].name in ("identity", "mode"):
+        if formula or not findings:
             return " ".join(formula or [failed[0].summary])
+        if failed[0].name in ("identity", "mode"):
+            return f"{failed[0].summary} {findings[0].text}"
         return f"{findings[0].text} {_blame(failed[0].name, passed)}"
     if doubts := by_status[Status.INCONCLUSIVE]:
         held = " The identity holds, so nothing speaks against the formula."

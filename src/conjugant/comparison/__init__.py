@@ -96,7 +96,7 @@ def compare(
         variant=variant.name,
         checks=checks,
         diagnosis=explain(checks, findings),
-        findings=findings,
+        findings=attribute(checks, findings),
         provenance=provenance(seed, f"cj.compare(cj.{variant!r}, data, {', '.join(typed)})"),
         sensitivity=replace(assessment.sensitivity, identity=exact.identity.smallest_error),
         settings=fit.variant.as_dict() | fit.model_settings.as_dict(),
@@ -135,7 +135,7 @@ def pair_up(variant: Variant, data: Data) -> Pairing:
 
 def _merge(
     exact: ExactChecks, assessment: Assessment, fast: bool
-) -> tuple[tuple[Check, ...], tuple[Finding, ...]]:
+) -> tuple[tuple[Check, ...], list[Finding]]:
     sampled = assessment.checks
     if fast and exact.fast_form.status != Status.PASS:
         sampled = withhold(sampled, "The sampled form is in doubt.")
@@ -144,13 +144,13 @@ def _merge(
     if exact.identity.check.status == Status.INCONCLUSIVE:
         rest = withhold(rest, "Rounding may be the cause.")
     absent = "This variant has no exact value for it on these data."
-    if assessment.run.health.problem:
-        absent = "Not reached."
+    if not all(np.isfinite(group.values).all() for group in assessment.run.observation.posterior):
+        absent = "The draws could not be put through the model."
     checks = complete(
         [exact.identity.check, *rest, *[exact.fast_form] * fast], dict.fromkeys(CHECKS, absent)
     )
     faults = [fault for found in exact.faults.values() for fault in found]
-    return checks, attribute(checks, faults or assessment.findings)
+    return checks, faults or assessment.findings
 
 
 def _with_faults(check: Check, faults: Iterable[Finding]) -> Check:

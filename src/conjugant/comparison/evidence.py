@@ -16,8 +16,8 @@ _COARSEST = 1.0
 def check_smc_evidence(pairing: Pairing, seed: int) -> Check:
     try:
         exact = pairing.fit.log_evidence
-    except NoClosedFormError as error:
-        return Check("evidence", Status.NOT_APPLICABLE, str(error))
+    except NoClosedFormError as reason:
+        return Check("evidence", Status.NOT_APPLICABLE, str(reason))
     if not pairing.fit.evidence_comparable or not pairing.model.free_RVs:
         return Check("evidence", Status.NOT_APPLICABLE, "SMC needs a proper prior to start from.")
     runs = log_evidence(pairing.model, seed)

@@ -9,6 +9,7 @@ from conjugant import limits
 from conjugant.analytic.fit import Fit, JointDistribution
 from conjugant.arrays import EPS, Array
 from conjugant.checks.assessment import Observation
+from conjugant.checks.curves import entries_of
 from conjugant.checks.identity import COARSEST, ROUNDINGS, Identity, rounding_bound
 from conjugant.checks.quantities import already_scored
 from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check
@@ -56,7 +57,7 @@ class GaussianProcessPairing(Pairing):
 
     @cached_property
     def entries(self) -> dict[str, Any]:
-        every = Pairing.entries.func(self)["f"]
+        every = entries_of("f", self.coords["at"])
         varying = self.fit.pointwise(self.design[: len(self.left_out)], noise=False).std() > 0
         return {"f": [every[j] for j in np.flatnonzero(varying)]}
 

@@ -1,0 +1,73 @@
+"""Data on which plain sampling fails, with no tuning by the user."""
+
+import numpy as np
+import pytest
+from analytic_support import nist
+
+import conjugant as cj
+from conjugant.catalogue import VARIANTS
+
+EVERY = [
+    pytest.param(name, marks=[] if name in ("reference", "gaussian") else pytest.mark.slow)
+    for name in VARIANTS
+]
+
+
+def line(x, units=1.0):
+    noise = np.random.default_rng(0).normal(size=len(x))
+    return cj.read({"x": x, "t": units * (3 + (x - x.mean()) / x.std() + noise / 2)}, "t ~ x")
+
+
+AWKWARD = {
+    "timestamp": lambda: line(1.7e9 + 60.0 * np.arange(50)),
+    "tiny units": lambda: line(np.arange(30.0), 1e-18),
+    "huge units": lambda: line(np.arange(30.0), 1e12),
+    "six rows": lambda: line(np.arange(6.0)),
+}
+
+
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("data", AWKWARD)
+def test_awkward_scales_agree(name, data):
+    result = cj.compare(VARIANTS[name](), AWKWARD[data](), seed=0)
+    assert result.verdict == "agree", result
+
+
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("data", ["Longley", "Pontius"])
+def test_ill_conditioned_designs_agree(name, data, shared_data):
+    result = cj.compare(VARIANTS[name](), nist(shared_data, data)[0], seed=0)
+    assert result.verdict == "agree", result
+
+
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("data", ["Filip", "Wampler5"])
+def test_designs_at_the_edge_of_double_precision_never_disagree(name, data, shared_data):
+    result = cj.compare(VARIANTS[name](), nist(shared_data, data)[0], seed=0)
+    assert result.verdict != "disagree", result
+
+
+@pytest.mark.parametrize(("rows", "weights"), [(200, 50), (200_000, 5)])
+def test_many_weights_and_many_rows_agree(rows, weights):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(rows, weights)) + rng.normal(size=(rows, 1))
+    data = cj.Data(design, design @ rng.normal(size=weights) + rng.normal(size=rows))
+    result = cj.compare(cj.NormalGamma(), data, seed=0)
+    assert result.verdict == "agree", result
+
+
+def test_more_weights_than_rows_agree():
+    rng = np.random.default_rng(0)
+    data = cj.Data(rng.normal(size=(4, 9)), rng.normal(size=4))
+    result = cj.compare(cj.Gaussian(prior_precision=1.0, noise_precision=4.0), data, seed=0)
+    assert result.verdict == "agree", result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "allowed"), [(5.0, {"agree"}), (9.0, {"agree", "inconclusive"})]
+)
+def test_a_hyperposterior_with_two_modes_never_disagrees(target, allowed):
+    variant = cj.Hierarchical(hyper_shape=1.0, hyper_rate=0.01, shape=1e4, rate=1e4)
+    result = cj.compare(variant, cj.Data([[1.0]], [target]), seed=0)
+    assert result.verdict in allowed, result

@@ -1,0 +1,123 @@
+"""The literal models against SciPy's densities. No closed form takes part."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import conjugant as cj
+from conjugant.catalogue import VARIANTS, side
+from conjugant.models.graphs import interpreted, log_joint_function, natural_log_joint
+from conjugant.models.likelihood import Likelihood
+from conjugant.models.source import source_of
+
+RNG = np.random.default_rng(0)
+X, T = np.c_[np.ones(7), RNG.normal(size=(7, 2))], RNG.normal(size=(7, 2))
+DATA = cj.Data(X, T[:, 0])
+W, NOISE, PRIOR = RNG.normal(size=3), 1.7, 0.6
+MEAN = np.array([0.5, -1.0, 0.2])
+MATRIX = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, -0.3], [0.0, -0.3, 3.0]])
+COV, CENTRED = np.linalg.inv(MATRIX), X[:, 1:] - X[:, 1:].mean(axis=0)
+GAUSSIAN, GAMMA = {"prior_mean": MEAN, "prior_precision": MATRIX}, {"shape": 2.5, "rate": 1.5}
+LOG_GAMMA = stats.gamma.logpdf(NOISE, 2.5, scale=1 / 1.5)
+ROWS = stats.norm.logpdf(T[:, 0], X @ W, NOISE**-0.5)
+normal = stats.multivariate_normal.logpdf
+# The terms are of order 10, and each side rounds some hundreds of times.
+ROUNDING = 1e-11
+
+PRIORS = [
+    (cj.Flat(noise_precision=NOISE), 0),
+    (cj.Gaussian(**GAUSSIAN, noise_precision=NOISE), normal(W, MEAN, COV)),
+    (
+        cj.Gaussian(prior_precision=[0, 4, 9], noise_precision=NOISE),
+        stats.norm.logpdf(W[1:], 0, [1 / 2, 1 / 3]).sum(),
+    ),
+    (cj.NormalGamma(**GAUSSIAN, **GAMMA), LOG_GAMMA + normal(W, MEAN, COV / NOISE)),
+    (cj.Reference(), -np.log(NOISE)),
+    (cj.Reference(flat_on="sigma"), np.log(NOISE**-1.5 / 2)),
+    (
+        cj.GPrior(g=3.0),
+        normal(W[1:], cov=3 * np.linalg.inv(CENTRED.T @ CENTRED) / NOISE) - np.log(NOISE),
+    ),
+    (cj.SemiConjugate(**GAUSSIAN, **GAMMA), LOG_GAMMA + normal(W, MEAN, COV)),
+    (
+        cj.Hierarchical(hyper_shape=3.0, hyper_rate=4.0, **GAMMA),
+        LOG_GAMMA + stats.gamma.logpdf(PRIOR, 3, scale=1 / 4) + normal(W, cov=np.eye(3) / PRIOR),
+    ),
+    (cj.Lasso(prior_rate=4.0, noise_precision=NOISE), stats.laplace.logpdf(W, 0, 1 / 4).sum()),
+    (
+        cj.Lasso(prior_rate=[0, 4, 5], noise_precision=NOISE),
+        stats.laplace.logpdf(W[1:], 0, [1 / 4, 1 / 5]).sum(),
+    ),
+]
+
+
+def literal(variant, data=DATA):
+    return side("models", type(variant)).literal(variant, data)
+
+
+def log_joint(model, **values):
+    return log_joint_function(model)({name: np.array([v]) for name, v in values.items()})[0]
+
+
+@pytest.mark.parametrize(("variant", "prior"), PRIORS, ids=[v.name for v, _ in PRIORS])
+def test_the_log_joint_is_the_prior_times_the_rows(variant, prior):
+    found = log_joint(literal(variant), w=W, noise_precision=NOISE, prior_precision=PRIOR)
+    assert found == pytest.approx(prior + ROWS.sum(), abs=ROUNDING)
+
+
+@pytest.mark.parametrize("dof", [4, 4.7, 1.2])
+def test_the_wishart_keeps_fractional_degrees_of_freedom(dof):
+    scale, precision, w = MATRIX[:2, :2], MATRIX[1:, 1:], np.c_[W, W[::-1]]
+    variant = cj.MultiOutput(**GAUSSIAN, dof=dof, scale=scale)
+    cov = np.linalg.inv(precision)
+    expected = (
+        stats.wishart.logpdf(precision, dof, np.linalg.inv(scale))
+        + stats.matrix_normal.logpdf(w, np.c_[MEAN, MEAN], COV, cov)
+        + normal(T - X @ w, cov=cov).sum()
+    )
+    found = log_joint(literal(variant, cj.Data(X, T)), w=w, noise_precision=precision)
+    assert found == pytest.approx(expected, abs=ROUNDING)
+
+
+@pytest.mark.parametrize("smoothness", [0.5, 1.5, 2.5, np.inf])
+def test_the_gaussian_process_has_no_jitter_even_far_from_zero(smoothness):
+    from sklearn.gaussian_process.kernels import Matern
+
+    settings = {"lengthscale": 2.0, "variance": 3.0}
+    kernel = cj.kernels.SquaredExponential(**settings)
+    if smoothness < np.inf:
+        kernel = cj.kernels.Matern(**settings, smoothness=smoothness)
+    x = np.array([[0.0], [0.5], [0.5], [2], [3], [7], [8]])
+    variant = cj.GaussianProcess(kernel=kernel, prior_mean=0.3, noise_precision=NOISE)
+    model = literal(variant, cj.Data(x + 2**30, T[:, 0]))
+    cov = 3 * Matern(2.0, nu=smoothness)(x) + np.eye(7) / NOISE
+    found = interpreted([], natural_log_joint(model)[0])()
+    assert found == pytest.approx(normal(T[:, 0] - 0.3, cov=cov), abs=ROUNDING)
+
+
+def test_a_value_outside_the_support_has_no_density():
+    model = literal(cj.NormalGamma(**GAUSSIAN, **GAMMA))
+    assert log_joint(model, w=W, noise_precision=-1.0) == -np.inf
+
+
+def test_predictions_at_other_rows_follow_the_likelihood():
+    likelihood = Likelihood(literal(cj.Reference()))
+    points = {"w": np.tile(W, (5000, 1)), "noise_precision": np.full(5000, NOISE)}
+    latent, noisy = likelihood.predict(X[:2], points, seed=0)
+    np.testing.assert_allclose(latent[0], X[:2] @ W)
+    assert stats.kstest(((noisy - latent) * NOISE**0.5).ravel(), "norm").pvalue > 1e-3
+    np.testing.assert_allclose(likelihood.log_likelihood(X[:2], T[:2, 0], points)[0], ROWS[:2])
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_the_source_in_a_report_runs_alone_and_builds_the_same_model(name):
+    data = cj.Data(X, T) if name == "multi-output" else DATA
+    fit, scope = cj.fit(VARIANTS[name](), data), {}
+    exec(source_of(side("models", VARIANTS[name]).literal), scope)
+    models = scope["literal"](fit.model_settings, data), cj.pymc_model(VARIANTS[name](), data)
+    graphs = [natural_log_joint(model) for model in models]
+    taken, own = (
+        interpreted(inputs.values(), graph)(*(fit.mode[name] for name in inputs))
+        for graph, inputs in graphs
+    )
+    assert taken == own > -np.inf
