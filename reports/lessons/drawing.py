@@ -34,8 +34,8 @@ METHODS = (ML, MAP, BAYES)
 INK, GREY, FAINT = "#1F2933", "#66727F", "#C9D0D8"
 PLUM, GOLD = "#8E4585", "#C98A00"
 
-_CELL_INCHES = {1: (7.0, 3.9), 2: (5.0, 3.5), 3: (4.0, 3.4), 4: (3.2, 3.24)}
-_LEFT, _RIGHT, _BOTTOM, _TOP = 0.80, 0.16, 0.58, 0.42
+_CELL_INCHES = {1: (6.2, 3.7), 2: (5.0, 3.5), 3: (4.0, 3.4), 4: (3.2, 3.2)}
+_LEFT, _RIGHT, _BOTTOM, _TOP = 0.80, 0.20, 0.58, 0.42
 
 
 class _Picture(Figure):

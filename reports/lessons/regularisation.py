@@ -67,15 +67,15 @@ def plot_paths() -> Figure:
     for axes, name, path in zip(cells, ("Ridge", "Lasso"), (ridge, lasso), strict=True):
         idle = axes.plot(penalties, path.weights[:, TRUE_WEIGHTS == 0], color=GREY, lw=1)
         used = axes.plot(penalties, path.weights[:, TRUE_WEIGHTS != 0], color=MAP.colour, lw=2.2)
-        used[0].set_label("inputs that matter")
-        idle[0].set_label("inputs that do not")
+        used[0].set_label("relevant inputs")
+        idle[0].set_label("irrelevant inputs")
         drawing.log_axis(axes, "x", (1, 10, 100, 1000))
         drawing.label(axes, f"{name} path", "penalty λ", "weight", ylim=(-2.7, 3.7))
     drawing.legend(cells[0])
     exact = ((lasso.weights != 0) == (TRUE_WEIGHTS != 0)).all(axis=1)
     return drawing.described(
         figure,
-        f"Ridge keeps all eight weights throughout. The lasso keeps just the three that matter "
+        f"Ridge keeps all eight weights throughout. The lasso keeps just the three relevant ones "
         f"from λ = {penalties[exact].min():.0f} to {penalties[exact].max():.0f}.",
     )
 

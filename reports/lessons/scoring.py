@@ -75,8 +75,8 @@ class Scores:
             line: dict[str, Any] = {"color": colour, "marker": method.marker, "label": method.label}
             log_score.vlines(x[seen], low[seen, 0, k], high[seen, 0, k], color=colour, lw=1.2)
             log_score.plot(x, np.maximum(self.log_score[:, k], floor), markevery=list(seen), **line)
-            below = np.full(len(x), floor)[~seen]
-            log_score.plot(x[~seen], below, "v", color=colour, mfc="white", ms=8, clip_on=False)
+            for below in x[~seen]:
+                log_score.plot(below, floor, "v", color=colour, mfc="white", ms=8, clip_on=False)
             coverage.vlines(x, *100 * np.clip([low, high], 0, 1)[..., 1, k], color=colour, lw=1.2)
             coverage.plot(x, 100 * self.coverage[:, k], **line)
         if low[:, 0].min() < floor:

@@ -112,12 +112,19 @@ class _Formulas(Extension):
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
         if not (name or "").endswith(".html"):
             return source
-        return re.sub(
-            r"(\$\$?)(.+?)\1",
-            lambda found: pages.math(" ".join(found[2].split()), len(found[1]) == 2),
-            source,
-            flags=re.DOTALL,
-        )
+        source = re.sub(r"\$\$(.+?)\$\$", _displayed, source, flags=re.DOTALL)
+        return re.sub(r"\$(.+?)\$([.,:;?]?)", _inline, source, flags=re.DOTALL)
+
+
+def _displayed(found: re.Match[str]) -> str:
+    """Formulas that share a line are set apart, so that a phone can stack them."""
+    parts = (pages.math(part.strip(), True) for part in found[1].split(r"\qquad"))
+    return f'<div class="formulas">{"".join(parts)}</div>'
+
+
+def _inline(found: re.Match[str]) -> str:
+    """A formula keeps the punctuation after it on its line."""
+    return f'<span class="formula">{pages.math(" ".join(found[1].split()))}{found[2]}</span>'
 
 
 @cache
