@@ -1,6 +1,7 @@
 """A user's PyMC model as functions of its own variables. The model is only read."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,8 @@ from conjugant.models.graphs import interpreted
 type Point = dict[str, Array]
 """One value of each variable."""
 
+FAILURES = (ValueError, ArithmeticError, IndexError)
+"""What NumPy, SciPy and `math` raise at a value outside their domain."""
 _OFF_SURFACE = 1e-9
 
 
@@ -51,17 +54,23 @@ class UserModel:
             rv.name for rv, t in self._transforms.items() if isinstance(t, CircularTransform)
         }
         self._inputs = {rv: rv.type(name=rv.name) for rv in self._rvs}
-        self.priors = [f"the prior of {name}" for name in self.names]
+        self._flat = [rv for rv in self._rvs if isinstance(rv.owner.op, FlatRV | HalfFlatRV)]
+        self.proper = not self._flat and not model.potentials
+        """Whether the priors are known to integrate to one."""
         self.term_names = [
-            *self.priors,
+            *(f"the prior of {name}" for name in self.names),
             *(f"the likelihood of {rv.name}" for rv in model.observed_RVs),
             *(f"the potential {potential.name}" for potential in model.potentials),
         ]
         self.function = interpreted(list(self._inputs.values()), self._outputs())
         """Gives the log joint, its terms, the free coordinates, and those transformed back."""
-        self.start = self._sampler("support_point", 0)()
+        try:
+            self.start = self._sampler("support_point", 0)()
+            self._free_shapes = [value.shape for value in self._evaluate(self.start)[2]]
+        except (*FAILURES, NotImplementedError) as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(f"The model fails at its own initial point ({cause}).") from error
         self.shapes = {name: value.shape for name, value in self.start.items()}
-        self._free_shapes = [value.shape for value in self._evaluate(self.start)[2]]
         sizes = [int(np.prod(shape)) for shape in self._free_shapes]
         self.owners = np.repeat(self.names, sizes)
         """The variable that each free coordinate belongs to."""
@@ -73,6 +82,11 @@ class UserModel:
     def size(self, name: str) -> int:
         return int(np.prod(self.shapes[name]))
 
+    def data_shapes(self) -> dict[str, tuple[int, ...]]:
+        observed = self.pymc.observed_RVs
+        data = interpreted([], [self.pymc.rvs_to_values[rv] for rv in observed])()
+        return {rv.name: np.shape(values) for rv, values in zip(observed, data, strict=True)}
+
     def arguments(self, point: Point) -> list[Any]:
         return [np.asarray(point[rv.name], dtype=rv.dtype) for rv in self._rvs]
 
@@ -82,7 +96,13 @@ class UserModel:
 
     def locate(self, point: Point) -> tuple[float, Array]:
         """The log joint and the free coordinates, which are NaN where a transform cannot reach."""
-        total, _, free, back = self._evaluate(point)
+        try:
+            total, _, free, back = self._evaluate(point)
+        except IndexError:
+            # A label that indexes nothing is outside the model.
+            return -np.inf, np.full(len(self.owners), np.nan)
+        except FAILURES:
+            return np.nan, np.zeros(len(self.owners))
         coordinates = np.concatenate([np.ravel(value) for value in free]).astype(np.float64)
         for name, again in zip(self.names, back, strict=True):
             value = point[name]
@@ -112,12 +132,12 @@ class UserModel:
         return self._point(values), float(log_jacobian)
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
-        """Flat variables stay at their start. A prior that cannot be drawn from gives none."""
-        draw = self._sampler("prior", seed)
-        try:
-            return [draw() for _ in range(count)]
-        except (NotImplementedError, ValueError, OverflowError):
-            return []
+        """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""
+        draw, points = self._sampler("prior", seed), []
+        for _ in range(count):
+            with suppress(NotImplementedError, *FAILURES):
+                points.append(draw())
+        return points
 
     def predictor(self, names: Sequence[str], seed: int) -> Callable[[Point], list[Array]]:
         """Draws the named variables given a point. Observed ones are drawn afresh."""
@@ -157,11 +177,10 @@ class UserModel:
 
     def _sampler(self, strategy: str, seed: int) -> Callable[[], Point]:
         given = self.pymc.rvs_to_initial_values if strategy == "support_point" else {}
-        flat = [rv for rv in self._rvs if isinstance(rv.owner.op, FlatRV | HalfFlatRV)]
         outputs = make_initial_point_expression(
             free_rvs=self._rvs,
             rvs_to_transforms={},
-            initval_strategies=dict.fromkeys(flat, "support_point") | dict(given),
+            initval_strategies=dict.fromkeys(self._flat, "support_point") | dict(given),
             default_strategy=strategy,
         )
         function = interpreted([], outputs, seed)

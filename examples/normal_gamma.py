@@ -1,0 +1,34 @@
+"""Linear regression with unknown noise: the joint posterior, its evidence and its mode."""
+
+import numpy as np
+import pymc as pm
+from scipy import stats
+from scipy.special import gammaln
+
+rng = np.random.default_rng(0)
+n, m = 20, 4
+X = np.vander(rng.uniform(-1, 1, n), m, increasing=True)
+y = X @ [0.5, -1.0, 0.0, 2.0] + 0.3 * rng.standard_normal(n)
+a0, b0, ridge = 2.0, 0.5, 0.1
+
+with pm.Model() as model:
+    beta = pm.Gamma("beta", a0, b0)
+    w = pm.Normal("w", 0, tau=ridge * beta, shape=m)
+    pm.Normal("y", X @ w, tau=beta, observed=y)
+
+V_n = np.linalg.inv(ridge * np.eye(m) + X.T @ X)
+m_n = V_n @ X.T @ y
+a_n = a0 + n / 2
+b_n = b0 + (np.sum((y - X @ m_n) ** 2) + ridge * m_n @ m_n) / 2
+
+claim = {
+    "beta": stats.gamma(a_n, scale=1 / b_n),
+    "w": lambda beta: stats.multivariate_normal(m_n, V_n / beta),
+}
+log_evidence = (
+    np.linalg.slogdet(ridge * V_n)[1] / 2
+    - n / 2 * np.log(2 * np.pi)
+    + (a0 * np.log(b0) - gammaln(a0))
+    - (a_n * np.log(b_n) - gammaln(a_n))
+)
+mode = {"w": m_n, "beta": (a_n + m / 2 - 1) / b_n}

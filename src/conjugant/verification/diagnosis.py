@@ -1,0 +1,220 @@
+"""What is off in a claim that fails the identity, worked out from the model's own density."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conjugant.arrays import Array
+from conjugant.checks.identity import rounding_bound
+from conjugant.exhibits import Slice
+from conjugant.models.user_model import Point
+from conjugant.records import Finding
+from conjugant.verification.claims import Factor, listed
+from conjugant.verification.densities import Densities
+from conjugant.verification.families import Fitter, Parameter
+from conjugant.verification.slices import Line, Section, largest
+from conjugant.verification.support import describe_support
+from conjugant.verification.terms import explain_by_terms
+from conjugant.verification.tolerance import algebra_bound
+from conjugant.verification.wording import Scales, describe, finding, same, shown
+
+_MOST_SLICES = 3
+_MOST_ENTRIES = 300
+_PLAIN_ERROR = 0.02
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: tuple[Finding, ...] = ()
+    slices: tuple[Slice, ...] = ()
+
+
+def picture(found: Densities, factors: tuple[Factor, ...], *, right: bool) -> tuple[Slice, ...]:
+    sections = [Section(found, f, base) for base in found.bases[:1] for f in factors[:_MOST_SLICES]]
+    lines = [section.line(same=right) for section in sections if len(section.probes) > 1]
+    return tuple(line.exhibit() for line in lines if line)
+
+
+def diagnose_support(found: Densities) -> Diagnosis:
+    fault, factor = describe_support(found)
+    return Diagnosis((fault,), picture(found, (factor,), right=False))
+
+
+def diagnose_density(found: Densities, rng: np.random.Generator) -> Diagnosis:
+    """Judge the factors from the last to the first: only the last is a conditional of the model."""
+    places = []
+    for i in found.peaks:
+        base = found.points[i]
+        sections = [Section(found, factor, base) for factor in reversed(found.claim.factors)]
+        noise = float(rounding_bound(found.rounding.magnitude(base)))
+        worst = max(section.variation for section in sections)
+        floor = max(100 * noise, 1e-7 * worst, min(algebra_bound(found, i), 0.01 * worst))
+        if wrong := [section for section in sections if section.variation > floor]:
+            places.append((worst, wrong, noise, floor))
+            # At a conditional's first place the error may be slight, as in the neck of a funnel.
+            if worst > _PLAIN_ERROR:
+                break
+    if not places:
+        return _far_out(found)
+    return _diagnose_sections(*max(places, key=lambda place: place[0])[1:], rng)
+
+
+def _diagnose_sections(
+    wrong: list[Section], noise: float, floor: float, rng: np.random.Generator
+) -> Diagnosis:
+    findings: list[Finding] = []
+    slices, entangled, waiting = [], set[str](), []
+    for section in wrong:
+        factor = section.factor
+        if entangled & set(factor.names):
+            waiting += factor.names
+            continue
+        partners = _partners(section, floor)
+        entangled |= set(partners)
+        faults, line = _diagnose_factor(section, noise, floor, rng)
+        counted = any("the number of" in fault.text for fault in faults)
+        if sentence := explain_by_terms(section, noise, counted=counted, local=bool(partners)):
+            faults[-1] = replace(faults[-1], text=f"{faults[-1].text} {sentence}")
+        scalars = [name for name in partners if not section.base[name].ndim]
+        if partners:
+            places = [f"{name} = {shown(section.base[name])[0]}" for name in partners[:3]]
+            lead = f"At {listed(places)}" if scalars or len(places) == 1 else "At one point"
+            faults[0] = replace(faults[0], text=f"{lead}, t{faults[0].text[1:]}")
+        if ignored := [name for name in partners if name not in factor.parents]:
+            faults.insert(0, _ignored_dependence(section, ignored))
+        findings += faults
+        slices += [line.exhibit()] if line else []
+    if waiting:
+        note = f" The claim for {listed(waiting)} can be judged once this is mended."
+        findings[-1] = replace(findings[-1], text=findings[-1].text + note)
+    return Diagnosis(tuple(findings), tuple(slices))
+
+
+def _partners(section: Section, floor: float) -> list[str]:
+    """The other variables whose values change this factor's error."""
+    found, base = section.found, section.base
+    others = [found.points[i] for i in np.flatnonzero(found.finite & found.typical)]
+    children = [f for f in found.claim.factors if set(f.parents) & set(section.factor.names)]
+    skipped = {name for factor in (section.factor, *children) for name in factor.names}
+    partners = []
+    for name in found.model.names:
+        moved = next((p[name] for p in others if (p[name] != base[name]).any()), None)
+        if name not in skipped and moved is not None:
+            gaps = Section(found, section.factor, base | {name: moved}).gaps(section.probes[:4])
+            if largest(gaps - gaps[0] - section.residuals[:4]) > floor:
+                partners.append(name)
+    return partners
+
+
+def _ignored_dependence(section: Section, ignored: list[str]) -> Finding:
+    label, others = section.factor.label, listed(ignored)
+    text = f"In the model {label} depends on {others}, but in the claim it does not."
+    if left_out := [name for name in ignored if name in section.found.claim.given]:
+        text += (
+            f" A claim that leaves out {listed(left_out)} is a full conditional, not a marginal: to"
+            f" check a marginal, add the distribution of {listed(left_out)} given {label}."
+        )
+    return finding(label, "correlation", None, text)
+
+
+def _diagnose_factor(
+    section: Section, noise: float, floor: float, rng: np.random.Generator
+) -> tuple[list[Finding], Line | None]:
+    factor = section.factor
+    separable = not section.on_surface and 1 < len(section.centre) <= _MOST_ENTRIES
+    errors = section.entry_errors() if separable else np.zeros(1)
+    line = section.line(int(errors.argmax()))
+    fitter, label = Fitter(section, noise), factor.label
+    parameters = fitter.whole(rng)
+    if not parameters and line and not section.on_surface:
+        parameters, label = fitter.along(line), line.label
+    scales = Scales.of(section.found.model, section.base, factor.names)
+    faults = [describe(p, label, factor.label, scales) for p in _differing(parameters)]
+    if not faults:
+        faults = [_discrepancy(section, line)]
+    elif label != factor.label and (count := int((errors > floor).sum())) > 1:
+        note = f" In all, {count} of its {len(errors)} entries are off."
+        faults[-1] = replace(faults[-1], text=faults[-1].text + note)
+    return faults, line
+
+
+def _differing(parameters: list[Parameter]) -> list[Parameter]:
+    """Those that are off by more than the fit's own error, the worst first."""
+    ordered = sorted(parameters, key=lambda parameter: -parameter.error)
+    return [p for p in ordered if p.error > max(min(1e-5, 0.01 * ordered[0].error), 1e-13)]
+
+
+def _discrepancy(section: Section, line: Line | None) -> Finding:
+    """With no family that fits, say only what can be seen."""
+    label = section.factor.label
+    if line is None or np.ptp(_finite(line.truth - line.claim)) < 1e-3 * section.variation:
+        text = f"The density of {label} is off by up to {section.variation:.2g} in the log"
+        if line is None or len(section.centre) == 1:
+            return finding(label, "shape", section.variation, f"{text}.")
+        text += ", in how its entries vary together."
+        return finding(label, "correlation", section.variation, text)
+    (mean, sd), (right_mean, right_sd) = line.moments(line.claim), line.moments(line.truth)
+    shift, ratio = (mean - right_mean) / (right_sd or 1), sd / right_sd if right_sd else np.inf
+    sizes = []
+    if abs(shift) > 0.005:
+        sizes.append(
+            f"its centre is about {abs(shift):.2g} sd too {'high' if shift > 0 else 'low'}"
+        )
+    if abs(ratio - 1) > 0.005:
+        sizes.append(f"its spread is about {ratio:.3g} times the right one")
+    slight = f"its log is off by up to {section.variation:.2g}"
+    text = f"The density of {line.label} has another form than the model's: "
+    text += f"{', and '.join(sizes) or slight}."
+    # A shift or a stretch is named only if it is most of what differs.
+    stretch = abs(np.log(ratio))
+    if abs(shift) > max(0.1, 5 * stretch):
+        return finding(label, "location", shift, text)
+    if stretch > max(0.1, 5 * abs(shift)):
+        return finding(label, "scale", ratio, text)
+    return finding(label, "shape", section.variation, text)
+
+
+def _finite(values: Array) -> Array:
+    return values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+
+
+def _far_out(found: Densities) -> Diagnosis:
+    """The claim holds around its centre, so name the highest point at which it fails."""
+    excess = found.excess(found.least) / (1 + found.depth)
+    failing = np.flatnonzero(excess >= 1e-3 * excess.max())
+    i = failing[found.depth[failing].argmin()]
+    point, base = found.points[i], found.points[found.anchors[i]]
+    moved = [name for name in found.claim.names if (point[name] != base[name]).any()]
+    gap = found.claimed - found.joint
+    error = float(gap[i] - gap[found.anchors[i]])
+    text = (
+        f"The claim holds near its centre but not at {_place(point, moved)}, where its log density"
+        f" is too {'high' if error > 0 else 'low'} by {abs(error):.3g}."
+    )
+    fault = finding(listed(moved or found.claim.names), "shape", error, text)
+    return Diagnosis((fault,), picture(found, found.claim.factors, right=False))
+
+
+def _place(point: Point, names: list[str]) -> str:
+    return listed([f"{name} = {shown(point[name])[0]}" for name in names[:3] or point])
+
+
+def describe_constant(scales: Scales, claimed: float, right: float) -> Finding:
+    error = claimed - right
+    should, given = shown(right, claimed)
+    text = f"The log evidence should be {should}, not {given}: "
+    text += f"too {'large' if error > 0 else 'small'} by {abs(error):.4g}"
+    causes = [
+        f"{words} times {count}"
+        for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2)))
+        if (count := scales.difference(error, unit))
+    ]
+    causes += [
+        words
+        for words, value in (("ln 2", np.log(2)), ("half of ln(2 pi)", np.log(2 * np.pi) / 2))
+        if same(abs(error), value)
+    ]
+    text += f", which is {causes[0]}." if causes else "."
+    if same(claimed, -right):
+        text += " It is the right one with its sign changed."
+    return finding("log evidence", "constant", error, text)

@@ -1,0 +1,90 @@
+"""The checks of a claim that need no sampler: the identity, the evidence and the mode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from conjugant.checks.identity import Identity
+from conjugant.exhibits import Slice
+from conjugant.models.user_model import Point, UserModel
+from conjugant.records import Check, Finding, Status
+from conjugant.verification import diagnosis
+from conjugant.verification.claims import Claim
+from conjugant.verification.densities import evaluate
+from conjugant.verification.evidence import check_evidence, integrate
+from conjugant.verification.survey import Group, survey
+from conjugant.verification.tolerance import judge
+from conjugant.verification.wording import Scales, finding
+
+
+@dataclass(frozen=True)
+class Exact:
+    """`log_evidence` is known only if a normalised joint claim passed."""
+
+    checks: list[Check] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    identity: Identity | None = None
+    slices: tuple[Slice, ...] = ()
+    normalised: bool = False
+    log_evidence: float | None = None
+
+    @property
+    def holds(self) -> bool:
+        return self.identity is not None and self.identity.check.status == Status.PASS
+
+
+def check_claim(
+    model: UserModel,
+    claim: Claim,
+    log_evidence: float | None,
+    drawn: Sequence[Point],
+    rng: np.random.Generator,
+) -> Exact:
+    """`drawn` are a sampler's draws, to be tested as well."""
+    groups = survey(model, claim, rng)
+    if not claim.given:
+        groups = [Group([*groups[0].points, *drawn], groups[0].typical)]
+    found = evaluate(model, claim, groups)
+    normalised = bool(found.bases) and claim.normalised(found.bases[0])
+    identity = judge(found, log_evidence if normalised else None)
+    if identity.fault == "support":
+        told = diagnosis.diagnose_support(found)
+    elif identity.fault == "density":
+        told = diagnosis.diagnose_density(found, rng)
+    else:
+        told = diagnosis.Diagnosis(slices=diagnosis.picture(found, claim.factors, right=True))
+    check, findings = identity.check, list(told.findings)
+    if identity.fault == "constant" and log_evidence is not None and identity.constant is not None:
+        fault = diagnosis.describe_constant(Scales.of(model, {}), log_evidence, identity.constant)
+        findings = [replace(fault, text=f"The posterior is right. {fault.text}")]
+    if check.status == Status.INCONCLUSIVE:
+        summary = " ".join([check.summary, *(fault.text for fault in findings)])
+        check, findings = replace(check, summary=summary), []
+    if check.status == Status.PASS and not normalised:
+        check = replace(check, summary=f"{check.summary} The claim agrees up to a constant.")
+    holds = normalised and (check.status == Status.PASS or identity.fault == "constant")
+    exact = Exact(
+        [check], findings, identity, told.slices, normalised, identity.constant if holds else None
+    )
+    if log_evidence is None or normalised:
+        return exact
+    constant = identity.constant if check.status == Status.PASS else None
+    integral = check_by_integration(model, log_evidence, found.points, constant, rng)
+    return replace(exact, checks=[check, *integral.checks], findings=findings + integral.findings)
+
+
+def check_by_integration(
+    model: UserModel,
+    log_evidence: float,
+    seen: Sequence[Point],
+    constant: float | None,
+    rng: np.random.Generator,
+) -> Exact:
+    integral = integrate(model, seen, rng)
+    check = check_evidence(log_evidence, integral, constant)
+    if integral is None or check.status != Status.FAIL:
+        return Exact([check])
+    error = log_evidence - integral.estimate
+    text = f"{check.summary} The claimed {log_evidence:.6g} is off by {error:+.3g}."
+    return Exact([check], [finding("log evidence", "constant", error, text)])

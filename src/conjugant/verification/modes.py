@@ -1,0 +1,82 @@
+"""A claimed mode: the peak of the joint density in the variables as declared, with no Jacobian."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from conjugant.arrays import Array, finite_array
+from conjugant.checks.identity import rounding_bound
+from conjugant.checks.mode import check_mode
+from conjugant.checks.summary import withhold
+from conjugant.errors import InputError
+from conjugant.models.user_model import Point, UserModel
+from conjugant.records import Check, Finding, Status
+from conjugant.verification.claims import listed, require_free
+from conjugant.verification.conditioning import conditioning
+from conjugant.verification.rounding import Rounding
+from conjugant.verification.search import climb, summit
+from conjugant.verification.survey import free_density, own_points, typical_place
+from conjugant.verification.wording import finding, shown
+
+_CONVERGED = 1e-10
+"""A mode may come from an optimiser: one that is this low lies about 1e-5 sd from the peak."""
+
+
+def read_mode(mode: Any, model: UserModel) -> Point:
+    if not isinstance(mode, Mapping):
+        raise InputError("mode must be a dict from variable names to values.")
+    for name in mode:
+        require_free(name, model, "The mode")
+    if missing := [name for name in model.names if name not in mode]:
+        raise InputError(f"The mode is of all variables jointly, but lacks {listed(missing)}.")
+    point = {name: finite_array(mode[name], f"The mode of {name}") for name in model.names}
+    for name, value in point.items():
+        if value.shape != model.shapes[name]:
+            raise InputError(
+                f"The mode of {name} has shape {value.shape}, but in the model the shape is "
+                f"{model.shapes[name]}."
+            )
+    return point
+
+
+def judge_mode(
+    model: UserModel, mode: Point, rng: np.random.Generator
+) -> tuple[Check, list[Finding]]:
+    which = f"{'joint ' * (len(mode) > 1)}mode of {listed(mode)}"
+    height, claimed = model.locate(mode)
+    if not height > -np.inf:
+        text = f"The claimed {which} lies outside the model's support."
+        return Check("mode", Status.FAIL, text), [finding(listed(mode), "support", None, text)]
+    whole = np.isin(model.owners, list(model.discrete))
+
+    def density(free: Array) -> float:
+        return model.log_joint(model.from_free(free)[0])
+
+    typical, widths = typical_place(model, [mode, *own_points(model, rng)], rng)
+    others = [model.locate(point)[1] for point in own_points(model, rng)[:4]]
+    starts = [
+        free for free in (claimed, typical, *others) if np.isfinite(free.sum() + density(free))
+    ]
+    ends = [climb(density, start, whole, widths)[0] for start in starts]
+    peak = summit(density, max(starts + ends, key=density), widths * ~whole)
+    rounding = Rounding(model)
+    # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
+    tolerance = _CONVERGED + np.nan_to_num(rounding_bound(rounding.magnitude(mode)), posinf=0)
+    check = check_mode(height, np.array([min(density(peak), height + 1e300)]), tolerance, which)
+    if check.status != Status.FAIL:
+        return check, []
+
+    state = conditioning(model, model.names, mode)
+    lost = rounding.precision * (rounding.magnitude(mode, expanded=True) + state.inverse(1, True))
+    if density(peak) - height < (8 * lost) ** 2:
+        return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
+    right, off = model.from_free(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
+    name = str(model.owners[off.argmax()])
+    should, given = shown(right[name], mode[name])
+    text = f"In the {which}, {name} should be {should}, not {given}."
+    if model.transformed and np.isfinite(claimed).all():
+        other = summit(lambda free: free_density(model, free), claimed, widths * ~whole)
+        if np.abs((other - claimed) / widths).max() < 1e-3 * off.max():
+            text += " The claim is the peak in PyMC's unbounded coordinates, with their Jacobian."
+    return check, [finding(name, "location", check.figures["distance"], text)]

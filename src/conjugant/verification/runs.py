@@ -1,0 +1,134 @@
+"""Where a verification's draws come from, and what they add to its result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from conjugant.checks.assessment import Assessment
+from conjugant.checks.sequential import Request
+from conjugant.draws import Draws, Kind, Progress, check_run_length
+from conjugant.errors import InputError
+from conjugant.exhibits import Exhibits
+from conjugant.models import samplers
+from conjugant.models.user_model import Point, UserModel
+from conjugant.verification.claims import Claim, Factor
+from conjugant.verification.exact import Exact
+from conjugant.verification.sampling import Observer, from_claim, read_predictive
+from conjugant.verification.scoring import MOST_PANELS, each_point, marginals
+from conjugant.verification.search import spread_out
+
+_DRAWS = 2000
+_TESTED_DRAWS = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arguments of `verify` that concern draws."""
+
+    mcmc: bool
+    draws: int | None
+    chains: int
+    tune: int | None
+    sampler: str | None
+    against: Any
+    names: Any
+    kind: Kind | None
+
+
+@dataclass(frozen=True)
+class Sampled:
+    assessment: Assessment | None
+    exhibits: Exhibits
+    tree: Any
+
+
+class Runs:
+    """Refuses a bad plan when it is made, and samples only when asked."""
+
+    def __init__(
+        self,
+        model: UserModel,
+        claim: Claim | None,
+        predictive: Mapping[str, Any],
+        plan: Plan,
+        say: Progress,
+        rng: np.random.Generator,
+    ) -> None:
+        self._model, self._claim, self._plan, self._say, self._rng = model, claim, plan, say, rng
+        self._length = _DRAWS if plan.draws is None else plan.draws
+        check_run_length(self._length, plan.chains, plan.tune or 0, len(model.owners))
+        if plan.sampler is not None:
+            samplers.check_name(plan.sampler)
+        self._predictive = read_predictive(predictive, model)
+        self._scorable = claim if claim and claim.drawable else None
+        self._given = None
+        if plan.against is not None:
+            if plan.sampler is not None:
+                raise InputError("Give either a sampler or draws to compare against, not both.")
+            if not self._scorable and not predictive:
+                raise InputError("Draws can be judged only against a claim made of distributions.")
+            from conjugant.foreign_draws import load_draws
+
+            self._given = load_draws(plan.against, model.shapes, plan.names, plan.kind)
+        elif not plan.mcmc:
+            self._own_draws = from_claim(claim, self._length * plan.chains, rng)
+
+    def test_points(self) -> list[Point]:
+        """Draws cannot be scored by a plain function, but they show the identity where to look."""
+        if self._claim and not self._scorable and self._plan.mcmc and self._given is None:
+            points = spread_out(each_point(self._first), _TESTED_DRAWS)
+            return [{name: point[name] for name in self._model.names} for point in points]
+        return []
+
+    def judge(self, exact: Exact) -> Sampled | None:
+        extend = self._plan.draws is None
+        if self._given is None and not self._plan.mcmc:
+            if not exact.holds:
+                return None
+            observer = Observer(self._model, None, self._predictive, self._rng)
+            done = observer.assess(self._own_draws, repeatable=True, extend=extend)
+            return Sampled(done, Exhibits(ecdfs=tuple(done.ecdfs)), None)
+        if not self._scorable and not self._predictive:
+            return self._shown(None, self._first) if self._claim else None
+        observer = Observer(self._model, self._scorable, self._predictive, self._rng)
+        done = observer.assess(self._draw, repeatable=self._given is None, extend=extend)
+        return self._shown(done, done.run.observation.draws)
+
+    @cached_property
+    def _first(self) -> Draws:
+        return self._draw(Request())
+
+    def _draw(self, request: Request) -> Draws:
+        if self._given is not None:
+            return self._given
+        self._say("sampling" + (" again, for longer" if request.length > 1 else ""))
+        plan, model = self._plan, self._model.pymc
+        run = samplers.draw(
+            plan.sampler or ("pymc" if model.discrete_value_vars else "nutpie"),
+            model,
+            draws=self._length * request.length,
+            chains=plan.chains,
+            tune=plan.tune,
+            seed=int(self._rng.integers(2**31)),
+            careful=request.careful,
+        )
+        self._say("checking the draws")
+        return run
+
+    def _shown(self, done: Assessment | None, draws: Draws) -> Sampled:
+        model = self._model.pymc
+        names = self._claim.names if self._claim else self._model.names
+        entries = Factor({name: self._model.shapes[name] for name in names}, None).entries
+        curves = marginals(self._scorable, draws, self._rng) if self._scorable else []
+        exhibits = Exhibits(
+            entries=tuple(entries[:MOST_PANELS]),
+            marginals=tuple(curves),
+            ecdfs=tuple(done.ecdfs) if done else (),
+        )
+        dims = {name: model.named_vars_to_dims.get(name, ()) for name in draws.values}
+        dims = {name: axes for name, axes in dims.items() if axes and all(axes)}
+        coords = {axis: labels for axis, labels in model.coords.items() if labels is not None}
+        return Sampled(done, exhibits, draws.to_datatree(dims, coords))

@@ -1,0 +1,134 @@
+"""Draws set against a claim. Each factor is judged given the drawn values of its parents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conjugant.arrays import Array
+from conjugant.checks.curves import marginal_curves
+from conjugant.checks.quantities import (
+    Quantities,
+    against_distribution,
+    against_sample,
+    already_scored,
+)
+from conjugant.draws import Draws
+from conjugant.exhibits import Marginal
+from conjugant.models.user_model import FAILURES, Point
+from conjugant.verification.claims import Claim, Factor, listed
+from conjugant.verification.laws import Entrywise, Gaussian, Law
+
+_REFERENCE = 40_000
+_IMPOSSIBLE = 8.0
+"""The score of a draw at which the claim cannot even be formed."""
+_MIXED = 200
+MOST_PANELS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """`independent` are scores, (chain, draw, entries), that are independent if all is right."""
+
+    groups: list[Quantities]
+    independent: Array | None = None
+
+
+def each_point(draws: Draws) -> list[Point]:
+    columns = draws.points
+    rows = zip(*columns.values(), strict=True)
+    return [{name: np.asarray(v) for name, v in zip(columns, row, strict=True)} for row in rows]
+
+
+def score_factor(factor: Factor, draws: Draws, rng: np.random.Generator) -> Scored:
+    labels = [entry.label for entry in factor.entries]
+    if not factor.parents:
+        return score_law(factor.law({}), labels, factor.get(draws.values, draws.shape), rng)
+    points = each_point(draws)
+    scores = np.full((2, len(points), len(labels)), _IMPOSSIBLE)
+    independent = True
+    for k, point in enumerate(points):
+        try:
+            law, value = factor.law(point), factor.get(point)
+            scores[:, k] = law.scores(value, rng).ravel()
+        except FAILURES:
+            continue
+        if isinstance(law, Gaussian):
+            scores[1, k] = law.whiten(value.ravel())
+        independent &= isinstance(law, Gaussian | Entrywise)
+    scores = _bounded(scores).reshape(2, *draws.shape, -1)
+    given = [f"{label} given {listed(factor.parents)}" for label in labels]
+    return Scored([already_scored(given, scores[0])], scores[1] if independent else None)
+
+
+def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Generator) -> Scored:
+    """`values` is (chain, draw, *law.shape)."""
+    flat = values.reshape(*values.shape[:2], -1)
+    if isinstance(law, Gaussian):
+        white = law.whiten(flat.reshape(-1, len(labels))).reshape(flat.shape)
+        return Scored([against_distribution(labels, values, law.batch())], _bounded(white))
+    if isinstance(law, Entrywise) and not law.discrete:
+        group = against_distribution(labels, values, law.batch())
+        return Scored([group], np.moveaxis(group.scores, 0, -1))
+    if isinstance(law, Entrywise):
+        scores = _bounded(law.scores(values, rng)).reshape(flat.shape)
+        batch = law.batch()
+        group = replace(
+            already_scored(labels, scores),
+            values=np.moveaxis(flat, -1, 0),
+            mean=np.ravel(batch.mean()),
+            sd=np.ravel(batch.std()),
+            quantiles=np.full((3, len(labels)), np.nan),
+        )
+        return Scored([group], scores)
+    reference = law.draw(_REFERENCE, rng).reshape(_REFERENCE, -1)
+    groups = [against_sample(labels, flat, reference, rng)]
+    if len(labels) > 1 and not np.array_equal(reference, np.rint(reference)):
+        # Sums and differences of neighbours show a wrong dependence, which marginals cannot.
+        scale = np.ptp(np.quantile(reference, [0.25, 0.75], axis=0), axis=0)
+        unit = np.diag(1 / np.where(scale > 0, scale, 1))
+        mixing = np.hstack([unit[:, 1:] + 0.7 * unit[:, :-1], unit[:, 1:] - 0.7 * unit[:, :-1]])
+        pairs = list(zip(labels[1:], labels, strict=False))
+        names = [f"{a} {sign} {b}, scaled" for sign in "+-" for a, b in pairs]
+        groups.append(against_sample(names, flat @ mixing, reference @ mixing, rng))
+    return Scored(groups)
+
+
+def _bounded(scores: Array) -> Array:
+    return np.clip(np.nan_to_num(scores, nan=_IMPOSSIBLE), -_IMPOSSIBLE, _IMPOSSIBLE)
+
+
+def marginals(claim: Claim, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
+    """The claim's density of each entry. With parents, its average over draws of them."""
+    points = each_point(draws)
+    points = [points[i] for i in rng.integers(len(points), size=_MIXED)]
+    curves: list[Marginal] = []
+    try:
+        points = points if claim.given else [claim.draw(point, rng) for point in points]
+        for factor in claim.factors:
+            if len(curves) < MOST_PANELS:
+                curves += _factor_marginals(factor, points if factor.parents else points[:1])
+    except FAILURES:
+        return curves
+    return curves[:MOST_PANELS]
+
+
+def _factor_marginals(factor: Factor, points: list[Point]) -> list[Marginal]:
+    laws = [factor.law(point) for point in points]
+    batches = [law.batch() for law in laws if isinstance(law, Entrywise | Gaussian)]
+    if len(batches) < len(laws):
+        return []
+    discrete = isinstance(laws[0], Entrywise) and laws[0].discrete
+    if len(batches) == 1 and not discrete:
+        return marginal_curves(factor.entries, batches[0])
+    low, high = (
+        np.median([batch.ppf(p) for batch in batches[:20]], axis=0) for p in (1e-4, 1 - 1e-4)
+    )
+    grid = np.rint(np.linspace(low, high, 121)) if discrete else np.linspace(low, high, 121)
+    density = np.mean([batch.pdf(grid) for batch in batches], axis=0)
+    curves = []
+    columns = (array.reshape(len(grid), -1).T for array in (grid, np.nan_to_num(density, posinf=0)))
+    for entry, x, y in zip(factor.entries, *columns, strict=True):
+        x, first = np.unique(x, return_index=True)
+        curves.append(Marginal(entry, x.tolist(), y[first].tolist(), discrete))
+    return curves

@@ -1,0 +1,86 @@
+"""Whether the claim is the model's density with one of its terms left out, repeated or added."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+
+from conjugant.arrays import Array
+from conjugant.models.user_model import FAILURES
+from conjugant.verification.slices import Section
+from conjugant.verification.wording import same, shown
+
+type Kind = Literal["term", "part", "jacobian"]
+
+_FEWEST_VALUES = 5
+
+
+def explain_by_terms(section: Section, noise: float, *, counted: bool, local: bool) -> str:
+    """A sentence if the gap along this factor is a multiple of one term, and otherwise nothing.
+
+    Args:
+        counted: the error already equals one of the model's sizes, which a power of the variable
+            would only restate.
+        local: the error changes with other variables, and so may a weight.
+    """
+    usable = np.isfinite(section.residuals)
+    gaps = section.residuals[usable]
+    if len(gaps) < _FEWEST_VALUES and not _few_values_suffice(section):
+        return ""
+    slack = min(10 * noise + 1e-8 * section.variation, 1e-4 * section.variation)
+    matches: list[tuple[Kind, str, float]] = []
+    for kind, name, heights in _candidates(section, section.probes[usable]):
+        change = heights - heights[0]
+        if np.isfinite(change).all() and np.abs(change).max() > 1e3 * noise:
+            missing = float(gaps @ change / (change @ change))
+            if np.abs(gaps - missing * change).max() <= slack:
+                matches.append((kind, name, missing))
+    for kind, name, missing in matches:
+        if kind != "jacobian" and same(missing, 1):
+            return f"The claim is what the model gives without {name}."
+        if kind != "jacobian" and same(missing, -1):
+            return f"The claim counts {name} twice, where the model counts it once."
+    for kind, name, missing in matches:
+        if kind == "jacobian" and not counted and any(same(abs(missing), p) for p in (1, 2)):
+            how = "divided" if missing > 0 else "multiplied"
+            return (
+                f"The claim is the right density {how} by {name}{'²' * (abs(missing) > 1.5)}, as a "
+                "missing or extra Jacobian would make it."
+            )
+    # Any weight fits a term of the right form, so it says something only if no other has that form.
+    if len(matches) == 1 and matches[0][0] == "term" and len(gaps) >= _FEWEST_VALUES and not local:
+        _, name, missing = matches[0]
+        weight = shown(1 - missing, 1)[0]
+        return f"The claim gives {name} {weight} times the weight that the model does."
+    return ""
+
+
+def _few_values_suffice(section: Section) -> bool:
+    """A label has only a few, and a weight of exactly one is no coincidence even so."""
+    return set(section.factor.names) <= section.found.model.discrete
+
+
+def _candidates(section: Section, values: Array) -> Iterator[tuple[Kind, str, Array]]:
+    model, factor = section.found.model, section.factor
+    terms = list(zip(*(model.terms(section.at(value)) for value in values), strict=True))
+    entries = [np.reshape(term, (len(values), -1)) for term in terms]
+    for name, term in zip(model.term_names, entries, strict=True):
+        yield "term", name, term.sum(axis=1)
+    if not set(factor.names) & (model.transformed | model.discrete):
+        with suppress(*FAILURES):
+            mirrored = [model.terms(section.at(-value)) for value in values]
+            for name in factor.names:
+                k = model.names.index(name)
+                odd = (entries[k].sum(axis=1) - [terms[k].sum() for terms in mirrored]) / 2
+                yield "part", f"the prior mean of {name}", odd
+    for k, rv in enumerate(model.pymc.observed_RVs, start=len(model.names)):
+        if entries[k].shape[1] > 1:
+            first, last = entries[k][:, 0], entries[k][:, -1]
+            alike = np.allclose(first - first[0], last - last[0], rtol=1e-9, atol=0)
+            yield "part", f"{'one' if alike else 'the first'} observation of {rv.name}", first
+            yield "part", f"the last observation of {rv.name}", last
+    if values.shape[1] == 1 and factor.names[0] in model.transformed:
+        name, x = factor.label, values[:, 0]
+        yield "jacobian", name, np.log(x)
+        yield "jacobian", f"{name} (1 - {name})", np.log(x * (1 - x))

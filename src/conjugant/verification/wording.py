@@ -1,0 +1,186 @@
+"""A wrong number in words, and its relation to the model's sizes where there is an exact one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from conjugant.arrays import Array
+from conjugant.models.user_model import Point, UserModel
+from conjugant.records import Finding, number
+from conjugant.verification.families import Aspect, Parameter
+
+_EXACT = 1e-6
+_MOST_SHOWN = 6
+
+
+def finding(variable: str, aspect: Aspect, size: float | None, text: str) -> Finding:
+    return Finding("formula or model", variable, aspect, number(size), text)
+
+
+def shown(*values: Array | float) -> list[str]:
+    """With as few digits as tell the first two apart."""
+    for digits in range(4, 17):
+        texts = [_text(np.asarray(value, dtype=float), digits) for value in values]
+        if len(texts) < 2 or texts[0] != texts[1]:
+            break
+    return texts
+
+
+def _text(value: Array, digits: int) -> str:
+    if value.ndim:
+        parts = [_text(entry, digits) for entry in value.ravel()[:_MOST_SHOWN]]
+        return f"[{', '.join(parts + ['...'] * (value.size > _MOST_SHOWN))}]"
+    text = f"{value:.{digits}g}"
+    return text if abs(value) >= 1e7 else repr(float(text))
+
+
+def same(first: Array | float, second: Array | float) -> bool:
+    """Equal to the accuracy of a fit, which chance would not give."""
+    return bool(np.abs(np.subtract(first, second)).max() <= _EXACT * np.abs(second).max())
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Named numbers that a slip could have brought in.
+
+    Attributes:
+        counts: the sizes of the data and of the variables.
+        held: the values of the other scalar variables.
+    """
+
+    counts: dict[str, int]
+    held: dict[str, float]
+
+    @classmethod
+    def of(cls, model: UserModel, base: Point, own: Sequence[str] = ()) -> "Scales":
+        counts = {}
+        for name, shape in model.data_shapes().items():
+            counts[f"the number of observations in {name}"] = int(np.prod(shape))
+            if len(shape) > 1:
+                counts[f"the number of rows in {name}"] = shape[0]
+        for name, shape in model.shapes.items():
+            square = name in model.constrained and len(shape) > 1
+            label = f"the dimension of {name}" if square else f"the number of entries in {name}"
+            counts[label] = shape[-1] if square else model.size(name)
+        held = {n: float(v) for n, v in base.items() if not v.ndim and n not in own and v > 0}
+        return cls({label: count for label, count in counts.items() if count > 1}, held)
+
+    def difference(self, amount: float, unit: float = 1.0) -> str | None:
+        """What `amount` is a count of, in `unit`s."""
+        found = [
+            words + label
+            for label, count in self.counts.items()
+            for share, words in ((1, ""), (0.5, "half "))
+            if same(abs(amount), share * count * unit)
+        ]
+        return ", or ".join(found) or None
+
+    def factor(self, ratio: float) -> str | None:
+        """What `ratio`, or its reciprocal, is."""
+        for words, value in self._factors():
+            if not same(value, 1) and same(abs(np.log(ratio)), abs(np.log(value))):
+                return words
+        return None
+
+    def _factors(self) -> Iterator[tuple[str, float]]:
+        for name, value in self.held.items():
+            yield f"the value of {name}", value
+            yield f"the square of {name}", value**2
+            yield f"the square root of {name}", value**0.5
+        for label, count in self.counts.items():
+            yield label, count
+            yield f"the square root of {label}", count**0.5
+            yield f"N / (N - 1), where N is {label}", count / (count - 1)
+            for other, less in self.counts.items():
+                if less < count:
+                    yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
+
+
+def describe(parameter: Parameter, label: str, variable: str, scales: Scales) -> Finding:
+    """`size` is in sds for a location, a ratio for a scale, and otherwise the difference."""
+    claimed, right = parameter.claimed, parameter.right
+    subject = f"The {parameter.name} of {label}"
+    if claimed.ndim == 2:
+        return _describe_matrix(parameter, subject, variable, scales)
+    should, given = shown(right, claimed)
+    worst = np.unravel_index(np.abs(claimed - right).argmax(), claimed.shape)
+    size = float((claimed / right if parameter.aspect == "scale" else claimed - right)[worst])
+    clauses = [_relation(parameter, scales)]
+    if parameter.unit is not None:
+        size = parameter.error
+        clauses.insert(0, f"off by {size:.3g} sd")
+    text = f"{subject} should be {should}, not {given}: {', and '.join(filter(None, clauses))}."
+    return finding(variable, parameter.aspect, size, text)
+
+
+def _relation(parameter: Parameter, scales: Scales) -> str:
+    claimed, right, name = parameter.claimed, parameter.right, parameter.name
+    slips = {"rate": "a rate and a scale", "scale": "a rate and a scale"}
+    for words, value, confused in (
+        ("the reciprocal of the right one", 1 / right, slips.get(name)),
+        ("the square of the right one", right**2, "an sd and a variance" * (name == "sd")),
+        ("the square root of the right one", np.sqrt(right), None),
+        (
+            "one over the square of the right one",
+            right**-2.0,
+            "an sd and a precision" * (name == "sd"),
+        ),
+        ("the right one with its sign changed", -right, None),
+        ("the right one in reverse order", np.flip(right), None),
+    ):
+        if same(claimed, value) and not same(right, value):
+            return f"it is {words}" + (f", as when {confused} are confused" if confused else "")
+    difference, ratio = (float(np.ravel(v)[0]) for v in (claimed - right, claimed / right))
+    shifted, scaled = same(claimed - right, difference), same(claimed - right, (ratio - 1) * right)
+    by = f"too {'large' if difference > 0 else 'small'} by {abs(difference):.4g}"
+    by += " in every entry" * (claimed.size > 1)
+    if shifted and (count := scales.difference(difference)):
+        return f"{by}, which is {count}"
+    exact = scales.factor(ratio) or same(max(ratio, 1 / ratio), 2)
+    if shifted and parameter.aspect == "shape" and not same(max(ratio, 1 / ratio), 2):
+        return by
+    if scaled and ratio > 0 and (exact or parameter.aspect == "scale" or claimed.size > 1):
+        return _times(ratio, scales)
+    if parameter.unit is not None:
+        return ""
+    return by if shifted else f"off by up to {np.abs(claimed - right).max():.4g}"
+
+
+def _times(ratio: float, scales: Scales) -> str:
+    factor, cause = shown(max(ratio, 1 / ratio), 1)[0], scales.factor(ratio)
+    words = f"too {'large' if ratio > 1 else 'small'} by a factor of {factor}"
+    return f"{words}, which is {cause}" if cause else words
+
+
+def _describe_matrix(parameter: Parameter, subject: str, variable: str, scales: Scales) -> Finding:
+    claimed, right = parameter.claimed, parameter.right
+    sds = [np.sqrt(np.diag(matrix)) for matrix in (claimed, right)]
+    ratios = (sds[0] / sds[1]) ** 2
+    ratio = float(ratios[np.abs(np.log(ratios)).argmax()])
+    correlations = [m / np.outer(sd, sd) for m, sd in zip((claimed, right), sds, strict=True)]
+    off = np.abs(correlations[0] - correlations[1])
+    rescaled = Parameter("", claimed, ratio * right).error < 1e-3 * min(parameter.error, 1e-3)
+    if rescaled and not same(claimed @ right, np.eye(len(right))):
+        return finding(variable, "scale", ratio, f"{subject} is {_times(ratio, scales)}.")
+    for words, product, expected in (
+        ("the inverse", claimed @ right, np.eye(len(right))),
+        ("the square root", claimed @ claimed, right),
+    ):
+        if same(product, expected):
+            return finding(variable, "scale", ratio, f"{subject} is {words} of the right one.")
+    product = claimed @ right
+    if same(product, product[0, 0] * np.eye(len(right))):
+        multiple = scales.factor(product[0, 0])
+        text = f"{subject} is the inverse of the right one, times {product[0, 0]:.4g}"
+        return finding(variable, "scale", ratio, text + (f" ({multiple})." if multiple else "."))
+    i, j = np.unravel_index(off.argmax(), off.shape)
+    if off[i, j] > abs(np.log(ratio)) / 2 or same(correlations[0], np.eye(len(right))):
+        should, given = shown(correlations[1][i, j], correlations[0][i, j])
+        text = f"{subject} has the wrong correlations: between entries {i} and {j} it should be "
+        text += f"{should}, not {given}."
+        return finding(variable, "correlation", float(off[i, j]), text)
+    k = int(np.abs(np.log(ratios)).argmax())
+    should, given = shown(right[k, k], claimed[k, k])
+    text = f"{subject} is off most at [{k}, {k}], which should be {should}, not {given}."
+    return finding(variable, "scale", ratio, text)
