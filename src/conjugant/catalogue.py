@@ -12,7 +12,6 @@ from typing import Any
 
 from conjugant import settings
 from conjugant.analytic.fit import Fit
-from conjugant.analytic.stream import reduce_chunks
 from conjugant.data import Data
 from conjugant.errors import InputError
 from conjugant.settings import Variant
@@ -58,6 +57,8 @@ def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
     closed_form = side("analytic", type(variant))
     if not hasattr(closed_form, "from_factor"):
         raise InputError(f"The {variant.name} variant needs every row at once: use conjugant.fit.")
+    from conjugant.analytic.stream import reduce_chunks  # SciPy, which `--help` does without.
+
     factor = reduce_chunks(chunks)
     _check_outputs(variant, factor.outputs)
     result: Fit = closed_form.from_factor(variant, factor)

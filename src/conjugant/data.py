@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from conjugant.arrays import Array, finite_array
 from conjugant.errors import InputError
+from conjugant.records import Subject
 
 
 class Coding(Protocol):
@@ -33,6 +34,9 @@ class Origin:
     path: str | None = None
     formula: str | None = None
     dropped_rows: int = 0
+
+
+_NOWHERE = Origin()
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -84,7 +88,7 @@ class Data:
             target_names=_labels(target_names, "t", outputs),
             coding=coding,
             predictor=predictor,
-            origin=origin or Origin(),
+            origin=origin or _NOWHERE,
         )
 
     @property
@@ -109,6 +113,11 @@ class Data:
                     return int(column)
         return None
 
+    @property
+    def subject(self) -> Subject:
+        """What a result keeps of these data."""
+        return Subject(self.rows, self.names, self.target_names, **asdict(self.origin))
+
     def take(self, rows: slice | Sequence[int] | NDArray[Any]) -> Data:
         """The same columns and coding, on some of the rows."""
         index = rows if isinstance(rows, slice) else np.asarray(rows)
@@ -126,9 +135,14 @@ class Data:
         return f"Data({self.rows} rows: {', '.join(self.target_names)} on {', '.join(self.names)})"
 
 
+@lru_cache
+def _numbered(stem: str, count: int) -> tuple[str, ...]:
+    return (stem,) if (stem, count) == ("t", 1) else tuple(f"{stem}{j}" for j in range(count))
+
+
 def _labels(given: Sequence[str] | None, stem: str, count: int) -> tuple[str, ...]:
     if given is None:
-        return (stem,) if (stem, count) == ("t", 1) else tuple(f"{stem}{j}" for j in range(count))
+        return _numbered(stem, count)
     labels = tuple(map(str, given))
     if len(labels) != count or len(set(labels)) != count:
         raise InputError(f"{count} different names are needed, but {list(labels)} were given.")

@@ -22,7 +22,7 @@ from conjugant.draws import Kind, Progress
 from conjugant.errors import InputError, NoClosedFormError
 from conjugant.models.source import source_of
 from conjugant.provenance import provenance, settle_seed
-from conjugant.records import CHECKS, Check, Finding, Status, Subject, number
+from conjugant.records import CHECKS, Check, Finding, Status, number
 from conjugant.result import Result
 from conjugant.settings import Variant
 
@@ -90,7 +90,7 @@ def compare(
     options = {"seed": seed, "draws": draws, "chains": chains, "tune": tune, "sampler": sampler}
     typed = [f"{name}={value!r}" for name, value in options.items() if value is not None]
     typed += ["against=against"] * (given is not None) + ["smc_evidence=True"] * smc_evidence
-    fit, origin = pairing.fit, data.origin
+    fit = pairing.fit
     return Result(
         kind="comparison",
         variant=variant.name,
@@ -100,14 +100,7 @@ def compare(
         provenance=provenance(seed, f"cj.compare(cj.{variant!r}, data, {', '.join(typed)})"),
         sensitivity=replace(assessment.sensitivity, identity=exact.identity.smallest_error),
         settings=fit.variant.as_dict() | fit.model_settings.as_dict(),
-        subject=Subject(
-            data.rows,
-            data.names,
-            data.target_names,
-            origin.path,
-            origin.formula,
-            origin.dropped_rows,
-        ),
+        subject=data.subject,
         log_evidence=_log_evidence(fit),
         evidence_comparable=fit.evidence_comparable,
         rows=tuple(assessment.rows),

@@ -48,8 +48,8 @@ def _pairs(pairing: Pairing, rng: np.random.Generator) -> list[Pair]:
     entries = next(iter(pairing.entries.values()))
     pairs = []
     for first, second in combinations(range(min(_PAIRED, len(entries))), 2):
-        # Two latent values at the same input have no joint density.
-        with suppress(np.linalg.LinAlgError, ValueError):
+        # Two latent values at the same input have no joint density, and some pairs no exact one.
+        with suppress(np.linalg.LinAlgError, ValueError, NoClosedFormError):
             exact = pairing.pair(first, second)
             pairs.append(pair_contours(entries[first], entries[second], exact, rng))
     return [pair for pair in pairs if pair]
