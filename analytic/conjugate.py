@@ -18,13 +18,14 @@ from conjugant.analytic.distributions import (
     student_or_normal,
     variance_inflation,
 )
-from conjugant.analytic.factor import Factor, target_columns
+from conjugant.analytic.factor import Factor
 from conjugant.analytic.fit import counted, unknown_variable
 from conjugant.analytic.joint import Elliptical
-from conjugant.analytic.linear import DELICATE, LinearFit
+from conjugant.analytic.linear import DELICATE
+from conjugant.analytic.penalised import PenalisedFit
 from conjugant.analytic.prior import Prior
-from conjugant.analytic.solve import ImproperError, Solution, solve
-from conjugant.analytic.triangles import Root, blocks
+from conjugant.analytic.solve import ImproperError
+from conjugant.analytic.triangles import Root
 from conjugant.arrays import Array, Points, Seed
 from conjugant.data import Data
 from conjugant.errors import NoClosedFormError
@@ -50,7 +51,7 @@ class ConjugatePosterior:
     @property
     def noise_scale(self) -> float:
         noise = self.noise
-        return float(noise.rate / noise.shape if isinstance(noise, Gamma) else 1 / noise) ** 0.5
+        return float(np.sqrt(noise.rate / noise.shape if isinstance(noise, Gamma) else 1 / noise))
 
     def _given(self, points: Points) -> tuple[Array, Array]:
         """The noise precision at each point, and the weights whitened given it."""
@@ -94,46 +95,6 @@ class ConjugatePosterior:
         return Elliptical(self.centre[both], loadings, dof=self.dof)
 
 
-class PenalisedFit(LinearFit):
-    """A fit that is one penalised least squares problem; `prior` is relative to the noise."""
-
-    def __init__(self, variant: Variant, factor: Factor, data: Data | None, prior: Prior) -> None:
-        super().__init__(variant, factor, data)
-        self.prior = prior
-        self.solution = self._solve()
-
-    def _solve(self) -> Solution:
-        return solve(self.factor, self.prior, self.data)
-
-    @property
-    def evidence_comparable(self) -> bool:
-        return self.prior.proper
-
-    @property
-    def informative_rows(self) -> int:
-        """The rows that are left for the noise, once the flat weights have taken theirs."""
-        return self.rows - self.factor.weights + self.prior.rank
-
-    @property
-    def log_contraction(self) -> float:
-        """ln of the weights' posterior volume over their prior volume."""
-        return self.prior.log_determinant - self.solution.root.log_determinant
-
-    def leverages(self, design: Array) -> Array:
-        """The latent variance at each row, in units of the noise variance."""
-        values = np.empty(len(design))
-        for block in blocks(*design.shape):
-            projected = self.solution.root.project(design[block])
-            values[block] = np.vecdot(projected, projected)
-        return values
-
-    def deletions(self, data: Data) -> tuple[Array, Array]:
-        """(rows, outputs) residuals, and one minus the leverages (`nan` where that cancels)."""
-        slack = 1 - self.leverages(data.design)
-        residuals = target_columns(data) - data.design @ self.solution.mean
-        return residuals, np.where(slack > DELICATE, slack, np.nan)
-
-
 class ConjugateFit(PenalisedFit):
     """One output, with known or unknown noise."""
 
@@ -153,10 +114,17 @@ class ConjugateFit(PenalisedFit):
 
     @property
     def cov(self) -> Array:
-        posterior, inverse = self.posterior, self.solution.root.inverse
-        return inverse.dot(inverse.T) * (
-            posterior.noise_scale**2 * variance_inflation(posterior.dof)
-        )
+        inverse, variance = self.solution.root.inverse, self.noise_variance
+        unit = inverse.dot(inverse.T)
+        return unit * variance if variance < np.inf else np.where(unit, unit, np.nan) * variance
+
+    @property
+    def noise_variance(self) -> float:
+        """Its posterior mean, which is `inf` or `nan` if there is none."""
+        noise = self.noise
+        if not isinstance(noise, Gamma):
+            return 1 / noise
+        return float(noise.rate / noise.shape) * variance_inflation(2 * float(noise.shape))
 
     def pointwise(self, design: Array, *, noise: bool) -> Normal:
         scales = self.posterior.noise_scale * np.sqrt(self.leverages(design) + noise)

@@ -49,7 +49,9 @@ class Batch(ABC):
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
         if not 0 <= confidence <= 1:
             raise InputError(f"The confidence must lie between 0 and 1, not be {confidence}.")
-        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+        levels = doubles([1 - confidence, 1 + confidence]) / 2
+        low, high = self.ppf(levels.reshape(2, *[1] * np.ndim(self.mean())))
+        return low, high
 
     def rvs(self, size: int | None = None, random_state: Seed = None) -> Array:
         shape = np.shape(self.mean())
@@ -61,9 +63,10 @@ class Batch(ABC):
 
     def score(self, x: ArrayLike) -> Array:
         """The standard normal value with the same tail probability as `x`."""
-        below, above = self.cdf(x), self.sf(x)
+        below = self.cdf(x)
+        above = 1 - below if (below < 0.999).all() else self.sf(x)
         size = special.ndtri(np.maximum(np.minimum(below, above), TINY))
-        return np.where(below < above, size, -size)
+        return doubles(np.where(below < above, size, -size))
 
     def invert(self, q: ArrayLike, start: Array, low: Array, high: Array) -> Array:
         """Quantiles known to lie in [low, high]: Newton on the normal score, kept in a bracket."""
@@ -93,7 +96,7 @@ class Normal(Batch):
             return (doubles(x) - self.location) / np.maximum(self.scale, TINY)
 
     def mean(self) -> Array:
-        return self.location + np.zeros_like(self.scale)
+        return doubles(self.location + np.zeros_like(self.scale))
 
     def var(self) -> Array:
         return np.square(self.scale) + np.zeros_like(self.location)

@@ -45,15 +45,16 @@ class Factor:
 
     @classmethod
     def of(cls, data: Data) -> Factor:
-        WEIGHTS.enforce(data.weights + data.outputs - 1, "The fit")
-        DESIGN_CELLS.enforce(data.design.size, "The fit")
         design, targets = data.design, target_columns(data)
-        small, width = design.size <= _FEW_CELLS, data.weights + data.outputs
-        sample = slice(None, None, 1 + data.rows // (8 if small else max(128, 4 * width)))
-        ranked = joined(design[sample], targets[sample], slice(None))
+        rows, weights = design.shape
+        width, small = weights + targets.shape[1], design.size <= _FEW_CELLS
+        WEIGHTS.enforce(width - 1, "The fit")
+        DESIGN_CELLS.enforce(design.size, "The fit")
+        sample = slice(None, None, 1 + rows // (8 if small else max(128, 4 * width)))
+        ranked = np.concatenate((design[sample], targets[sample]), axis=1)
         ranked.sort(axis=0)
         levels, intercept = _levels(design, ranked)
-        order = _order(intercept, data.weights)
+        order = _order(intercept, weights)
         shift = np.zeros(width) if intercept is None else _typical(ranked, intercept, small)
         if small:
             triangle = triangle_of(joined(design, targets, order) - shift)
@@ -62,7 +63,7 @@ class Factor:
         if not lapack.dlange("M", triangle) < 1e150:
             raise InputError(OUT_OF_RANGE)
         labels = data.names, data.target_names, data.coding
-        return cls(triangle, shift, levels, intercept, data.rows, *labels)
+        return cls(triangle, shift, levels, intercept, rows, *labels)
 
     @property
     def weights(self) -> int:
@@ -128,7 +129,7 @@ class Factor:
             change = -shift
         if intercept is None:
             return rows
-        return rows + np.outer(rows[:, 0] / self.levels[intercept], change)
+        return np.asarray(rows + np.outer(rows[:, 0] / self.levels[intercept], change))
 
     def _grown(
         self, shifted: Array, shift: Array, levels: Array, intercept: int | None, added: int
@@ -164,10 +165,10 @@ def _levels(design: Array, ranked: Array) -> tuple[Array, int | None]:
 
 def _typical(ranked: Array, intercept: int, small: bool) -> Array:
     """The shift: each column's median, unless the rows are many and all are near zero already."""
-    medians = ranked[len(ranked) // 2].copy()
+    medians: Array = ranked[len(ranked) // 2].copy()
     medians[intercept] = 0
     if not small:
         quarter = len(ranked) // 4
         if (np.abs(medians) <= (ranked[~quarter] - ranked[quarter]) / 2).all():
             medians[:] = 0
-    return medians[_order(intercept, len(medians))]
+    return medians[_order(intercept, len(medians))] if intercept else medians

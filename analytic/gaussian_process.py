@@ -139,13 +139,20 @@ class FunctionSpaceFit(GaussianProcessFit):
         latent = np.maximum(self.variant.kernel.variance - explained, 0)
         return Normal(self.variant.prior_mean + means, np.sqrt(latent + noise * self._noise))
 
-    def jointly(self, design: Array, *, noise: bool) -> Elliptical:
+    def _latent_moments(self, design: Array) -> tuple[Array, Array]:
         JOINT_ROWS.enforce(len(design))
         white = self._solve(self._covariances(design).T)
         prior = covariance.covariances(self.variant.kernel, design, design)
-        values, axes = linalg.eigh(prior - white.T @ white, driver="evd")
+        return self.variant.prior_mean + self._white @ white, prior - white.T @ white
+
+    @property
+    def cov(self) -> Array:
+        return self._latent_moments(self.data.design)[1]
+
+    def jointly(self, design: Array, *, noise: bool) -> Elliptical:
+        centre, cov = self._latent_moments(design)
+        values, axes = linalg.eigh(cov, driver="evd")
         kept = values > EPS * self.variant.kernel.variance
-        centre = self.variant.prior_mean + self._white @ white
         return Elliptical(centre, axes[:, kept] * np.sqrt(values[kept]), noise * self._noise**0.5)
 
     def loo(self, data: Data | None = None) -> Array:

@@ -172,12 +172,15 @@ class IntegratedFit(LinearFit):
         return Rowwise(design @ self.mean, variances, runs, build)
 
     def quick_loo(self, data: Data) -> Array:
-        values, squared_scale = np.empty(data.rows), self.noise_scale(self.grid.nodes) ** 2
-        for run in blocks(data.rows, len(squared_scale)):
+        values, ratios = np.empty(data.rows), np.exp(self.grid.nodes)
+        for run in blocks(data.rows, len(ratios)):
             means, squares = self._at_nodes(data.design[run])
-            slack = 1 - squares / squared_scale
-            slack[slack < DELICATE] = np.nan
-            logs = self.grid.log_weights - self.node_loo(data.targets[run, None] - means, slack)
+            residuals = data.targets[run, None] - means
+            slack = 1 - squares / self.noise_scale(self.grid.nodes) ** 2
+            if (delicate := slack < DELICATE).any():
+                summed = self.spectrum.deletions(data.design[run], ratios)
+                residuals, slack = np.where(delicate, summed, (residuals, slack))
+            logs = self.grid.log_weights - self.node_loo(residuals, slack)
             total = special.logsumexp(logs, axis=1)
             # The grid must also cover the posterior without the row.
             covered = logs[:, [0, -1]].max(axis=1) < total - DEPTH / 2

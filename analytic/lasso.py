@@ -11,13 +11,9 @@ from conjugant.analytic.defaults import Scales, flattened
 from conjugant.analytic.distributions import LOG_TWO_PI, Batch, doubles
 from conjugant.analytic.factor import Factor
 from conjugant.analytic.lasso_mode import lasso_mode
-from conjugant.analytic.lasso_posterior import (
-    LassoDensity,
-    LassoPosterior,
-    LinearImage,
-    OrthogonalPosterior,
-    TwoWeightPosterior,
-)
+from conjugant.analytic.lasso_orthogonal import OrthogonalPosterior
+from conjugant.analytic.lasso_pair import TwoWeightPosterior
+from conjugant.analytic.lasso_posterior import LassoDensity, LassoPosterior, LinearImage
 from conjugant.analytic.linear import LinearFit
 from conjugant.analytic.solve import require_identified
 from conjugant.analytic.triangles import lengths, unit_columns
@@ -131,15 +127,8 @@ class LassoFit(LinearFit):
         return LinearImage(self.posterior, design, noise * self._noise, log_density)
 
     def quick_loo(self, data: Data) -> Array:
-        posterior, values = self.posterior, np.full(data.rows, np.nan)
-        if isinstance(posterior, OrthogonalPosterior) and self.columns > 1:
-            rows, targets = data.design / self._noise, data.targets / self._noise
-            shares = (rows * posterior.pieces.scale) ** 2
-            # A row that alone fixes the flat weights leaves an improper posterior behind.
-            for index in np.flatnonzero(shares[:, self._rates == 0].sum(axis=1) < 1 - 1e-12):
-                growth = posterior.log_expected_growth(rows[index], targets[index])
-                values[index] = -growth - self._log_row_constant
-        return values
+        growth = self.posterior.log_growth(data.design / self._noise, data.targets / self._noise)
+        return -growth - self._log_row_constant
 
     def loo_by_refit(self, others: Factor, row: Data) -> float:
         return self.log_evidence - self.refit(others).log_evidence

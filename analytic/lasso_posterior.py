@@ -1,12 +1,10 @@
-"""The lasso's exact posterior, where it has one: orthogonal columns, or two weights."""
+"""What the lasso's exact posteriors share. It has one for orthogonal columns, or two weights."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,15 +12,13 @@ from numpy.typing import ArrayLike
 from conjugant.analytic.distributions import Batch, Normal, doubles
 from conjugant.analytic.fit import unknown_variable
 from conjugant.analytic.joint import Elliptical
-from conjugant.analytic.mixtures import Mixture, Rowwise
-from conjugant.analytic.quadrature import Table
-from conjugant.analytic.triangles import lengths, triangle_of
-from conjugant.analytic.two_piece import TwoPiece, mills
-from conjugant.analytic.two_piece_sum import TwoPieceSum
+from conjugant.analytic.mixtures import Rowwise
+from conjugant.analytic.triangles import lengths
+from conjugant.analytic.two_piece import TwoPiece
 from conjugant.arrays import Array, Points, Seed
-from conjugant.errors import NoClosedFormError
 
-_MOST_PANELS = 20_000
+_FAR = 12.0
+"""In sds: the mass beyond is about 1e-33."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +73,10 @@ class LassoPosterior(ABC):
     @abstractmethod
     def pair_logpdf(self, both: list[int], x: Array) -> Array: ...
 
+    @abstractmethod
+    def log_growth(self, rows: Array, targets: Array) -> Array:
+        """ln E exp((target - row @ w)² / 2) for each row; `nan` where a refit must decide."""
+
     @property
     def error(self) -> float:
         return 0.0
@@ -88,7 +88,15 @@ class LassoPosterior(ABC):
 
         variances = lengths((design @ self.moments.loadings).T) ** 2 + noise**2
         runs = [slice(index, index + 1) for index in range(len(design))]
-        return Rowwise(design @ self.moments.centre, variances, runs, build)
+        means = design @ self.moments.centre
+        bulk = Normal(means, np.sqrt(variances)) if self._far_from_kinks else None
+        return Rowwise(means, variances, runs, build, bulk)
+
+    @property
+    def _far_from_kinks(self) -> bool:
+        """If so the posterior is normal, but for a part too small to move any quantile."""
+        distances = np.abs(self.moments.centre) / lengths(self.moments.loadings.T)
+        return bool((distances[self.density.rates > 0] > _FAR).all())
 
     def marginal(self, name: str) -> Batch:
         if name != "w":
@@ -99,164 +107,6 @@ class LassoPosterior(ABC):
         both = [first, second]
         rows = np.eye(len(self.mode))[both]
         return LinearImage(self, rows, 0.0, lambda x: self.pair_logpdf(both, x))
-
-
-@dataclass(frozen=True, eq=False)
-class OrthogonalPosterior(LassoPosterior):
-    """The weights are independent, so each one's full conditional is also its marginal."""
-
-    @cached_property
-    def pieces(self) -> TwoPiece:
-        return self.density.conditional(self.mode)
-
-    @property
-    def log_total(self) -> float:
-        return float(self.density.log(self.mode) - self.logpdf({"w": self.mode}))
-
-    @cached_property
-    def moments(self) -> Elliptical:
-        return Elliptical(self.pieces.mean(), np.diag(self.pieces.std()))
-
-    def logpdf(self, points: Points) -> Array:
-        return doubles(self.pieces.logpdf(points["w"]).sum(axis=-1))
-
-    def scores(self, points: Points) -> Array:
-        return self.pieces.score(points["w"])
-
-    def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]:
-        return {"w": self.pieces.rvs(size, random_state)}
-
-    def marginal(self, name: str) -> Batch:
-        return self.pieces if name == "w" else super().marginal(name)
-
-    def _some(self, chosen: list[int] | np.ndarray) -> TwoPiece:
-        pieces = self.pieces
-        return TwoPiece(pieces.centre[chosen], pieces.scale[chosen], pieces.rate[chosen])
-
-    def pair_logpdf(self, both: list[int], x: Array) -> Array:
-        return doubles(self._some(both).logpdf(x).sum(axis=-1))
-
-    def combination(self, row: Array, noise: float) -> Batch:
-        used = np.flatnonzero(row)
-        pieces, size = self._some(used), np.abs(row[used])
-        if noise or len(used) > 2:
-            return TwoPieceSum(pieces, row[used], noise)
-        # With so few terms and no noise, a kink survives that a Fourier series would blur.
-        if len(used) == 1:
-            return TwoPiece(pieces.centre * row[used], pieces.scale * size, pieces.rate / size)
-        density = LassoDensity(np.diag(1 / pieces.scale), pieces.centre / pieces.scale, pieces.rate)
-        return TwoWeightPosterior(density, pieces.mode).combination(row[used], 0.0)
-
-    def log_expected_growth(self, row: Array, target: float) -> float:
-        """ln E exp((target - row @ w)² / 2), by averaging the generating function."""
-        miss = target - row @ self.moments.centre
-
-        def integrand(z: Array) -> Array:
-            growth = self.pieces.log_mgf(z[..., None] * row).sum(axis=-1) - z * miss
-            return doubles(growth + Normal(doubles(0), 1.0).logpdf(z))
-
-        return Table.around(integrand, -miss, 1.0).log_total
-
-
-@dataclass(frozen=True, eq=False)
-class TwoWeightPosterior(LassoPosterior):
-    """One weight is integrated in closed form, and the other by quadrature split at zero."""
-
-    @cached_property
-    def _triangles(self) -> list[Array]:
-        """For each weight, the factor of [the other column, its own column, targets]."""
-        design, targets = self.density.design, self.density.targets
-        return [triangle_of(np.column_stack([design[:, [1 - j, j]], targets])) for j in (0, 1)]
-
-    def _other_given(self, j: int, value: Array) -> TwoPiece:
-        (size, overlap, target), rate = self._triangles[j][0], self.density.rates[1 - j]
-        return TwoPiece((target - overlap * value) / size, 1 / abs(size), rate)
-
-    def _own_table(self, j: int) -> Table:
-        triangle, rate = self._triangles[j], self.density.rates[j]
-
-        def log_density(value: Array) -> Array:
-            misfit = (triangle[1, 2] - triangle[1, 1] * value) ** 2
-            own = -misfit / 2 - rate * np.abs(value)
-            return doubles(own + self._other_given(j, value).log_integral)
-
-        scale = float(self.density.conditional(self.mode).std()[j])
-        return Table.around(log_density, self.mode[j], scale, kinks=[0.0])
-
-    @cached_property
-    def _first(self) -> Table:
-        return self._own_table(0)
-
-    @property
-    def log_total(self) -> float:
-        return float(self._first.log_total - self._triangles[0][2, 2] ** 2 / 2)
-
-    @property
-    def error(self) -> float:
-        return self._first.error
-
-    @cached_property
-    def moments(self) -> Elliptical:
-        nodes, weights = self._first.rule(np.inf)
-        second = self._other_given(0, nodes)
-        means = np.column_stack([nodes, second.mean()])
-        centre = self.mode + weights @ (means - self.mode)
-        within = [0, np.sqrt(weights @ second.var())]
-        rows = np.vstack([np.sqrt(weights)[:, None] * (means - centre), within])
-        return Elliptical(centre, triangle_of(rows).T)
-
-    def logpdf(self, points: Points) -> Array:
-        first, second = np.moveaxis(doubles(points["w"]), -1, 0)
-        return self._first.logpdf(first) + self._other_given(0, first).logpdf(second)
-
-    def scores(self, points: Points) -> Array:
-        first, second = np.moveaxis(doubles(points["w"]), -1, 0)
-        return np.stack([self._first.score(first), self._other_given(0, first).score(second)], -1)
-
-    def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]:
-        rng = np.random.default_rng(random_state)
-        first = self._first.rvs(size, rng)
-        return {"w": np.column_stack([first, self._other_given(0, first).rvs(None, rng)])}
-
-    def pair_logpdf(self, both: list[int], x: Array) -> Array:
-        return self.logpdf({"w": x[..., both]})
-
-    def combination(self, row: Array, noise: float) -> Batch:
-        centre, sd = row @ self.moments.centre, float(np.linalg.norm(row @ self.moments.loadings))
-        latent = Table.around(lambda value: self._along_line(row, value), centre, sd, kinks=[0.0])
-        if not noise:
-            return latent
-        if np.ptp(latent.edges) > _MOST_PANELS * 4 * noise:
-            raise NoClosedFormError("So far from the data, only the latent predictive is exact.")
-        nodes, weights = latent.rule(4 * noise)
-        return Mixture(weights, Normal(nodes, noise))
-
-    def _along_line(self, row: Array, value: Array) -> Array:
-        """ln of the integral over row @ w = value, up to a constant: three normal pieces."""
-        density, axes = self.density, np.eye(2)
-        solved = int(np.argmax(np.abs(row) / lengths(density.design)))
-        direction = axes[1 - solved] - axes[solved] * row[1 - solved] / row[solved]
-        direction /= np.linalg.norm(density.design @ direction)
-        base = self.mode + ((value - row @ self.mode) / row[solved])[..., None] * axes[solved]
-        pull = (density.targets - base @ density.design.T) @ (density.design @ direction)
-        moving = direction != 0
-        kinks = -base[..., moving] / direction[moving]
-        ends = [-np.inf, *np.moveaxis(np.sort(kinks, axis=-1), -1, 0), np.inf]
-        total = np.full(np.shape(value), -np.inf)
-        for low, high in pairwise(ends):
-            passed = np.where(kinks <= doubles(low)[..., None], 1, -1)
-            peak = pull - passed @ (density.rates * np.abs(direction))[moving]
-            top = np.clip(peak, low, high)
-            area = sum(_partial_mills(np.abs(peak - top), run) for run in (top - low, high - top))
-            with np.errstate(divide="ignore"):
-                piece = density.log(base + top[..., None] * direction) + np.log(area)
-            total = np.logaddexp(total, piece)
-        return total
-
-
-def _partial_mills(gap: Array, run: Array) -> Array:
-    """The integral of exp(-gap y - y²/2) over 0 < y < run."""
-    return np.maximum(mills(gap) - np.exp(-run * (gap + run / 2)) * mills(gap + run), 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from conjugant.analytic.distributions import Batch, Gamma, Normal, doubles, variance_inflation
 from conjugant.analytic.joint import Elliptical
@@ -69,11 +70,15 @@ class Mixture(Batch):
         return np.minimum(self._average(x, lambda v: bulk.parts.sf(v) @ bulk.weights), 1)
 
     def ppf(self, q: ArrayLike) -> Array:
-        levels = doubles(q)
-        each = self._bulk.parts.ppf(levels[..., None])
-        start = each[..., self._bulk.weights.argmax()]
-        found = self.invert(levels, start, each.min(axis=-1), each.max(axis=-1))
-        return np.where(levels == 0, start, found)
+        levels, parts, weights = doubles(q), self._bulk.parts, self._bulk.weights
+        each, medians = parts.ppf(levels[..., None]), parts.median()
+        low, high, centre = each.min(axis=-1), each.max(axis=-1), medians @ weights
+        # The start adds the spreads within and between the parts, as it would for normal ones.
+        with np.errstate(all="ignore"):
+            between = special.ndtri(levels) ** 2 * ((medians - centre[..., None]) ** 2 @ weights)
+            reach = np.sqrt((each - medians) ** 2 @ weights + between)
+            start = np.fmin(np.fmax(centre + np.sign(levels - 0.5) * reach, low), high)
+        return np.where(levels == 0, low, self.invert(levels, start, low, high))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         batch = self.parts.mean().shape
@@ -85,13 +90,19 @@ class Mixture(Batch):
 class Rowwise(Batch):
     """A batch with known moments, whose distributions are built when needed, some rows at a time.
 
-    `build(k)` gives the distribution of the entries `runs[k]`.
+    `build(k)` gives the distribution of the entries `runs[k]`. `bulk`, if given, is the whole
+    batch to rounding except in the far tails, and serves for quantiles and draws.
     """
 
     def __init__(
-        self, mean: Array, var: Array, runs: Sequence[slice], build: Callable[[int], Batch]
+        self,
+        mean: Array,
+        var: Array,
+        runs: Sequence[slice],
+        build: Callable[[int], Batch],
+        bulk: Batch | None = None,
     ) -> None:
-        self._mean, self._var, self._runs = mean, var, runs
+        self._mean, self._var, self._runs, self._bulk = mean, var, runs, bulk
         self._build = lru_cache(maxsize=256 if len(runs) == len(mean) else 4)(build)
 
     def mean(self) -> Array:
@@ -119,9 +130,11 @@ class Rowwise(Batch):
         return self._each("sf", x)
 
     def ppf(self, q: ArrayLike) -> Array:
-        return self._each("ppf", q)
+        return self._bulk.ppf(q) if self._bulk else self._each("ppf", q)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        if self._bulk:
+            return self._bulk.draw(rng, shape)
         draws = np.empty(shape)
         for index, run in enumerate(self._runs):
             draws[..., run] = self._build(index).draw(rng, draws[..., run].shape)
@@ -187,7 +200,7 @@ class JointMixture:
 
     def logpdf(self, x: ArrayLike) -> Array:
         total = np.full(np.shape(x)[:-1], -np.inf)
-        for node in np.flatnonzero(self.weights > _NEGLIGIBLE):
+        for node in np.flatnonzero(self.weights > _NEGLIGIBLE).tolist():
             total = np.logaddexp(total, np.log(self.weights[node]) + self._part(node).logpdf(x))
         return total
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 from scipy.linalg import lapack
 
-from conjugant.analytic.conjugate import PenalisedFit
 from conjugant.analytic.defaults import Scales, with_prior
 from conjugant.analytic.distributions import LOG_TWO_PI, Student, doubles
 from conjugant.analytic.factor import Factor
 from conjugant.analytic.joint import Elliptical
 from conjugant.analytic.linear import DELICATE
+from conjugant.analytic.penalised import PenalisedFit
 from conjugant.analytic.prior import Prior
 from conjugant.analytic.triangles import Root, stack
 from conjugant.analytic.wishart import MatrixNormalWishart, MatrixStudent, Wishart

@@ -21,6 +21,7 @@ DEPTH = 60.0
 
 _NODES, _WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = legendre.legvander(_NODES, 15) * _WEIGHTS[:, None] * (np.arange(16) + 0.5)
+_SDS = np.concatenate([np.arange(0, 10, 0.5), np.geomspace(10, DEPTH + 2, 7)])
 
 
 def peaks(slope: Curve, low: float, high: float) -> Array:
@@ -75,6 +76,7 @@ class Table(Batch):
 
     Attributes:
         log_total: ln of the integral of the density as it was given.
+        points: (panels, 16), where the density was evaluated.
         error: an estimate of that integral's relative error.
     """
 
@@ -83,8 +85,8 @@ class Table(Batch):
         before = np.inf
         for _ in range(24):
             self.edges, half = edges, np.diff(edges) / 2
-            self._points = (edges[:-1] + half)[:, None] + half[:, None] * _NODES
-            values = log_density(self._points)
+            self.points = (edges[:-1] + half)[:, None] + half[:, None] * _NODES
+            values = log_density(self.points)
             top = values.max()
             series = np.exp(values - top) @ _TO_SERIES
             misfit = np.abs(series[:, -2:]).sum(axis=1)
@@ -98,10 +100,17 @@ class Table(Batch):
                 break
             before = worst
             edges = np.union1d(edges, (edges[:-1] + half)[rough])
+        alive = np.flatnonzero(values.max(axis=1) > top - DEPTH)
+        kept = slice(alive[0], alive[-1] + 1)
+        self.edges, self.points = self.edges[kept.start : kept.stop + 1], self.points[kept]
+        half, values, series, misfit, noise = (
+            a[kept] for a in (half, values, series, misfit, noise)
+        )
         total = 2 * half @ series[:, 0]
         self.log_total = float(top + np.log(total))
         self.error = float(half @ (misfit + noise * series[:, 0]) / total)
-        self._weights = np.exp(values - self.log_total) * half[:, None] * _WEIGHTS
+        self._log_masses = values - self.log_total + np.log(half)[:, None]
+        self._weights = np.exp(self._log_masses) * _WEIGHTS
         self._integrals = legendre.legint(series.T, lbnd=-1) * half / total
         masses = 2 * half * series[:, 0] / total
         self._below = np.concatenate([[0], np.cumsum(masses)])
@@ -116,13 +125,34 @@ class Table(Batch):
         inner = [kink for kink in kinks if low < kink < high]
         return cls(log_density, np.union1d(np.linspace(low, high, 25), inner))
 
+    @classmethod
+    def log_concave(
+        cls, log_density: Curve, mean: float, sd: float, kinks: Sequence[float] = ()
+    ) -> Table:
+        """Its tails fall at least as fast as exp(1 - distance / sd), so no search is needed."""
+        edges = mean + sd * np.concatenate([-_SDS, _SDS])
+        inner = [kink for kink in kinks if abs(kink - mean) < sd * _SDS[-1]]
+        return cls(log_density, np.union1d(edges, inner))
+
+    def log_expect(self, logs: Array) -> Array:
+        """ln E exp(f), from f at (..., panels, 16) `points`; `nan` if the panels do not fit it."""
+        logs = logs + self._log_masses
+        top = logs.max(axis=(-2, -1))
+        series = np.exp(logs - top[..., None, None]) @ _TO_SERIES
+        total, misfit = series[..., 0].sum(axis=-1), np.abs(series[..., -2:]).sum(axis=(-2, -1))
+        covered = np.maximum(logs[..., 0, 0], logs[..., -1, -1]) < top - DEPTH / 2
+        fitted = misfit < (1e-10 + 10 * self.error) * total
+        return np.where(covered & fitted, top + np.log(2 * total), np.nan)
+
     def expect(self, function: Curve) -> float:
-        return float((self._weights * function(self._points)).sum() / self._weights.sum())
+        return float((self._weights * function(self.points)).sum() / self._weights.sum())
 
     def rule(self, widest: float) -> tuple[Array, Array]:
         """Nodes and weights for expectations, from panels cut to no more than `widest`."""
         widths = np.diff(self.edges)
         cuts = 1 + (widths / widest).astype(np.intp)
+        if (cuts == 1).all():
+            return self.points.ravel(), self._weights.ravel() / self._weights.sum()
         half = np.repeat(widths / cuts, cuts) / 2
         within = np.arange(cuts.sum()) - np.repeat(np.cumsum(cuts) - cuts, cuts)
         middles = np.repeat(self.edges[:-1], cuts) + (2 * within + 1) * half
@@ -145,7 +175,7 @@ class Table(Batch):
         panel = np.clip(np.searchsorted(self.edges, inside) - 1, 0, len(self.edges) - 2)
         left, right = self.edges[panel], self.edges[panel + 1]
         place = 2 * (inside - left) / (right - left) - 1
-        return panel, legendre.legval(place, self._integrals[:, panel], tensor=False)
+        return panel, doubles(legendre.legval(place, self._integrals[:, panel], tensor=False))
 
     def cdf(self, x: ArrayLike) -> Array:
         panel, part = self._locate(x)

@@ -109,6 +109,17 @@ class Spectrum:
         """How many penalised weights the data determine; twice the contraction's slope."""
         return self._sum(ratio, lambda fit, _: fit / (1 + fit))
 
+    def deletions(self, design: Array, ratios: Array) -> tuple[Array, Array]:
+        """(rows, ratios) residuals of fitted rows, and one minus their leverages, as sums.
+
+        They are `nan` unless the rows are few enough for the coordinates to span them all.
+        """
+        seen = self.gains > 0
+        left = design @ self.basis[:, seen] / self.gains[seen]
+        left[(np.abs(lengths(left.T) - 1) > 1e-12) | (self.rows > len(self.seen[0]))] = np.nan
+        kept = (ratios[:, None] * self.held / self.precisions(ratios))[:, seen].T
+        return (left * self.signals[seen]) @ kept, left**2 @ kept
+
     def _sum(self, ratio: Array, term: Callable[[Array, Array], Array]) -> Array:
         (gains, signals), ratios = self.seen, np.ravel(ratio)
         sums = np.empty(len(ratios))

@@ -19,13 +19,13 @@ RANK_TOLERANCE = 256 * EPS
 """Columns of unit length are dependent if a combination of them is shorter than this."""
 
 
-def stack(triangle: Array, rows: Array, *, triangular: bool = False) -> Array:
+def stack(triangle: Array, rows: Array) -> Array:
     """The triangular factor of `triangle` with `rows` beneath it, by Householder reflections."""
     if not len(rows):
         return triangle
     width = len(triangle)
     panel = min(width, 4 if width < 48 else 16 if width < 400 else 32)
-    stacked: Array = lapack.dtpqrt(len(rows) if triangular else 0, panel, triangle, rows)[0]
+    stacked: Array = lapack.dtpqrt(0, panel, triangle, rows)[0]
     return stacked
 
 

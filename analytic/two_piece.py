@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from conjugant.analytic.distributions import LOG_TWO_PI, Batch, doubles
+from conjugant.analytic.linear import DELICATE
 from conjugant.arrays import Array
 
 
@@ -74,7 +75,7 @@ class TwoPiece(Batch):
     @cached_property
     def _log_sides(self) -> Array:
         """ln of each side's area, over the density at zero."""
-        return self._log_areas + np.maximum(self._mu, 0) ** 2 / 2
+        return doubles(self._log_areas + np.maximum(self._mu, 0) ** 2 / 2)
 
     @cached_property
     def _log_shares(self) -> Array:
@@ -93,7 +94,7 @@ class TwoPiece(Batch):
         return doubles(top - self.logpdf(mode))
 
     def _side(self, right: NDArray[np.bool_], pair: Array) -> Array:
-        return np.where(right, pair[0], pair[1])
+        return doubles(np.where(right, pair[0], pair[1]))
 
     def logpdf(self, x: ArrayLike) -> Array:
         y = doubles(x) / self.scale
@@ -132,6 +133,15 @@ class TwoPiece(Batch):
         start = mean + sd * np.nan_to_num(special.ndtri(q), posinf=0, neginf=0)
         return self.invert(q, start, mean - 750 * sd, mean + 750 * sd)
 
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        right = rng.uniform(size=shape) < np.exp(self._log_shares[0])
+        mu, log_beyond = self._side(right, self._mu), -rng.standard_exponential(shape)
+        y = mu - special.ndtri_exp(log_beyond + special.log_ndtr(mu))
+        # Far below zero that difference cancels. The side is then all but exponential.
+        gap = np.maximum(-mu, 1)
+        y = np.where(mu < -1e4, -log_beyond / (gap + (1 - log_beyond / 2) / gap), y)
+        return np.where(right, y, -y) * self.scale
+
     def tilted(self, slope: Array) -> TwoPiece:
         """The distribution whose density is this one's times exp(slope * x)."""
         return TwoPiece(self.centre + slope * self.scale**2, self.scale, self.rate)
@@ -141,6 +151,15 @@ class TwoPiece(Batch):
         tilted = self.tilted(slope)
         point = tilted.mode
         return doubles(self.logpdf(point) - tilted.logpdf(point) + slope * (point - self.mean()))
+
+    def log_growth(self, slope: Array, target: Array) -> Array:
+        """ln E exp((target - slope * x)² / 2), likewise; `nan` where little precision is left."""
+        slack = 1 - (slope * self.scale) ** 2
+        scale = self.scale / np.sqrt(np.where(slack > DELICATE, slack, np.nan))
+        centre = self.centre - scale**2 * slope * (target - slope * self.centre)
+        grown = TwoPiece(centre, scale, self.rate)
+        point = grown.mode
+        return doubles(self.logpdf(point) - grown.logpdf(point) + (target - slope * point) ** 2 / 2)
 
     def characteristic(self, frequency: Array) -> NDArray[np.complex128]:
         """E exp(i * frequency * (x - mean))."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from conjugant.analytic.distributions import Batch, doubles
+from conjugant.analytic.triangles import blocks
 from conjugant.analytic.two_piece import TwoPiece
 from conjugant.arrays import Array
 
@@ -39,7 +40,7 @@ class TwoPieceSum(Batch):
         """Frequencies, and the standardised sum's characteristic function at them."""
         count = 128
         while True:
-            frequencies = 2 * np.pi / _PERIOD * np.arange(1, count + 1)
+            frequencies = 2 * np.pi / _PERIOD * doubles(np.arange(1, count + 1))
             own = frequencies / self.std()
             values = self.weights.characteristic(own[:, None] * self.row).prod(axis=1)
             values *= np.exp(-((own * self.noise) ** 2) / 2)
@@ -53,8 +54,11 @@ class TwoPieceSum(Batch):
         z = np.clip(z, -_PERIOD / 2, _PERIOD / 2)
         if damping is not None:
             values = values / (damping + 1j * frequencies)
-        series = np.polynomial.polynomial.polyval(np.exp(-1j * frequencies[0] * z), [0, *values])
-        return z, 2 * series.real / _PERIOD
+        turns = np.exp(-1j * frequencies[0] * np.reshape(z, (-1, 1)))
+        series = np.empty(len(turns))
+        for run in blocks(len(turns), len(values), least=1):
+            series[run] = (np.repeat(turns[run], len(values), axis=1).cumprod(axis=1) @ values).real
+        return z, 2 * series.reshape(np.shape(z)) / _PERIOD
 
     def _towards(self, x: float) -> tuple[TwoPieceSum, float, float]:
         """The tilted sum whose mean is near x, its slope, and ln of the densities' ratio at x."""
@@ -99,7 +103,10 @@ class TwoPieceSum(Batch):
 
     @cached_property
     def _mirrored(self) -> TwoPieceSum:
-        return replace(self, row=-self.row, offset=-self.offset)
+        mirrored = replace(self, row=-self.row, offset=-self.offset)
+        frequencies, values = self._series
+        vars(mirrored)["_series"] = frequencies, values.conj()
+        return mirrored
 
     def cdf(self, x: ArrayLike) -> Array:
         return self._mirrored.sf(-doubles(x))

@@ -129,7 +129,9 @@ class MatrixNormalWishart:
         weights, outputs = self.centre.shape
         volume = outputs * self.root.log_determinant + weights * _log_diagonal(lower)
         distance: Array = (white**2).sum(axis=(-2, -1))
-        return self.noise.logpdf(lower) + volume - (distance + self.centre.size * LOG_TWO_PI) / 2
+        return doubles(
+            self.noise.logpdf(lower) + volume - (distance + self.centre.size * LOG_TWO_PI) / 2
+        )
 
     def scores(self, points: Points) -> Array:
         lower, white = self._given(points)

@@ -73,7 +73,7 @@ class LeastSquares:
         """b in Y = AX + b: (outputs,), zero if the design has no constant column."""
         if (constant := self.data.intercept) is None:
             return np.zeros(self.data.outputs)
-        return np.atleast_1d(self.weights[constant] * self.data.design[0, constant])
+        return np.array(self.weights[constant] * self.data.design[0, constant], ndmin=1)
 
     def project(self, vectors: ArrayLike) -> Array:
         """Project (rows,) or (rows, k) vectors onto the span of the columns."""

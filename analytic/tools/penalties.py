@@ -137,7 +137,7 @@ def _newton(design: Array, targets: Array, mixing: Array, slope: float, power: f
         wanted = np.concatenate([targets - design @ x, -stiffness * mixed / (power - 1)])
         step = linalg.lstsq(rows, wanted, cond=len(rows) * EPS)[0]
         if linalg.norm(rows @ step) <= 1e-8 * linalg.norm(rows @ (x * sizes)):
-            return x + step / sizes
+            return np.asarray(x + step / sizes)
         # The cost is convex, so it has fallen wherever its slope along the step is still negative.
         step /= sizes
         with np.errstate(all="ignore"):

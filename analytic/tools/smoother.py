@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from conjugant.analytic.conjugate import ConjugateFit
-from conjugant.analytic.distributions import variance_inflation
 from conjugant.analytic.fit import Fit, coded_rows
 from conjugant.analytic.tools.arguments import STORED
 from conjugant.arrays import Array
@@ -33,8 +32,7 @@ class EquivalentKernel:
 
     def covariance(self, rows: Any, others: Any) -> Array:
         """The posterior covariance of the latent function: the kernel times the noise variance."""
-        posterior = self.fit.posterior
-        return self(rows, others) * (posterior.noise_scale**2 * variance_inflation(posterior.dof))
+        return self(rows, others) * self.fit.noise_variance
 
 
 def equivalent_kernel(fit: Fit) -> EquivalentKernel:

@@ -1,6 +1,7 @@
 """Correct digits, against certified values, mpmath, statsmodels and Stan."""
 
 import json
+from pathlib import Path
 
 import mpmath
 import numpy as np
@@ -39,6 +40,12 @@ def test_nist(shared_data, name, variant):
 def test_refinement_reaches_long_data(shared_data):
     data, facts = nist(shared_data, "Wampler5")
     close(cj.fit(cj.Reference(), data.take(np.arange(42_000) % 21)).mean, facts["coefficients"])
+
+
+def test_every_hard_case_has_a_test_here(shared_data):
+    cases = json.loads((shared_data / "hard-cases.json").read_text())
+    source = Path(__file__).read_text()
+    assert [case["id"] for case in cases if f'"{case["id"]}"' not in source] == []
 
 
 def test_the_intercepts_uncertainty_reaches_the_predictive(shared_data):
@@ -205,3 +212,28 @@ def test_stans_posterior_means(shared_data):
     sigma = np.mean(fit.posterior.rvs(200_000, 0)["noise_precision"] ** -0.5)
     misses = (np.r_[fit.mean, sigma] - stan["reference_mean"]) / stan["reference_mcse"]
     assert np.abs(misses).max() < 4
+
+
+@pytest.mark.parametrize("strength", [1e-5, 1e-9])
+def test_wide_data_leave_rows_out_without_refits(strength):
+    data = regression(6, 9)
+    precision = strength * np.arange(9.0)
+    fit = cj.fit(cj.Gaussian(prior_precision=precision, noise_precision=1), data)
+    assert_allclose(fit.quick_loo(data), precise_gaussian(data, precision)[3], rtol=1e-10)
+    variant = cj.SemiConjugate(prior_precision=precision, shape=3, rate=2)
+    fit = cj.fit(variant, data)
+    rests = [cj.fit(variant, data.take(np.arange(6) != row)).log_evidence for row in range(6)]
+    assert_allclose(fit.quick_loo(data), fit.log_evidence - np.array(rests), rtol=1e-10)
+
+
+@given(seed=st.integers(0, 10**6), degree=st.integers(1, 9), noise=st.sampled_from([1, 1e-6]))
+def test_long_collinear_data_match_their_rows_fitted_once(seed, degree, noise):
+    """Repeating the rows changes the route to the factor, and scales only the covariance."""
+    rng = np.random.default_rng(seed)
+    design = np.vander(rng.uniform(size=30), degree + 1)
+    data = cj.Data(design, design.sum(axis=1) + noise * rng.normal(size=30))
+    mean, sd, _, _ = precise_gaussian(data, 0)
+    fit = cj.fit(cj.Flat(noise_precision=1), data.take(np.arange(12_000) % 30))
+    rounding = 4096 * EPS + 16 * EPS * np.linalg.cond(design)
+    assert_allclose(fit.sd * 20, sd, rtol=rounding)
+    assert np.linalg.norm(fit.mean - mean) < 1e-11 * np.linalg.norm(mean)

@@ -7,7 +7,7 @@ from analytic_support import log_joint, orthogonal, regression
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import integrate
+from scipy import integrate, stats
 from sklearn.linear_model import LassoLars
 
 import conjugant as cj
@@ -134,3 +134,33 @@ def test_orthogonal_leave_one_out_against_two_weight_refits():
     three = cj.fit(variant, cj.Data(design, [*two.targets, 1.0]))
     alone = cj.fit(variant, cj.Data([[1.0]], [1.0])).log_evidence
     assert_allclose(three.loo(), [*cj.fit(variant, two).loo(), alone], atol=1e-9)
+
+
+@pytest.mark.parametrize("weights", [1, 2])
+@pytest.mark.parametrize("rate", [0.01, 5.0, 500.0])
+def test_leave_one_out_needs_a_refit_only_for_the_outlier(weights, rate):
+    base = regression(60, weights, intercept=None)
+    data = cj.Data(base.design, base.targets + 300 * (np.arange(60) == 0))
+    variant = cj.Lasso(prior_rate=rate, noise_precision=1)
+    fit = cj.fit(variant, data)
+    assert np.isnan(fit.quick_loo(data)).sum() <= 1
+    for row in range(0, 60, 12):
+        rest = cj.fit(variant, data.take(np.arange(60) != row))
+        ratio = fit.log_evidence - rest.log_evidence
+        predicted = rest.predict(data.design[[row]]).logpdf(data.targets[row])
+        assert_allclose([fit.loo()[row], predicted.item()], ratio, rtol=1e-10, atol=1e-9)
+
+
+@pytest.mark.parametrize("level", [0.5, 60.0])
+def test_quantiles_near_and_far_from_the_kinks(level):
+    base = regression(30, 2)
+    data = cj.Data(base.design, base.targets + base.design.sum(axis=1) * level)
+    predictive = cj.fit(cj.Lasso(prior_rate=2, noise_precision=1), data).predict(data.design[:2])
+    levels = np.array([[1e-9], [0.3], [0.99]])
+    assert_allclose(predictive.cdf(predictive.ppf(levels)), np.tile(levels, 2), rtol=1e-9)
+
+
+@pytest.mark.parametrize("rate", [0, 3, 9e3, 2e4, 1e9])
+def test_two_piece_draws_under_any_shrinkage(rate):
+    piece = TwoPiece(np.array(1.0), np.array(1.0), np.array(float(rate)))
+    assert stats.kstest(piece.rvs(20_000, 0), piece.cdf).pvalue > 1e-5

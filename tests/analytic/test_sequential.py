@@ -1,5 +1,7 @@
 """Any split and any order of the rows gives the batch answer."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from analytic_support import CASES, regression
@@ -50,6 +52,24 @@ def test_long_chunks_with_different_shifts_merge_exactly():
     data = cj.Data(np.c_[1.7e9 + np.arange(30_000), np.ones(30_000)], 1e9 + rng.normal(size=30_000))
     streamed = cj.fit_stream(cj.Reference(), map(data.take, np.split(np.arange(30_000), 3)))
     assert_same(streamed, cj.fit(cj.Reference(), data), rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name != "gp"])
+def test_a_stream_of_single_rows_in_reverse(name):
+    variant, data = CASES[name]
+    batch = cj.fit(variant, data)
+    assert_same(cj.fit_stream(variant, (data.take([i]) for i in range(data.rows)[::-1])), batch)
+
+
+def test_a_streams_memory_does_not_grow_with_its_rows():
+    def peak(chunks):
+        tracemalloc.start()
+        cj.fit_stream(cj.Reference(), (regression(5000, 5, seed=seed) for seed in range(chunks)))
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(60) < peak(3) + regression(5000, 5).design.nbytes
 
 
 def test_mismatches_are_refused():
