@@ -10,7 +10,7 @@ from conjugant import kernels
 from conjugant.arrays import Array
 from conjugant.data import Data
 from conjugant.models.fast.latent_values import LatentValues
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 from conjugant.settings import GaussianProcess
 from conjugant.validation import as_matrix, as_vector, settled
 
@@ -24,7 +24,9 @@ def literal(settings: GaussianProcess, data: Data) -> Any:
             cov_func=covariance(settled(settings.kernel), inputs.shape[1]),
         )
         sigma = settled(settings.noise_precision) ** -0.5
-        model.gp.marginal_likelihood("t", inputs, data.targets, sigma=sigma, jitter=0.0)
+        model.gp.marginal_likelihood(
+            "t", pm.Data("X", inputs), data.targets, sigma=sigma, jitter=0.0
+        )
     return model
 
 

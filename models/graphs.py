@@ -1,19 +1,15 @@
 """Evaluate any PyMC model in its own variables, with no transform and no compiler."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
-from pymc.pytensorf import compile as compile_graph
-from pytensor.compile.mode import Mode
 
 from conjugant.arrays import Array, Points
-
-INTERPRETED = Mode(linker="py", optimizer="fast_compile")
-"""For a few dozen evaluations, or one over a whole batch, NumPy beats waiting for Numba."""
+from conjugant.models.interpreter import interpreted
 
 
 def natural_log_joint(model: Any) -> tuple[Any, dict[str, Any]]:
@@ -40,10 +36,3 @@ def log_joint_function(model: Any) -> Callable[[Points], Array]:
             return np.array([function(*point) for point in zip(*columns, strict=True)], dtype=float)
 
     return log_joint
-
-
-def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) -> Any:
-    """A function of the graph in which, as in sampling, a bad parameter gives -inf."""
-    return compile_graph(
-        list(inputs), outputs, random_seed=seed, mode=INTERPRETED, on_unused_input="ignore"
-    )

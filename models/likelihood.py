@@ -10,7 +10,7 @@ from pymc.pytensorf import collect_default_updates, reseed_rngs
 from pytensor.graph.replace import clone_replace, vectorize_graph
 
 from conjugant.arrays import Array, Points
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 
 
 class Likelihood:

@@ -16,7 +16,8 @@ from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check
 from conjugant.data import Data
 from conjugant.draws import Draws
 from conjugant.models import flat
-from conjugant.models.graphs import interpreted, natural_log_joint
+from conjugant.models.graphs import natural_log_joint
+from conjugant.models.interpreter import interpreted
 from conjugant.models.likelihood import Likelihood
 from conjugant.records import Check, Status, number
 from conjugant.settings import Flat

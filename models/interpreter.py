@@ -1,0 +1,38 @@
+"""Run PyTensor graphs through NumPy.
+
+For a few dozen evaluations, or one over a whole batch, that beats waiting for Numba.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pymc.pytensorf import compile as compile_graph
+from pytensor.compile.mode import Mode
+from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pytensor.tensor.rewriting.basic import local_second_to_alloc
+
+
+def _solve_rows_together(_: Any, node: Any) -> list[Any] | None:
+    """A multivariate normal solves for each row in turn, although the rows share their matrix."""
+    solve = node.op.core_op
+    if not isinstance(solve, SolveTriangular) or solve.b_ndim != 1:
+        return None
+    matrix, rows = node.inputs
+    if rows.ndim < 2 or matrix.ndim < 3 or not matrix.broadcastable[-3]:
+        return None
+    together = Blockwise(SolveTriangular(**solve._props_dict() | {"b_ndim": 2}))
+    return [together(matrix.squeeze(-3), rows.mT).mT]
+
+
+# Both of these would otherwise be loops in Python.
+_NO_LOOPS = dfs_rewriter(node_rewriter([Blockwise])(_solve_rows_together), local_second_to_alloc)
+_MODE = Mode(linker="py", optimizer="fast_compile").register((_NO_LOOPS, 2))
+
+
+def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) -> Any:
+    """A function of the graph in which, as in sampling, a bad parameter gives -inf."""
+    return compile_graph(
+        list(inputs), outputs, random_seed=seed, mode=_MODE, on_unused_input="ignore"
+    )
