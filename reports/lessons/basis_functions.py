@@ -68,7 +68,7 @@ def plot_overfitting(degree: int = 3) -> Figure:
     )
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "basis-functions",
     "Basis functions and overfitting",
     "How can a linear model bend, and when does it bend too much?",

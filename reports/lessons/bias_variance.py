@@ -107,7 +107,7 @@ def _facts() -> dict[str, Any]:
     return {"best": LOG_PENALTIES[total.argmin()], "least": total.min(), "noise": exact().noise}
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "bias-and-variance",
     "Bias and variance",
     "If you could repeat the experiment a hundred times, how would your fits go wrong?",

@@ -73,7 +73,7 @@ def plot_descent(fraction: float = 0.9) -> Figure:
     return drawing.described(figure, f"Step η = {run.step:.3g}. {' '.join(readings)}")
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "gradient-descent",
     "Gradient descent",
     "How large a step can you take downhill?",

@@ -48,7 +48,8 @@ class _Picture(Figure):
 def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
     """A figure and its panels, row by row."""
     width, height = _CELL_INCHES[columns]
-    figure = _Picture(figsize=(columns * width, rows * height), facecolor="white", layout="none")
+    figure = _Picture(figsize=(columns * width, rows * height), facecolor="white")
+    figure.set_layout_engine("none")
     grid = figure.add_gridspec(
         rows,
         columns,

@@ -64,7 +64,7 @@ def draw(exhibit: Exhibit) -> Reel:
         values = [each.values[k] for each, k in zip(exhibit.sliders, position, strict=True)]
         figure = exhibit.plot(*exhibit.arguments, **dict(zip(keywords, values, strict=True)))
         svg = figure_bytes(figure)
-        frames.append(Frame(_address(svg), figure.get_label(), _alt_texts(figure)))
+        frames.append(Frame(_address(svg), str(figure.get_label()), _alt_texts(figure)))
         if list(position) == start:
             first, stem = frames[-1], f"figures/{exhibit.name}"
             files = {f"{stem}.svg": svg, f"{stem}.png": figure_bytes(figure, "png", dpi=_PNG_DPI)}

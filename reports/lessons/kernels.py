@@ -125,7 +125,7 @@ def plot_gaussian_process(lengthscale: float = 0.2) -> Figure:
     )
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "equivalent-kernel",
     "The equivalent kernel",
     "Which training points does a prediction listen to?",

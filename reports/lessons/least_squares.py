@@ -32,7 +32,7 @@ def resting_rod() -> tools.LeastSquares:
 
 def rod(tilt: float, boats: Array) -> Array:
     """The least squares line, turned about the data's centre by `tilt` added to its slope."""
-    return resting_rod().predict(boats) + tilt * (boats - manatees()[1].mean())
+    return resting_rod().predict(boats) + tilt * (boats - float(manatees()[1].mean()))
 
 
 def spring_energy(tilt: float) -> float:
@@ -97,7 +97,8 @@ def _draw_projection(axes: Axes, data: Data) -> None:
         arrow = {"arrowstyle": "-|>", "color": colour, "lw": 2, "shrinkA": 0, "shrinkB": 0}
         axes.annotate("", tip, (0, 0), arrowprops=arrow)
         axes.annotate(name, tip, offset, textcoords="offset points", color=colour, fontsize=11)
-    axes.text(*((shadow + target) / 2 + [0.08, 0]), "residual", color=GOLD, fontsize=11)
+    middle = (shadow + target) / 2
+    axes.text(middle[0] + 0.1, middle[1], "residual", color=GOLD, fontsize=11)
     drawing.label(axes, "The fit is the shadow of the targets", "", "")
     axes.set_axis_off()
 
@@ -124,7 +125,7 @@ def _facts() -> dict[str, Any]:
     return {"intercept": intercept, "slope": slope, "noise_sd": fit.noise_sd, "fewest": fewest}
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "least-squares",
     "Least squares",
     "Which straight line do the data pull towards?",

@@ -50,7 +50,7 @@ def plot_model_choice(rows: int = 25, prior_precision: float = 0.1) -> Figure:
     )
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "choosing-a-model",
     "Choosing a model",
     "How complex a model do these data pay for?",

@@ -25,7 +25,7 @@ def plot_own_scores(data: Data, strength: float = 0.1) -> Figure:
     """Cross-validated log score and coverage against n, under a prior worth `strength` rows."""
     scores, skipped = cross_validate(data, strength)
     figure, cells = drawing.panels(2)
-    scores.draw(*cells)
+    scores.draw(cells)
     readings = list(dict.fromkeys((scores.reading(0), scores.reading(-1))))
     if skipped:
         readings.append(f"Left out: {counted(skipped, 'training set')} that ML fits exactly.")
@@ -97,7 +97,7 @@ def _curve(data: Data) -> tuple[Array, Array] | None:
     """Values across the only predictor's range, and their design rows."""
     if data.predictor is None or data.coding is None:
         return None
-    x = np.linspace(*_ends(data.predictor[1]), num=101)
+    x = np.linspace(data.predictor[1].min(), data.predictor[1].max(), 101)
     try:
         return x, data.coding.along(x)
     except InputError:  # The formula is undefined somewhere between the observed values.

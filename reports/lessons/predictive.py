@@ -82,7 +82,8 @@ def plot_pymc_draws(rows: int = 4) -> Figure:
     """Curves drawn by PyMC over the exact band, and their spread against the exact sd."""
     (result, curves), latent = sampled(rows), posterior(rows).predict(GRID, noise=False)
     figure, (left, right) = drawing.panels(2)
-    drawing.band(left, GRID, *latent.interval(0.9), BAYES.colour, alpha=0.3, label="exact 90% band")
+    low, high = latent.interval(0.9)
+    drawing.band(left, GRID, low, high, BAYES.colour, alpha=0.3, label="exact 90% band")
     lines = left.plot(GRID, curves[:: len(curves) // 25].T, color=PLUM, lw=0.6, alpha=0.55)
     lines[0].set_label("PyMC draws")
     sine.backdrop(
@@ -101,7 +102,7 @@ def plot_pymc_draws(rows: int = 4) -> Figure:
     )
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "predictive-distribution",
     "The predictive distribution",
     "How sure should a prediction be, and where?",

@@ -1,6 +1,7 @@
 """Lesson 4: penalties, their paths, and the lasso's mode against its mean."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -38,8 +39,13 @@ def plot_level_curves(penalty: float = 1.6) -> Figure:
         levels = tools.cost(TWO_WEIGHTS, weights) * np.array([0.25, 1, 2.25])
         axes.contour(first, second, error, levels, colors=ML.colour, linewidths=[0.5, 1.5, 0.5])
         for method, point in ((ML, tools.least_squares(TWO_WEIGHTS).weights), (MAP, weights)):
-            style = {"color": method.colour, "ms": 8, "mec": "white", "label": method.label}
-            axes.plot(*point, method.marker, **style)  # type: ignore[arg-type]
+            style: dict[str, Any] = {
+                "color": method.colour,
+                "ms": 8,
+                "mec": "white",
+                "label": method.label,
+            }
+            axes.plot(*point, method.marker, **style)
         title = f"q = {q:g}" + {1: ", lasso", 2: ", ridge"}.get(int(q), "")
         drawing.label(axes, title, "weight w₁", "weight w₂", xlim=(-2.2, 2.4), ylim=(-1.8, 2.8))
         sparse += [f"q = {q:g}"] * bool((weights == 0).any())
@@ -61,18 +67,18 @@ def sparse_data() -> Data:
 def plot_paths() -> Figure:
     """Every weight against the penalty, under ridge and under the lasso."""
     penalties = np.geomspace(0.3, 3000, 120)
-    ridge = tools.ridge_path(sparse_data(), penalties)
-    lasso = tools.lasso_path(sparse_data(), penalties)
+    ridge = tools.ridge_path(sparse_data(), penalties).weights
+    lasso = tools.lasso_path(sparse_data(), penalties).weights
     figure, cells = drawing.panels(2)
     for axes, name, path in zip(cells, ("Ridge", "Lasso"), (ridge, lasso), strict=True):
-        idle = axes.plot(penalties, path.weights[:, TRUE_WEIGHTS == 0], color=GREY, lw=1)
-        used = axes.plot(penalties, path.weights[:, TRUE_WEIGHTS != 0], color=MAP.colour, lw=2.2)
+        idle = axes.plot(penalties, path[:, TRUE_WEIGHTS == 0], color=GREY, lw=1)
+        used = axes.plot(penalties, path[:, TRUE_WEIGHTS != 0], color=MAP.colour, lw=2.2)
         used[0].set_label("relevant inputs")
         idle[0].set_label("irrelevant inputs")
         drawing.log_axis(axes, "x", (1, 10, 100, 1000))
         drawing.label(axes, f"{name} path", "penalty λ", "weight", ylim=(-2.7, 3.7))
     drawing.legend(cells[0])
-    exact = ((lasso.weights != 0) == (TRUE_WEIGHTS != 0)).all(axis=1)
+    exact = ((lasso != 0) == (TRUE_WEIGHTS != 0)).all(axis=1)
     return drawing.described(
         figure,
         f"Ridge keeps all eight weights throughout. The lasso keeps just the three relevant ones "
@@ -117,7 +123,7 @@ def plot_mode_and_mean(observed: float = 0.5) -> Figure:
     )
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "regularisation",
     "Regularisation",
     "Why does one penalty shrink weights, and another switch them off?",

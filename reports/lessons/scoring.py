@@ -58,12 +58,13 @@ class Scores:
     def reading(self, index: int) -> str:
         return reading(self.sizes[index], self.means[index])
 
-    def draw(self, log_score: Axes, coverage: Axes, depth: float = 3.0) -> None:
+    def draw(self, cells: Sequence[Axes], depth: float = 3.0) -> None:
         """Both panels, with bars of two standard errors.
 
         One wild plug-in score would flatten every other difference, so the log score's panel
         may end `depth` below Bayes's worst.
         """
+        log_score, coverage = cells
         floor = self.log_score[:, 2].min() - depth
         low, high = self.means - 2 * self.errors, self.means + 2 * self.errors
         shown, span = self.log_score >= floor, max(self.sizes[-1] / self.sizes[0], 2)

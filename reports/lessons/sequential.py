@@ -100,7 +100,7 @@ def plot_sequential(rows: int = 2, prior_precision: float = WIDE) -> Figure:
     )
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "sequential-learning",
     "Sequential learning",
     "What does one more point teach you?",

@@ -97,8 +97,7 @@ DERIVATIONS = {
         lambda right: replace(right, rate=1 / right.rate),
     ),
     "F": Derivation(
-        r"p(w \mid \beta, t_1, t_2) \propto p(t_2 \mid w, \beta)\, p(w \mid \beta, t_1)\, "
-        r"p(w \mid \beta)",
+        r"p(w \mid t_1, t_2) \propto p(t_2 \mid w)\, p(w \mid t_1)\, p(w)",
         "The posterior after the first batch already holds the prior, which is now counted twice.",
         lambda right: replace(
             _claim(prior_precision=2 * PRIOR_PRECISION), shape=right.shape, rate=right.rate
@@ -157,7 +156,7 @@ def plot_slip(derivation: str = "A") -> Figure:
     return drawing.described(figure, f"Derivation {derivation} {outcome}.")
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "find-the-slip",
     "Find the slip",
     "Six of these seven derivations are wrong. Can you tell which, and how?",

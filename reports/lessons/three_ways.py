@@ -63,7 +63,7 @@ def scores(prior_precision: float) -> Scores:
 def plot_scores(prior_precision: float = GOOD) -> Figure:
     """Held-out log score and coverage against n, averaged over 200 data sets."""
     figure, cells = drawing.panels(2)
-    scores(prior_precision).draw(*cells, depth=0.8)
+    scores(prior_precision).draw(cells, depth=0.8)
     return drawing.described(figure, scores(prior_precision).reading(0))
 
 
@@ -105,7 +105,7 @@ def plot_bad_prior() -> Figure:
         example.plot(GRID, predictive.mean(), color=method.colour, lw=2.2, label=method.label)
     sine.backdrop(example, f"α = {BAD:g}, n = 20", *training(20))
     drawing.legend(example)
-    scores(BAD).draw(*cells)
+    scores(BAD).draw(cells)
     return drawing.described(figure, scores(BAD).reading(SIZES.index(20)))
 
 
@@ -125,7 +125,7 @@ def _facts() -> dict[str, Any]:
     }
 
 
-LESSON = Lesson(
+LESSON: Lesson = Lesson(
     "ml-map-bayes",
     "ML, MAP and fully Bayesian",
     "Three methods, the same data: whose error bars can you believe?",
