@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from conjugant.records import CHECKS, Finding, Sampling, Sensitivity, Subject, Verdict
+from conjugant.records import CHECKS, Finding, Sampling, Subject, Verdict
 from conjugant.reports.text import counted, figure, percent, setting
 from conjugant.result import Result, ResultSet
 
@@ -32,6 +32,8 @@ MEANINGS = {
     "posterior": "The draws have the exact means, sds, tails and joint structure.",
     "predictive": "PyMC’s predictions follow the exact predictive, inside and outside the data.",
     "leave-one-out": "ArviZ’s PSIS estimates match the exact leave-one-out densities.",
+    "evidence maximum": "The fitted precisions maximise the evidence that PyMC computes.",
+    "evidence": "PyMC’s SMC estimates the exact log evidence.",
     "fast form": "The form that was sampled has the log density of the model as it is written.",
 }
 """What each check asks, for a reader who has not met it."""
@@ -88,8 +90,14 @@ def verdict_sentence(whole: Result | ResultSet) -> str:
     return f"Of {counted(total, 'comparison')}, {tally or 'none ran'}."
 
 
-def sensitivity_sentence(caught: Sensitivity) -> str:
+def expected(result: Result) -> str:
+    """What the draws are held against. A claim that may be wrong is not called exact."""
+    return "claimed" if result.kind == "verification" else "exact"
+
+
+def sensitivity_sentence(result: Result) -> str:
     """The smallest errors that would have been caught, or nothing if none is known."""
+    caught, judge = result.sensitivity, "simulations" if result.kind == "calibration" else "draws"
     sentences, by_draws = [], []
     if caught.identity is not None:
         size = figure(caught.identity, 1)
@@ -101,7 +109,8 @@ def sensitivity_sentence(caught: Sensitivity) -> str:
     if caught.sd is not None:
         by_draws.append(f"an sd off by {percent(caught.sd)}")
     if by_draws:
-        sentences.append(f"The draws would have caught {_listed(by_draws, 'or')}, 95 times in 100.")
+        errors = _listed(by_draws, "or")
+        sentences.append(f"The {judge} would have caught {errors}, 95 times in 100.")
     return " ".join(sentences)
 
 

@@ -17,6 +17,7 @@ from conjugant.reports.figures.panels import (
     DRAWS,
     DRAWS_DARK,
     EXACT,
+    MOST_PANELS,
     SMALL,
     SQUARE,
     Key,
@@ -28,9 +29,9 @@ from conjugant.reports.figures.panels import (
     span,
 )
 from conjugant.reports.text import counted, percent
+from conjugant.reports.wording import expected
 from conjugant.result import Result
 
-MOST_PANELS = 12
 _MOST_PAIRS = _MOST_TRACES = 3
 _BINS, _POINTS, _STEPS = 40, 400, 200
 _SAMPLE = ["chain", "draw"]
@@ -62,12 +63,12 @@ def marginals(result: Result) -> Plate | None:
     )
     heights = histograms.sel(plot_axis="histogram").max("hist_dim_x").values
     parts = zip(axes, entries, values, curves, windows, heights, strict=True)
-    caption = "Each quantity's draws, under its exact density."
+    caption = f"Each quantity's draws, under its {expected(result)} density."
     if len(drawable) > len(entries):
         caption += f" These are {len(entries)} of {len(drawable)}, chosen by their largest |z|."
     if None in curves:
-        caption += " A panel without a curve has no exact marginal here."
-    keys = [("area", DRAWS, "draws"), *[("line", EXACT, "exact")] * any(curves)]
+        caption += " A panel without a curve has no marginal in closed form."
+    keys = [("area", DRAWS, "draws"), *[("line", EXACT, expected(result))] * any(curves)]
     return Plate("Marginals", caption, [_marginal(*part) for part in parts], keys)
 
 
@@ -148,6 +149,7 @@ def calibration(result: Result) -> Plate | None:
             plot_collection=grid,
             visuals=_BARE | style,
         )
+        _thin(axes)
         alt = f"ECDF difference of the ranks of {label}"
         panels.append(finish(axes, label, alt, (0, 1), span(axes.get_ylim()), x_label="rank"))
     caption = (
@@ -245,7 +247,7 @@ def _marginal(
     if (values % 1 == 0).all():
         low, high = span(bulk(values), visible(exact) if exact else [])
         window = low - 0.6, high + 0.6
-    alt = f"Histogram of the draws of {entry.label}" + (" under its exact density" if exact else "")
+    alt = f"Histogram of the draws of {entry.label}" + (" under its density" if exact else "")
     return finish(axes, entry.label, alt, window, (0, 1.06 * top), y_ticks={})
 
 
@@ -269,6 +271,19 @@ def _pair(result: Result, pair: Pair) -> Panel:
         x_label=pair.x.label,
         y_label=pair.y.label,
     )
+
+
+def _thin(axes: Axes) -> None:
+    """ArviZ draws a point for each simulation, which would make the page grow with them."""
+
+    def few(points: Any) -> Any:
+        return points[np.unique(np.linspace(0, len(points) - 1, _STEPS).round().astype(int))]
+
+    for line in axes.lines:
+        line.set_data(few(line.get_xydata()).T)
+    for dots in axes.collections:
+        shown = np.ma.compress_rows(np.ma.masked_invalid(dots.get_offsets()))
+        dots.set_offsets(few(shown) if len(shown) else shown)
 
 
 def _thinned(step: int) -> str:

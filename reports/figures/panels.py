@@ -26,9 +26,10 @@ type Key = tuple[str, str, str]
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 EXACT, DRAWS, CLAIM, FAINT, DATA = "#1c2128", "#56b4e9", "#d55e00", "#d5dae0", "#6e7781"
-DRAWS_DARK = "#0072b2"
+DRAWS_DARK, WASH = "#0072b2", "#e3e6ea"
 CHAINS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6e7781", "#1c2128")
-SMALL, SQUARE, WIDE = (3.2, 1.75), (3.2, 2.6), (4.8, 3.1)
+SMALL, SQUARE, STRIP, WIDE = (3.2, 1.75), (3.2, 2.6), (4.8, 2.3), (4.8, 3.1)
+MOST_PANELS = 12
 
 _STYLE = {
     "font.size": 9,

@@ -6,7 +6,9 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray as xr
 from cli_support import MANATEES, run  # noqa: F401
 from report_support import FORMAT_1, bare, result_set
 
@@ -61,6 +63,12 @@ def test_version_and_help(run):
         (("compare", *MANATEES, "--against", "a.nc", "--draws", 9), "--draws"),
         (("compare", *MANATEES, "--out", MANATEES[0]), "not a folder"),
         (("verify", "absent.py"), "absent.py"),
+        (("verify", "a.py", "--no-mcmc", "--sampler", "smc"), "give one"),
+        (("verify", "a.py", "--against", "a.nc", "--sampler", "smc"), "--sampler"),
+        (("calibrate", "a.py", "--shape", 2), "its own model"),
+        (("calibrate", "absent.py"), "absent.py"),
+        (("calibrate", "--variant", "flat"), "proper"),
+        (("fit", *MANATEES, "--predict", "absent.csv"), "--predict: "),
         (("lessons", MANATEES[0]), "formula"),
         (("calibrate", "--drop-missing"), "needs a file"),
         (("report", "."), "no saved result"),
@@ -164,6 +172,26 @@ def test_verify_keeps_the_files_own_printing_off_stdout(run, successes, status):
     assert outcome.status == status
     assert outcome.json["verdict"] == cj.load("out").verdict
     assert "noise from the user's file" in outcome.err
+
+
+@pytest.mark.parametrize(("successes", "status"), [(9, 0), (7, 1)])
+def test_verify_judges_a_samplers_file(run, successes, status):
+    Path("claim.py").write_text(CLAIM.format(9))
+    values = np.random.default_rng(0).beta(successes, 5, size=(4, 2000))
+    theirs = xr.Dataset({"theta": (("chain", "draw"), values)})
+    xr.DataTree.from_dict({"posterior": theirs}).to_netcdf("theirs.nc")
+    outcome = run("verify", "claim.py", "--against", "theirs.nc", "--names", "p=theta", "--seed", 1)
+    assert outcome.status == status
+    assert ("sampler" in outcome.out) == bool(status)
+
+
+@pytest.mark.parametrize(("posterior", "status"), [("2 + k, 12 - k", 0), ("2, 2", 1)])
+def test_calibrate_takes_a_model_of_ones_own(run, posterior, status):
+    Path("mine.py").write_text(
+        CLAIM.format(9) + f"claim = lambda k: dict(p=stats.beta({posterior}))"
+    )
+    outcome = run("calibrate", "mine.py", "--no-mcmc", "--simulations", 200, "--seed", 1, "--json")
+    assert (outcome.status, outcome.json["comparisons"][0]["variant"]) == (status, "mine")
 
 
 def test_report_draws_a_saved_result_and_exports_its_table(run):

@@ -1,25 +1,31 @@
 import re
 from dataclasses import replace
 from html import escape, unescape
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
+import nbformat
 import numpy as np
 import pytest
 import xarray as xr
 from browser_support import PHONE, browser, visit  # noqa: F401
+from nbclient import NotebookClient
 from report_support import bare, comparison, pictures, result_set
 from scipy import stats
 
+import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.exhibits import Entry, Exhibits, Marginal, Slice
+from conjugant.exhibits import Band, Entry, Exhibits, Marginal, Predictive, Slice
 from conjugant.records import Check, Finding, Row, Status
 from conjugant.reports import formulas
 from conjugant.reports.figures import draws, panels
+from conjugant.reports.figures.predictive import predictives
 from conjugant.reports.overview import overview_page
 from conjugant.reports.pages import math
 from conjugant.reports.ranking import rankings
 from conjugant.reports.report import report_page
+from conjugant.storage.results import FILES
 
 HOSTILE = "<script>alert(1)</script> $\\frac{$ \x1b[31m 降水 " + "very_long" * 30
 
@@ -157,6 +163,77 @@ def test_a_long_table_keeps_its_worst_row_in_view():
     in_view, folded = report_page(bare(rows=rows)).split("<details>")
     assert ">w700<" in in_view
     assert "results.json has them all" in folded
+
+
+def test_many_weights_show_the_worst_and_the_noise():
+    entries = (*(Entry(f"w[{j}]", "w", (j,)) for j in range(50)), Entry("noise", "noise", ()))
+    values = np.random.default_rng(0).normal(size=(2, 50, 51))
+    rows = tuple(
+        Row(
+            "posterior",
+            e.label,
+            "mean",
+            0.0,
+            0.1,
+            0.1,
+            {"w[41]": -9.0, "noise": 0.0}.get(e.label, 1.0),
+        )
+        for e in entries
+    )
+    sampled = tree("posterior", w=values[..., :50], noise=values[..., 50])
+    failed = (Check("posterior", Status.FAIL, "One is off."),)
+    page = report_page(bare(rows=rows, checks=failed, draws=sampled, exhibits=Exhibits(entries)))
+    shown = [alt.rpartition(" of ")[2] for alt in pictures(page)]
+    assert len(shown) == 1 + panels.MOST_PANELS
+    assert {"51 quantities", "w[41]", "noise"} <= set(shown)
+    assert re.findall(r'<tr class="far"><td class="name">(.*?)<', page) == ["w[41]"]
+
+
+def test_separate_rows_are_drawn_about_their_exact_medians(monkeypatch):
+    x, median = [1.0, 2.0], np.array([-1e6, 1e6])
+    exact, wider = (Band(x, [*(median - w)], [*median], [*(median + w)]) for w in (1, 2))
+    shown = Predictive(
+        "row", "y", False, 0.9, exact, exact, wider, wider, [False, True], [1.0], [-1e6 + 3]
+    )
+    monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
+    axes = predictives(bare(exhibits=Exhibits(predictives=(shown,)))).panels[0].image
+    assert axes.get_ylim() == pytest.approx((-2, 3), abs=0.3)
+
+
+def test_a_long_model_folds_its_helpers_and_loses_nothing():
+    source = "import pymc\n\n\ndef literal():\n    helper()\n\n\ndef helper():" + "\n    pass" * 40
+    in_view, folded = report_page(bare(model_source=source)).split("<details>")
+    assert "def literal" in in_view
+    assert "def helper" not in in_view
+    assert source in folded
+
+
+def test_the_report_does_not_grow_with_the_rows(tmp_path):
+    def sizes(rows):
+        rng = np.random.default_rng(0)
+        x = rng.normal(size=rows)
+        data = cj.read({"x": x, "y": x + rng.normal(size=rows)}, "y ~ x")
+        page = cj.compare(cj.Reference(), data, draws=500, seed=1).save(tmp_path / str(rows))
+        return np.array([page.with_name(name).stat().st_size for name in FILES[:2]])
+
+    np.testing.assert_array_less(sizes(100_000), 1.1 * sizes(1000))
+
+
+def test_the_report_does_not_grow_with_the_simulations():
+    def size(count):
+        biased = np.random.default_rng(0).random((1, count)) ** 2
+        return len(report_page(bare(kind="calibration", draws=tree("prior_sbc", w=biased))))
+
+    assert size(20_000) < 1.1 * size(1000)
+
+
+@pytest.mark.slow
+def test_the_example_notebook_runs_and_shows_the_verdict(tmp_path):
+    notebook = nbformat.read(Path(__file__).parents[2] / "examples/report.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = notebook.cells[1].outputs[-1].data["text/html"]
+    assert "The closed form and the draws agree." in shown
+    assert (tmp_path / "out/index.html").is_file()
 
 
 def test_a_verification_draws_the_claim_over_the_truth():

@@ -42,7 +42,6 @@ def fit(
       conjugant fit data.csv "y ~ x" --variant gaussian --prior-precision "[0, 2]"
       conjugant fit data.csv "y ~ x" --predict new.csv --table csv > predictions.csv
     """
-    from conjugant.records import Subject
     from conjugant.reports import tables, wording
 
     terminal.check_one_format(as_json, export)
@@ -53,16 +52,16 @@ def fit(
     (chosen,) = derived.variants([variant or derived.default_variant(data)], flags)
     exact = catalogue.fit(chosen, data)
     coefficients = tables.table(exact, interval)
-    predictions = tables.prediction_table(exact, predict, interval) if predict else None
-    origin = data.origin
-    subject = Subject(
-        data.rows, data.names, data.target_names, origin.path, origin.formula, origin.dropped_rows
-    )
+    try:
+        predictions = tables.prediction_table(exact, predict, interval) if predict else None
+    except InputError as error:
+        raise InputError(f"--predict: {error}") from error
+    subject = data.subject
     notes = [_EXACT_FIT] * getattr(exact, "exact_fit", False)
     notes += [_MODE_ONLY] * ("mode" in coefficients.columns)
     about = f"{chosen.name}: {wording.subject_sentence(subject)}"
     if export:
-        terminal.warn(*[about] * bool(origin.dropped_rows), *notes)
+        terminal.warn(*[about] * bool(subject.dropped_rows), *notes)
         terminal.print_export(predictions or coefficients, export)
         return 0
 
@@ -72,7 +71,7 @@ def fit(
         document = {
             "variant": chosen.name,
             "rows": data.rows,
-            "dropped_rows": origin.dropped_rows,
+            "dropped_rows": subject.dropped_rows,
             "formula": formula,
             "settings": settings,
             "interval": interval,

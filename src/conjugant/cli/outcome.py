@@ -65,7 +65,7 @@ def _say_result(result: Result) -> None:
         f"{result.variant}: {wording.subject_sentence(result.subject)}" if result.subject else ""
     )
     findings = [finding.text for finding in wording.further_findings(result)]
-    caught = wording.sensitivity_sentence(result.sensitivity)
+    caught = wording.sensitivity_sentence(result)
     for line in filter(None, (result.diagnosis, *findings, caught, about)):
         say(line)
     if result.kind == "comparison" and result.settings:
@@ -76,7 +76,8 @@ def _say_result(result: Result) -> None:
     if rows:
         say()
         table = tables.comparison_table(rows[:_MOST_ROWS])
-        say_columns([line[1:] for line in (table.columns, *table.rounded())], 2)
+        heading = [wording.expected(result) if name == "exact" else name for name in table.columns]
+        say_columns([line[1:] for line in (heading, *table.rounded())], 2)
     if len(rows) > _MOST_ROWS:
         say(f"  ... and {len(rows) - _MOST_ROWS} more; --table prints them all.")
 

@@ -1,0 +1,62 @@
+"""Whole processes, start-up included: `compare` with its report, the imports, and the suite."""
+
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import Cost, Row, processes, show
+
+CONJUGANT = (sys.executable, "-m", "conjugant")
+PLAIN = (sys.executable, Path(__file__).with_name("plain_report.py").resolve())
+BASELINE = "import numpy, scipy.linalg"
+SUITE_SECONDS = 90
+_TARGET, _PREDICTOR = "manatees_killed", "powerboats_thousands"
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        shutil.copy(str(files("conjugant.datasets") / "manatees.csv"), folder)
+        yield _compare(folder)
+        yield from _start_up()
+        (suite,) = processes([*CONJUGANT, "suite", "--seed", "1"], repeats=1, cwd=folder)
+        work = "`conjugant suite`, with its reports"
+        yield Row(work, f"a limit of {SUITE_SECONDS} s", suite, Cost(SUITE_SECONDS), 1)
+
+
+def _compare(folder: Path) -> Row:
+    """The peer takes PyMC's default of 1,000 draws a chain, a fifth of what Conjugant takes."""
+    formula = f"{_TARGET} ~ {_PREDICTOR}"
+    ours, theirs = processes(
+        [*CONJUGANT, "compare", "manatees.csv", formula, "--out", "ours", "--seed", "1"],
+        [*PLAIN, "manatees.csv", _TARGET, _PREDICTOR, "theirs"],
+        cwd=folder,
+    )
+    (saved,) = json.loads((folder / "ours/results.json").read_text())["comparisons"]
+    means = [r for r in saved["rows"] if (r["check"], r["statistic"]) == ("posterior", "mean")]
+    plain = pd.read_csv(folder / "theirs/summary.csv", index_col=0)
+    plain = plain.loc[[row["quantity"] for row in means]]
+    z = (plain["mean"] - [row["exact"] for row in means]) / plain["mcse_mean"]
+    np.testing.assert_array_less(np.abs(z), 5)
+    return Row("`conjugant compare`, with its report", "a PyMC and ArviZ script", ours, theirs, 2)
+
+
+def _start_up() -> Iterator[Row]:
+    importing, helping, baseline = processes(
+        [sys.executable, "-c", "import conjugant"],
+        [*CONJUGANT, "--help"],
+        [sys.executable, "-c", BASELINE],
+        repeats=9,
+    )
+    yield Row("`import conjugant`", f"`{BASELINE}`", importing, baseline, 1)
+    yield Row("`conjugant --help`", f"`{BASELINE}`", helping, baseline, 1)
+
+
+if __name__ == "__main__":
+    show(rows())

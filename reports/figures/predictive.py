@@ -1,0 +1,107 @@
+"""Exact predictive intervals, with those of the draws over them."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from conjugant.exhibits import Band, Curve, Predictive
+from conjugant.reports.figures.panels import (
+    CLAIM,
+    DRAWS_DARK,
+    EXACT,
+    WASH,
+    WIDE,
+    Panel,
+    Plate,
+    finish,
+    new_axes,
+    span,
+)
+from conjugant.reports.text import percent
+from conjugant.result import Result
+
+_MOST_PREDICTIVES = 4
+_LATENT = "#b4bcc6"
+
+
+def predictives(result: Result) -> Plate | None:
+    shown = result.exhibits.predictives[:_MOST_PREDICTIVES]
+    if not shown:
+        return None
+    caption = f"Medians and central {percent(shown[0].probability)} intervals"
+    caption += "." if shown[0].continuous else " at separate rows, each less its exact median."
+    if any(shown[0].outside):
+        caption += " Hollow markers lie outside the data."
+    keys = [
+        ("area", WASH, "exact, with noise"),
+        ("area", _LATENT, "exact, latent"),
+        ("line", EXACT, "exact median"),
+        ("bar", DRAWS_DARK, "draws (thin with noise, thick latent)"),
+        *[("dot", CLAIM, "data")] * bool(shown[0].observed_x),
+    ]
+    return Plate("Predictive", caption, [_predictive(one) for one in shown], keys, wide=True)
+
+
+def _predictive(shown: Predictive) -> Panel:
+    axes, shown = new_axes(WIDE), shown if shown.continuous else _centred(shown)
+    noisy, sampled = shown.exact_noisy, shown.sampled_noisy
+    for band, colour in ((noisy, WASH), (shown.exact_latent, _LATENT)):
+        axes.fill_between(*_outline(band, shown.continuous)[:3], color=colour, linewidth=0)
+    axes.plot(*_outline(noisy, shown.continuous)[::3], color=EXACT, linewidth=1.1)
+    size = 3.5 if len(shown.observed_x) < 100 else 2
+    axes.plot(shown.observed_x, shown.observed_y, "o", color=CLAIM, ms=size, mew=0, alpha=0.8)
+    _whiskers(axes, shown)
+    rows = (
+        None if shown.continuous else {x: f"{x:g}" for x in sampled.x[:: len(sampled.x) // 13 + 1]}
+    )
+    return finish(
+        axes,
+        shown.target,
+        f"Exact predictive intervals of {shown.target}, with those of the draws over them",
+        span(_outline(noisy, shown.continuous)[0], sampled.x, shown.observed_x, pad=0.02),
+        span(noisy.lower, noisy.upper, sampled.lower, sampled.upper, shown.observed_y),
+        x_label=shown.x_label,
+        y_label=shown.target + " − exact median" * (not shown.continuous),
+        x_ticks=rows,
+    )
+
+
+def _centred(shown: Predictive) -> Predictive:
+    """Separate rows may lie so far apart that their intervals would shrink to dots."""
+    exact = shown.exact_noisy
+    if not exact.x:
+        return shown
+
+    def less(x: Curve, y: Curve) -> Curve:
+        return list(y - np.interp(x, exact.x, exact.median))
+
+    def band(old: Band) -> Band:
+        return Band(old.x, *(less(old.x, y) for y in (old.lower, old.median, old.upper)))
+
+    return replace(
+        shown,
+        exact_latent=band(shown.exact_latent),
+        exact_noisy=band(exact),
+        sampled_latent=band(shown.sampled_latent),
+        sampled_noisy=band(shown.sampled_noisy),
+        observed_y=less(shown.observed_x, shown.observed_y),
+    )
+
+
+def _outline(band: Band, continuous: bool) -> list[np.ndarray]:
+    """x, lower, upper and median. Separate rows become boxes, with gaps between them."""
+    curves = [np.array(curve) for curve in (band.x, band.lower, band.upper, band.median)]
+    if continuous:
+        return curves
+    x = (curves[0][:, None] + [-0.35, 0.35, np.nan]).ravel()
+    return [x, *(np.repeat(curve, 3) for curve in curves[1:])]
+
+
+def _whiskers(axes: Axes, shown: Predictive) -> None:
+    for band, width in ((shown.sampled_noisy, 0.9), (shown.sampled_latent, 2.6)):
+        axes.vlines(band.x, band.lower, band.upper, color=DRAWS_DARK, linewidth=width, zorder=3)
+    x, median = np.array(shown.sampled_latent.x), np.array(shown.sampled_latent.median)
+    outside = np.array(shown.outside, dtype=bool)
+    for points, face in ((~outside, DRAWS_DARK), (outside, "white")):
+        axes.plot(x[points], median[points], "o", ms=4.5, color=DRAWS_DARK, mfc=face, zorder=4)
