@@ -91,6 +91,7 @@ def test_mixing_figures_are_arviz_own_in_any_units():
         (lambda x: np.where(x > 3, np.inf, x), {}, "not finite"),
         (lambda x: x, {"diverging": np.eye(4, 2000)}, "4 transitions diverged"),
         (lambda x: x, {"kind": "particles"}, "SMC runs are too few"),
+        (lambda x: np.repeat(x.reshape(16, -1, 1)[:, :30], 20, 1), {"kind": "particles"}, "worth"),
     ],
 )
 def test_unhealthy_draws_are_inconclusive(spoil, options, words):

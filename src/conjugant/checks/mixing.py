@@ -14,6 +14,8 @@ from conjugant.records import Mixing, number
 LARGEST_RHAT = 1.01
 FEWEST_EFFECTIVE = 400
 FEWEST_RUNS = 8
+FEWEST_A_RUN = 100
+"""An SMC run is biased by about one over its own ESS, which the spread of the runs cannot show."""
 _SHORTEST_CHAIN = 20
 
 
@@ -74,8 +76,8 @@ def _examine_runs(scores: Array) -> Health:
         return Health(f"{runs} SMC runs are too few to show their own error", 0)
     variance = scores.mean(axis=2).var(axis=1, ddof=1).max() / runs
     effective = float(min(1 / variance, runs * length)) if variance else 0.0
-    few = f"the runs amount to only {effective:.0f} effective draws"
-    return Health(few if effective < FEWEST_EFFECTIVE else None, effective)
+    few = f"each run is worth only {effective / runs:.0f} effective draws"
+    return Health(few if effective < FEWEST_A_RUN * runs else None, effective)
 
 
 def _rank_scores(values: Array) -> Array:
