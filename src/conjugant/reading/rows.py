@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from conjugant import limits
 from conjugant.errors import InputError
@@ -16,6 +18,7 @@ from conjugant.reading.formula import Names
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import Table, listed, shown
 
+_LONG = 10_000
 _SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*")
 
 
@@ -50,16 +53,20 @@ def complete_rows(
     """
     count = len(table.labels)
     limits.DESIGN_CELLS.enforce(count * max(len(expected), 1), "The table")
-    kinds: dict[str, Kind] = {}
-    values, gaps = {}, {}
-    for key, kind in expected.items():
-        name = table.require(names.written[key])
+    found = {key: table.require(names.written[key]) for key in expected}
+
+    def read(key: str, cells: Cells) -> tuple[Kind, Any]:
         computed = key in names.computed
         declared = key in names.declared and not computed
-        reader = ColumnReader(options, kind, declared, computed, names.literals)
-        kinds[key], values[key] = reader.read(Cells.of(table, name))
-        if (gap := pd.isna(values[key])).any():
-            gaps[name] = gap
+        return ColumnReader(options, expected[key], declared, computed, names.literals).read(cells)
+
+    # Arrow parses without the interpreter's lock, so long columns are read side by side.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        each = pool.map if count > _LONG else map
+        parsed = list(each(read, found, (Cells.of(table, name) for name in found.values())))
+    kinds = {key: kind for key, (kind, _) in zip(found, parsed, strict=True)}
+    values = {key: column for key, (_, column) in zip(found, parsed, strict=True)}
+    gaps = {found[key]: gap for key in found if (gap := pd.isna(values[key])).any()}
     _refuse_summary_row(table, [values[key] for key in values if kinds[key] == "number"])
     missing = np.any([np.zeros(count, bool), *gaps.values()], axis=0)
     kept = np.flatnonzero(~missing)

@@ -17,6 +17,7 @@ from conjugant.reading.options import spelled
 PREVIEW_ROWS = 200
 """How far down a header is looked for."""
 
+_WORD = re.compile(r"\W*[^\W\d]")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
@@ -110,8 +111,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], given: i
 
 
 def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
-    words = sum(bool(re.match(r"\W*[^\W\d]", cell)) for cell in row)
-    return len({loose(cell) for cell in row}.intersection(wanted)), words
+    return len(set(map(loose, row)).intersection(wanted)), sum(map(bool, map(_WORD.match, row)))
 
 
 def tidy(text: str) -> str:

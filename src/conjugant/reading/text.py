@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import Any
 
@@ -103,19 +103,26 @@ def _split(body: memoryview, width: int, separator: str, first_row: int) -> tupl
         return "skip"
 
     keys = [str(position) for position in range(width)]
-    try:
-        cells = pyarrow.csv.read_csv(
+
+    def split(handler: Callable[[Any], str] | None) -> Any:
+        return pyarrow.csv.read_csv(
             pa.BufferReader(body if len(body) else b"\n"),
             # Only the serial reader knows the number of a row of the wrong width.
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=not handler, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
+                invalid_row_handler=handler,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
         )
+
+    try:
+        try:
+            cells = split(None)
+        except pa.ArrowInvalid:
+            cells = split(on_other_width)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError("The file has an unclosed quote, or a row of megabytes.") from error
