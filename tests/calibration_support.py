@@ -1,11 +1,20 @@
-"""A small model whose posterior is known, for calibration's tests."""
+"""A small model whose posterior is known, and what else the tests of samplers share."""
+
+import os
+from importlib import import_module
 
 import numpy as np
 import pymc as pm
+import pytest
 from scipy import stats
 
 ROWS = 4
 SD = (1 + ROWS) ** -0.5
+
+
+def extra(module):
+    """A module that an extra installs. CI has every extra, so there it may not be missing."""
+    return import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
 
 
 def normal_mean():

@@ -4,13 +4,14 @@ import multiprocessing
 import os
 import socket
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
-from calibration_support import claim, normal_mean, ranks
+from calibration_support import claim, extra, normal_mean, ranks
 
 import conjugant as cj
-from conjugant.cluster import dask_executor
+from conjugant.cluster import dask_executor, finished
 
 SIMULATIONS = {"simulations": 100, "seed": 5}
 
@@ -37,7 +38,7 @@ def fatal_once(marker):
 
 @pytest.fixture(scope="module")
 def executor():
-    distributed = pytest.importorskip("distributed")
+    distributed = extra("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
@@ -70,16 +71,42 @@ def test_dask_gives_the_serial_result_when_a_worker_dies(executor, tmp_path):
 
 
 @pytest.mark.slow
-def test_dask_gives_the_serial_comparisons(executor):
-    job = [cj.Reference(), cj.Gaussian()], cj.datasets.sine("t ~ gaussian(x, 3)")
+def test_dask_gives_the_serial_comparisons_when_a_worker_dies(executor, tmp_path):
+    parent, marker = os.getpid(), tmp_path / "died"
+
+    class Fatal(cj.Data):
+        def take(self, rows):
+            if os.getpid() != parent and not marker.exists():
+                marker.touch()
+                os._exit(1)
+            return super().take(rows)
+
+    plain = cj.datasets.manatees()
+    job = [cj.Reference(), cj.Flat()], Fatal(plain.design, plain.targets)
     spread, serial = (cj.compare_many(*job, seed=5, executor=each) for each in (executor, None))
-    assert len(spread.results) == 2
-    for first, second in zip(spread, serial, strict=True):
-        assert (first.checks, first.rows) == (second.checks, second.rows)
+    assert marker.exists()
+    assert [(r.checks, r.rows) for r in spread] == [(r.checks, r.rows) for r in serial] != []
+
+
+@pytest.mark.slow
+def test_a_process_pool_takes_a_basis_that_plain_pickle_cannot():
+    columns = {"x": np.arange(12.0), "t": np.sin(np.arange(12.0))}
+    data = cj.read(columns, "t ~ wave(x)", context={"wave": lambda x: np.cos(x)})
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        (pooled,) = cj.compare_many([cj.Reference()], data, seed=5, executor=pool)
+    assert pooled.rows == cj.compare(cj.Reference(), data, seed=5).rows
+
+
+def test_more_jobs_than_are_handed_over_at_once():
+    jobs = [partial(pow, number, -1) for number in range(1500)]
+    with ThreadPoolExecutor(2) as pool:
+        ended = dict(finished(jobs, pool))
+    assert isinstance(ended.pop(0), ZeroDivisionError)
+    assert ended == {number: number**-1 for number in range(1, 1500)}
 
 
 def test_a_scheduler_that_does_not_answer():
-    pytest.importorskip("distributed")
+    extra("distributed")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

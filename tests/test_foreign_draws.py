@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import conjugant as cj
 from conjugant.draws import Draws
 from conjugant.errors import InputError
 from conjugant.foreign_draws import load_draws
@@ -180,3 +181,76 @@ def test_bad_input_names_its_cause(against, options, message):
 
 def test_stuck_chains_are_left_for_the_mixing_check():
     assert load_draws({"w": np.zeros((4, 200, 3))}, {"w": (3,)}).shape == (4, 200)
+
+
+PROBLEM = cj.Reference(), cj.datasets.manatees()
+THEIR_NAMES = ["w=alpha,beta", "noise_precision=sigma^-2"]
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    """The textbook's draws from the reference posterior, under Stan's usual names."""
+    rng, (_, data) = np.random.default_rng(0), PROBLEM
+    centre, (squares,), *_ = np.linalg.lstsq(data.design, data.targets)
+    sigma = np.sqrt(squares / rng.chisquare(data.rows - 2, (4, 1000)))
+    unit = rng.multivariate_normal([0, 0], np.linalg.inv(data.design.T @ data.design), (4, 1000))
+    alpha, beta = np.moveaxis(centre + sigma[..., None] * unit, -1, 0)
+    return {"alpha": alpha, "beta": beta, "sigma": sigma}
+
+
+def judge(against, **options):
+    return cj.compare(*PROBLEM, against=against, **{"names": THEIR_NAMES, "seed": 1} | options)
+
+
+def test_every_form_of_the_same_draws_gives_the_same_comparison(theirs, tmp_path):
+    dataset = xr.Dataset({name: (("chain", "draw"), values) for name, values in theirs.items()})
+    tree = xr.DataTree.from_dict({"posterior": dataset})
+    tree.to_netcdf(tmp_path / "draws.nc")
+    files = [
+        stan_file(
+            tmp_path / f"{chain}.csv",
+            [",".join(map(str, [0, *row])) for row in table],
+            "lp__,alpha,beta,sigma",
+        )
+        for chain, table in enumerate(np.stack(list(theirs.values()), axis=-1))
+    ]
+    first, *others = map(judge, (theirs, tree, tmp_path / "draws.nc", files))
+    assert first.verdict == "agree"
+    assert [other.rows for other in others] == [first.rows] * 3
+
+
+def test_wrong_draws_are_blamed_and_the_formula_is_not(theirs):
+    result = judge(theirs, names=["w=alpha,beta", "noise_precision=1/sigma"])
+    assert (result.verdict, result.check("identity").status) == ("disagree", "pass")
+    assert (result.findings[0].side, result.findings[0].variable) == ("sampler", "noise_precision")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kind", "reason"),
+    [
+        (lambda v: v[:, :30], "chains", "too few"),
+        (lambda v: v[:, :30], "independent", "too few"),
+        (lambda v: v, "particles", "4 SMC runs are too few"),
+        (lambda v: v[:, :1] + 0 * v, "chains", "R-hat"),
+        (lambda v: np.vstack([v[:3], v[3:, :1] + 0 * v[3:]]), "chains", "R-hat"),
+        (lambda v: v[:1, :1] + 0 * v, "chains", "never moved"),
+        (lambda v: np.where(v == v.max(), np.nan, v), "chains", "not finite"),
+    ],
+)
+def test_draws_that_cannot_be_judged_are_inconclusive(theirs, spoil, kind, reason):
+    result = judge({name: spoil(values) for name, values in theirs.items()}, kind=kind)
+    assert result.verdict == "inconclusive"
+    assert reason in result.diagnosis
+
+
+def test_particles_are_not_taken_for_chains(theirs):
+    """Resampling leaves copies side by side, which in a chain would be sticking."""
+    order = np.argsort(theirs["beta"].reshape(16, -1), axis=1)
+    runs = {
+        name: np.take_along_axis(values.reshape(16, -1), order, axis=1).repeat(2, axis=1)
+        for name, values in theirs.items()
+    }
+    assert [judge(runs, kind=k).verdict for k in ("particles", "chains")] == [
+        "agree",
+        "inconclusive",
+    ]

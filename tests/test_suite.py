@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from calibration_support import extra
 
 import conjugant as cj
 from conjugant import catalogue
@@ -80,7 +81,7 @@ def test_mean_field_advi_is_too_narrow_on_correlated_weights():
 @pytest.mark.parametrize("sampler", sorted(set(samplers.NAMES) - {"advi", "fullrank-advi"}))
 def test_right_samplers_never_disagree(sampler):
     if sampler == "numpyro":
-        pytest.importorskip("numpyro")
+        extra("numpyro")
     verdict = cj.compare(*CORRELATED, sampler=sampler, draws=2000, seed=1).verdict
     # A random walk of this length has too few effective draws to be judged.
     assert verdict == "agree" or (sampler, verdict) == ("metropolis", "inconclusive")

@@ -18,7 +18,8 @@ class Run:
 
     @property
     def target_accept(self) -> float:
-        return 0.95 if self.careful else 0.8
+        """One divergence spoils a run, so a long one takes smaller steps than the usual 0.8."""
+        return 0.95 if self.careful else 0.9 if self.draws > 1000 else 0.8
 
     def tuning(self, default: int) -> int:
         steps = default if self.tune is None else self.tune

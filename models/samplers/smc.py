@@ -2,29 +2,60 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from pymc.initial_point import make_initial_point_expression
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pymc.smc.kernels import IMH
+from scipy import stats
+from scipy.special import logsumexp, softmax
 
 from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.errors import InputError
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 from conjugant.models.samplers.run import Backend, Run, refusing
 from conjugant.models.samplers.space import Space
 
 RUNS = 16
 _FEWEST_PARTICLES = 500
 """A run's bias falls as one over its particles, and must stay under the error of all the runs."""
+_MOVED, _MOST_MUTATIONS, _MOST_STAGES = 0.99, 5, 200
 
 
 class _Kernel(IMH):  # type: ignore[misc]
     def set_rng(self, rng: np.random.Generator) -> None:
         """PyMC's version compiles again for every run, for the sake of simulator models."""
         self.rng = rng
+
+    def tune(self) -> None:
+        """PyMC adds 1e-6 to every variance, which stalls a variable in small units."""
+        particles = self.tempered_posterior
+        cov = np.atleast_2d(np.cov(particles, rowvar=False))
+        cov += np.diag(np.where(np.diag(cov) > 0, 1e-10 * np.diag(cov), 1e-6))
+        root = stats.Covariance.from_cholesky(np.linalg.cholesky(cov))
+        self.proposal_dist = stats.multivariate_normal(particles.mean(axis=0), root)
+
+    def mutate(self) -> None:
+        """PyMC stops once progress is slow, which biases a run just where it needs more moves."""
+        before = self.tempered_posterior.copy()
+        for _ in range(_MOST_MUTATIONS):
+            super().mutate()
+            if (self.tempered_posterior != before).any(axis=1).mean() >= _MOVED:
+                break
+
+    def update_beta_and_weights(self) -> None:
+        """PyMC finds each step only to 1e-6, which is too coarse for a vague prior."""
+        values = np.nan_to_num(self.likelihood_logp, nan=-np.inf, neginf=-np.inf)
+        enough = self.threshold * np.isfinite(values).sum()
+        step = 1 - self.beta
+        while 1 / np.square(softmax(step * values)).sum() < enough:
+            step *= 0.8
+        self.weights = softmax(step * values)
+        self.log_marginal_likelihood += logsumexp(step * values) - np.log(self.draws)
+        self.beta: float = 1.0 if step == 1 - self.beta else self.beta + step
 
 
 class _Annealer:
@@ -67,14 +98,17 @@ def log_evidence(model: Any, seed: int, particles: int = 1000) -> Array:
 
 
 def _temper(kernel: Any) -> None:
-    try:
-        while kernel.beta < 1:
+    with suppress(ValueError):
+        for _ in range(_MOST_STAGES):
             kernel.update_beta_and_weights()
+            if not np.isfinite(kernel.log_marginal_likelihood):
+                break
             kernel.step()
-    except ValueError as error:
-        raise InputError(
-            "The smc sampler's particles collapsed or overflowed: the prior is too vague for it."
-        ) from error
+            if kernel.beta == 1:
+                return
+    raise InputError(
+        "The smc sampler's particles collapsed or overflowed: the prior is too vague for it."
+    )
 
 
 def _prior_sampler(model: Any) -> Callable[[int, int], dict[str, Array]]:

@@ -12,7 +12,7 @@ from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
 from pytensor.graph.replace import vectorize_graph
 
 from conjugant.arrays import Array
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 
 type Density = Callable[[Array], tuple[float, Array]]
 """A log density and its gradient."""

@@ -16,7 +16,7 @@ from pymc.step_methods import CompoundStep
 
 from conjugant.arrays import Array
 from conjugant.draws import Draws
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.samplers.space import Space
 

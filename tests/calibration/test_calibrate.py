@@ -112,6 +112,30 @@ def test_a_chained_claim_on_a_simplex():
     assert closed_form(model, posterior, simulations=100).verdict == "agree"
 
 
+def test_a_transform_that_cuts_the_prior_is_obeyed():
+    with pm.Model() as model:
+        mu = pm.Normal("mu", transform=pm.distributions.transforms.log, initval=1.0)
+        pm.Normal("y", mu, 1, observed=np.zeros(4))
+
+    def cut(y):
+        return {"mu": stats.truncnorm(-centre(y) / SD, np.inf, centre(y), SD)}
+
+    assert closed_form(model, cut, simulations=100).verdict == "agree"
+
+
+@pytest.mark.slow
+def test_a_discrete_model_is_sampled_by_pymc():
+    with pm.Model() as model:
+        pm.Normal("y", 2 * pm.Bernoulli("on", 0.3), 1, observed=0.0)
+    result = cj.calibrate(model, simulations=100, seed=1)
+    assert (result.verdict, result.settings["sampler"]) == ("agree", "pymc")
+
+
+@pytest.mark.slow
+def test_a_long_run_shows_no_bias_from_thinning_or_from_repeated_fits():
+    assert cj.calibrate(cj.NormalGamma(), simulations=5000, seed=1).verdict == "agree"
+
+
 def test_the_users_model_is_left_unchanged(model):
     def state():
         generator = model["mu"].owner.inputs[0].get_value(borrow=True)

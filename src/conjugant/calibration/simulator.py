@@ -7,6 +7,7 @@ import cloudpickle
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
 from pymc.logprob.basic import conditional_logp
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.graph.replace import graph_replace
@@ -16,13 +17,14 @@ from pytensor.tensor.shape import Shape
 from conjugant.arrays import Array, Points
 from conjugant.cluster import PYTENSOR
 from conjugant.errors import InputError
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 from conjugant.models.samplers.space import batched
 
 type Values = Mapping[str, Any]
 """One value of each variable, by name."""
 
 _CELLS_AT_ONCE = 1_000_000
+_MOST_REJECTIONS = 5_000
 
 
 class Simulator:
@@ -36,21 +38,29 @@ class Simulator:
         self.slots = {rv.name: _open_slot(model, rv) for rv in model.observed_RVs}
         variables = [*model.free_RVs, *model.observed_RVs]
         self._generators = find_rng_nodes(variables)
-        self._draw = interpreted([], variables)
+        self._draw = interpreted([], [_within_transforms(model), *variables])
         self._log_likelihood = _batched_log_likelihood(model)
 
     def simulate(self, seed: int) -> tuple[Values, Values]:
         """Parameters from the prior, and observations given them."""
         with PYTENSOR, np.errstate(all="ignore"):
             reseed_rngs(self._generators, seed)
-            try:
-                drawn = iter([np.array(value) for value in self._draw()])
-            except NotImplementedError as error:
-                raise InputError(
-                    "Calibration draws from the prior and the likelihood, but one of them is "
-                    "improper or has no random generator."
-                ) from error
+            drawn = iter([np.array(value) for value in self._draw_allowed()])
         return {name: next(drawn) for name in self.free}, {name: next(drawn) for name in self.slots}
+
+    def _draw_allowed(self) -> list[Any]:
+        """A transform such as `ordered` cuts the prior, but PyMC's forward draws ignore it."""
+        try:
+            for _ in range(_MOST_REJECTIONS):
+                allowed, *values = self._draw()
+                if allowed:
+                    return values
+        except NotImplementedError as error:
+            raise InputError(
+                "Calibration draws from the prior and the likelihood, but one of them is "
+                "improper or has no random generator."
+            ) from error
+        raise InputError("The model's transforms rule out nearly every draw from its prior.")
 
     def observe(self, observed: Values) -> None:
         """Condition `model` on these. Hold `PYTENSOR` until it has been used."""
@@ -86,6 +96,19 @@ def _require_generative(model: Any) -> None:
                 f"The data observed as {rv.name!r} are also an input of the model, "
                 "so they cannot be simulated."
             )
+
+
+def _within_transforms(model: Any) -> Any:
+    """Whether every variable lies where the transform that its author chose can reach."""
+    within = pt.as_tensor(np.array(True))
+    for rv in model.free_RVs:
+        transform, inputs = model.rvs_to_transforms[rv], rv.owner.inputs
+        if transform is not None and not isinstance(
+            transform, type(_default_transform(rv.owner.op, rv))
+        ):
+            back = transform.backward(transform.forward(rv, *inputs), *inputs)
+            within &= pt.isclose(back, rv).all()
+    return within
 
 
 def _open_slot(model: Any, rv: Any) -> Any:

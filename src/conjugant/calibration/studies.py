@@ -18,7 +18,7 @@ from conjugant.errors import InputError, NoClosedFormError
 from conjugant.foreign_draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.fast import sampling
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 from conjugant.models.samplers import nutpie_nuts
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.source import source_of
@@ -30,6 +30,7 @@ from conjugant.verification.claims import read_claim
 type Sampler = str | Callable[..., Any] | None
 
 CLOSED_FORM, SAMPLER = "closed form", "sampler"
+NUTPIE_TUNING = 200
 
 
 class Study:
@@ -82,7 +83,7 @@ class Study:
     @property
     def first_tuning(self) -> int | None:
         """nutpie tunes from gradients, which is quick, and a fit that needs more is repeated."""
-        return {"nutpie": 200, sampling.SAMPLER: 100}.get(self.sampler_name)
+        return {"nutpie": NUTPIE_TUNING, sampling.SAMPLER: 100}.get(self.sampler_name)
 
     def preconditions(self, seed: int) -> list[Check]:
         """What must hold for the draws to be the model's."""

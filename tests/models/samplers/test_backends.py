@@ -4,10 +4,12 @@ import numpy as np
 import pymc as pm
 import pytest
 from arviz_stats.base import array_stats
+from calibration_support import extra
 from scipy import stats
 
 from conjugant.errors import InputError
-from conjugant.models.samplers import NAMES, draw, numpyro_nuts, nutpie_nuts, smc
+from conjugant.models.samplers import NAMES, draw, numpyro_nuts, nutpie_nuts, prepare, smc
+from conjugant.models.samplers.run import Run
 
 COV = np.array([[1.0, 0.8], [0.8, 1.0]])
 COUNTS = np.array([3, 5, 4, 6, 2])
@@ -40,7 +42,7 @@ def assert_mean(draws, series, exact):
 @pytest.mark.parametrize("name", ["nutpie", *slow("pymc", "metropolis", "slice", "smc", "numpyro")])
 def test_exact_samplers_find_the_posterior(model, name, capfd):
     if name == "numpyro":
-        pytest.importorskip("numpyro")
+        extra("numpyro")
     draws = draw(name, model, draws=1000, chains=2, tune=None, seed=1)
     w, rate = draws.values["w"] - [1, -2], draws.values["rate"]
     assert (set(draws.values), draws.sampler) == ({"w", "rate"}, name)
@@ -85,6 +87,26 @@ def test_a_seed_reproduces_the_draws(model, name):
     assert not np.array_equal(first, other)
 
 
+@pytest.mark.parametrize("name", ["laplace", *slow("pymc", "metropolis", "slice", "smc")])
+def test_a_prepared_sampler_sees_new_data_and_forgets_its_last_run(model, name):
+    backend, run = prepare(name, model), Run(200, 2, 300, seed=1)
+    first = backend(run).values["w"]
+    pm.set_data({"centre": [30.0, -2.0]}, model)
+    try:
+        moved = backend(run)
+    finally:
+        pm.set_data({"centre": [1.0, -2.0]}, model)
+    assert_mean(moved, moved.values["w"][..., 0], 30)
+    assert np.array_equal(backend(run).values["w"], first)
+
+
+@pytest.mark.slow
+def test_pymcs_nuts_reports_divergences():
+    with pm.Model() as funnel:
+        pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 5)), shape=3)
+    assert draw("pymc", funnel, draws=300, chains=2, tune=200, seed=1).divergences > 0
+
+
 def test_nutpie_compiles_once_and_sees_new_data(model):
     program = nutpie_nuts.compiled(model).compiled_logp_func
     pm.set_data({"centre": [100.0, -2.0]}, model)
@@ -112,6 +134,16 @@ def test_smc_estimates_the_evidence():
         pm.Normal("y", pm.Normal("x", 0, 3), 1, observed=2.0)
     ratios = np.exp(smc.log_evidence(model, 1) - stats.norm.logpdf(2, 0, np.sqrt(10)))
     assert abs(ratios.mean() - 1) < 5 * ratios.std(ddof=1) / np.sqrt(len(ratios)) < 0.1
+
+
+@pytest.mark.slow
+def test_smc_takes_small_units_and_a_vague_prior():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 0, 1e-4, shape=2), 1e-9, observed=[1e-4, 0])
+    draws = draw("smc", model, **SHORT)
+    for score in np.moveaxis((draws.values["x"] - [1e-4, 0]) / 1e-9, -1, 0):
+        assert_mean(draws, score, 0)
+        assert score.var() == pytest.approx(1, abs=5 * np.sqrt(2 / score.size))
 
 
 def switch():
