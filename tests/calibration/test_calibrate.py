@@ -73,7 +73,8 @@ def test_failed_fits_are_counted_and_rule_out_agreement(model):
 
 
 def test_autocorrelation_is_thinned_away_but_a_narrow_sampler_is_blamed(model):
-    assert cj.calibrate(model, sampler=markov(0.9), simulations=200, seed=1).verdict == "agree"
+    result = cj.calibrate(model, sampler=markov(0.9), simulations=200, seed=1)
+    assert (result.verdict, result.check("fits").figures["repeated"]) == ("agree", 200)
     result = cj.calibrate(model, claim=claim(), sampler=markov(0, 0.5), simulations=200, seed=1)
     assert [check.status for check in result.checks] == ["pass", "fail", "pass"]
     assert [(f.side, f.aspect) for f in result.findings] == [("sampler", "scale")]
@@ -170,6 +171,12 @@ def test_named_samplers_see_each_simulated_data_set(model, sampler):
 def test_built_in_variants_are_calibrated(name):
     result = cj.calibrate(getattr(cj, name)(), simulations=100, seed=1)
     assert [check.status for check in result.checks] == ["pass"] * 4
+
+
+@pytest.mark.slow
+def test_a_lasso_with_no_exact_posterior_has_its_sampler_calibrated():
+    result = cj.calibrate(cj.Lasso(), cj.datasets.sine(), simulations=100, seed=1)
+    assert (result.verdict, result.check("closed form").status) == ("agree", Status.NOT_APPLICABLE)
 
 
 def test_a_slip_in_a_built_in_closed_form_is_caught(monkeypatch):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from conjugant.calibration.judgement import SLACK
+from conjugant.calibration.judgement import SLACK, Side
 from conjugant.calibration.ranks import KEPT
 from conjugant.calibration.uniformity import p_values, smallest_errors
 
@@ -17,6 +17,15 @@ def test_no_test_rejects_uniform_ranks_more_often_than_its_level(level):
     p = p_values(np.random.default_rng(0).random((100, 20_000)), slack=0)
     assert ((p < level).sum(axis=1) <= stats.binom.isf(1e-6, 20_000, level)).all()
     assert ((p[:2] < level).sum(axis=1) >= stats.binom.ppf(1e-6, 20_000, level)).all()
+
+
+def test_the_corrected_p_value_bounds_the_false_alarm_rate(monkeypatch):
+    monkeypatch.setattr("conjugant.calibration.judgement.smallest_errors", lambda *_: (0, 0))
+    rng, runs = np.random.default_rng(0), 2000
+    checks = [Side("closed form", "abcd", rng.random((100, 4))).judge(1)[0] for _ in range(runs)]
+    for level in (0.1, 0.01, 1e-4):
+        alarms = sum(check.figures["adjusted_p"] < level for check in checks)
+        assert alarms <= stats.binom.isf(1e-4, runs, level)
 
 
 def test_the_shape_test_is_a_close_bound_on_scipys():

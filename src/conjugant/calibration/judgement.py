@@ -54,7 +54,7 @@ class Side:
             return Check(self.name, Status.FAIL, findings[0].text, figures), findings
         status = Status.INCONCLUSIVE
         if count < FEWEST:
-            summary = f"{count} simulations are too few to show calibration: run {FEWEST} or more."
+            summary = f"Calibration needs {FEWEST} or more fitted simulations, and has {count}."
         elif least < DOUBTFUL:
             label = self.labels[int(adjusted.min(axis=0).argmin())]
             summary = f"The {self.name}'s ranks of {label} are borderline: run more simulations."
@@ -99,16 +99,19 @@ class Side:
 def check_fits(outcomes: Sequence[Outcome]) -> tuple[Check, list[str]]:
     """The failed fits, counted, and grouped by reason. Any failure rules out agreement."""
     failed = [outcome for outcome in outcomes if outcome.failures]
+    repeated = sum(outcome.repeated for outcome in outcomes)
     figures: dict[str, float | None] = {
         "simulations": float(len(outcomes)),
         "failed": float(len(failed)),
+        "repeated": float(repeated),
     }
     if not failed:
-        return Check("fits", Status.PASS, f"All {len(outcomes):,} were fitted.", figures), []
+        again = f", {repeated:,} of them only when the sampler ran again" * bool(repeated)
+        return Check("fits", Status.PASS, f"All {len(outcomes):,} were fitted{again}.", figures), []
     reasons = Counter(reason for outcome in failed for reason in outcome.failures.items())
     first = {reason: each.index for each in failed[::-1] for reason in each.failures.items()}
     lines = [
-        f"{side}, {count:,} times from simulation {first[side, why] + 1} on: {why}"
+        f"{side}, {count:,} failed, first in simulation {first[side, why] + 1}: {why}"
         for (side, why), count in reasons.most_common(_MOST_REASONS)
     ]
     if len(reasons) > len(lines):

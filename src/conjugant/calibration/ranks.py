@@ -1,6 +1,6 @@
 """One simulation: where the true values rank among each side's draws."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ KEPT = 63
 """Draws that each true value is ranked among."""
 CHAINS = 2
 LENGTHS = (200, 600, 2400, 9600)
-"""A fit whose chains are not good enough is repeated at the next length, with smaller steps."""
+"""A poor fit is repeated with smaller steps, and at the next length if its ESS was too low."""
 _ENOUGH = 1.25 * KEPT
 """The least ESS to thin from, with a margin for the error of its estimate."""
 _RESOLUTION = 100 * EPS
@@ -31,6 +31,7 @@ class Outcome:
     index: int
     ranks: dict[str, list[float]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    repeated: bool = False
 
 
 class Simulation:
@@ -39,6 +40,7 @@ class Simulation:
     def __init__(self, study: Study, seed: int, index: int) -> None:
         first, *streams = np.random.default_rng([seed, index]).spawn(3)
         self._study, self._rngs = study, dict(zip((CLOSED_FORM, SAMPLER), streams, strict=True))
+        self.repeated = False
         self.truth, self.observed = study.simulator.simulate(int(first.integers(2**63)))
         if not all(np.isfinite(v).all() for v in (*self.truth.values(), *self.observed.values())):
             raise UnhealthyError("the prior gave values too large to hold")
@@ -48,9 +50,11 @@ class Simulation:
         rng = self._rngs[side]
         if side == CLOSED_FORM:
             return self._evaluate(self._study.exact(self.truth, self.observed, KEPT, rng))
-        for attempt, length in enumerate(LENGTHS):
+        short = 0
+        for attempt in range(len(LENGTHS)):
+            self.repeated = attempt > 0
             tune = None if attempt else self._study.first_tuning
-            run = Run(length, CHAINS, tune, int(rng.integers(2**31)), careful=attempt > 0)
+            run = Run(LENGTHS[short], CHAINS, tune, int(rng.integers(2**31)), self.repeated)
             draws = self._study.sample(self.truth, self.observed, run)
             values = self._evaluate(draws.points)
             chains = values[:, 1:].reshape(len(values), *draws.shape)
@@ -58,6 +62,7 @@ class Simulation:
             if effective >= _ENOUGH and not draws.divergences:
                 spaced = 1 + np.arange(KEPT) * (values.shape[1] - 1) // KEPT
                 return values[:, np.r_[0, spaced]]
+            short += effective < _ENOUGH
         if draws.divergences:
             raise UnhealthyError("transitions diverged, even with smaller steps")
         raise UnhealthyError(f"the chains had fewer than {_ENOUGH:.0f} effective draws")
@@ -102,7 +107,7 @@ def run_simulation(study: Study, seed: int, index: int) -> Outcome:
             outcome.ranks[side] = simulation.ranks(side).tolist()
         except Exception as error:
             outcome.failures[side] = describe(error)
-    return outcome
+    return replace(outcome, repeated=simulation.repeated)
 
 
 def describe(error: Exception) -> str:

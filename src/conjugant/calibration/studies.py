@@ -152,6 +152,8 @@ class VariantStudy(Study):
             )
         self.given = _bundled(variant) if data is None else data
         fit = catalogue.fit(variant, self.given)
+        weights = self.given.weights * self.given.outputs
+        limits.SAMPLED_WEIGHTS.enforce(self.given.rows if self._latent else weights)
         if not fit.evidence_comparable:
             raise InputError(
                 f"Calibration draws from the prior, and this {variant.name} prior is improper: "
@@ -159,7 +161,6 @@ class VariantStudy(Study):
             )
         if not self.given.rows:
             raise InputError("Calibration needs a design with at least one row.")
-        limits.SAMPLED_WEIGHTS.enforce(self.given.rows if self._latent else fit.mean.size)
         self.variant = fit.model_settings
         model = catalogue.side("models", type(variant)).literal(self.variant, self.given)
         super().__init__(self._explicit(model) if self._latent else model, None, sampler, mcmc)
