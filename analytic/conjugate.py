@@ -191,7 +191,7 @@ class UnknownNoiseFit(ConjugateFit):
     def refit(self, factor: Factor) -> Self:
         return type(self)(self.variant, factor, None, self.prior, self.noise_prior, self.constant)
 
-    @cached_property
+    @property
     def _rounding(self) -> float:
         return 0.0 if self.noise_prior[1] else rounding_length(self.factor).item() ** 2
 

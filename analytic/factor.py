@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from conjugant.analytic.reduction import joined, reduce_rows
 from conjugant.analytic.triangles import Order, stack, triangle_of
@@ -83,8 +83,9 @@ class Factor:
         """The upper triangular factor of [design[:, order], targets]."""
         if self.intercept is None:
             return self.shifted
-        triangle = self.shifted.copy(order="F")
-        triangle[0] += triangle.item(0, 0) / self.levels.item(self.intercept) * self.shift
+        # The intercept's column times the shift is added back, which changes only the first row.
+        scale = 1 / self.levels.item(self.intercept)
+        triangle: Array = blas.dger(scale, self.shifted[:, 0], self.shift, a=self.shifted)
         return triangle
 
     @property
@@ -96,6 +97,12 @@ class Factor:
     def targets(self) -> Array:
         """(weights + outputs, outputs)."""
         return self.triangle[:, self.weights :]
+
+    def fewest_rows(self, data: Data | None) -> tuple[Array, Array]:
+        """A design and one output's targets that stand in for the factor's `data`."""
+        if data is not None and 0 < data.rows < self.weights:
+            return data.design, data.targets
+        return self.design, self.targets[:, 0]
 
     def absorb(self, data: Data) -> Factor:
         """The factor of the earlier rows and these."""

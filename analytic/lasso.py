@@ -41,7 +41,7 @@ class LassoFit(LinearFit):
         if not rates.all():
             require_identified(factor, np.eye(factor.weights)[:, rates == 0])
         self._noise = float(doubles(variant.noise_precision)) ** -0.5
-        design, targets = factor.design / self._noise, factor.targets[:, 0] / self._noise
+        design, targets = (part / self._noise for part in factor.fewest_rows(data))
         self._mode, self.optimality_gap = lasso_mode(design, targets, rates)
         # A direction that no row informs still needs a normal factor to be integrated along.
         faint = np.diag(_FAINT * rates)[(lengths(design) == 0) | (factor.weights == 2)]

@@ -45,7 +45,9 @@ def optimality_gap(design: Array, targets: Array, rates: Array, weights: Array) 
 
 def _guess(design: Array, targets: Array, rates: Array) -> Array:
     """Least squares without the weights that the penalty would clearly remove."""
-    weights = design.shape[1]
+    rows, weights = design.shape
+    if rows < weights:
+        return np.zeros(weights)
     triangle = triangle_of(np.column_stack([design, targets]))
     if np.abs(triangle.diagonal()[:weights]).min() < 1e-10:
         return np.zeros(weights)

@@ -48,7 +48,7 @@ class DivergenceError(InputError):
 def step_limit(data: Data) -> float:
     """Batch descent converges for steps below this: 2 / the largest eigenvalue of X'X."""
     require_data(data)
-    return _limit(Factor.of(data))
+    return _limit(Factor.of(data).fewest_rows(data)[0])
 
 
 def gradient_descent(
@@ -71,17 +71,17 @@ def gradient_descent(
         raise InputError(f"method must be 'batch' or 'single', not {method!r}.")
     if not isinstance(passes, Integral) or passes < 1:
         raise InputError(f"passes must be a whole number, 1 or more, not {passes!r}.")
-    single, factor = method == "single", Factor.of(data)
+    single = method == "single"
     kept = data.rows if single and every_item else 1
     STORED.enforce(passes * kept * data.weights, "The descent")
-    limit = _limit(factor)
+    design, targets = Factor.of(data).fewest_rows(data)
+    limit = _limit(design)
     if single:
         limit = 2 / float(np.vecdot(data.design, data.design).max())
     steps = np.full(passes, limit / 2 if step is None else positive(step, "step"))
     if single and step is None:
         steps /= 1 + np.arange(passes) / np.sqrt(passes)
 
-    design, targets = factor.design, factor.targets[:, 0]
     weights = as_vector(finite_array(start, "start"), data.weights, "start")
     residuals = targets - design @ weights
     path, errors = [weights[None]], [residuals @ residuals / 2]
@@ -112,10 +112,10 @@ def gradient_descent(
     return run
 
 
-def _limit(factor: Factor) -> float:
-    if not factor.design.any():
+def _limit(design: Array) -> float:
+    if not design.any():
         raise InputError("Every column of the design is zero.")
-    return 2 / float(linalg.svdvals(factor.design)[0]) ** 2
+    return 2 / float(linalg.svdvals(design)[0]) ** 2
 
 
 def _moves(rows: Array, residuals: Array, step: float) -> Array:

@@ -135,7 +135,7 @@ def _newton(design: Array, targets: Array, mixing: Array, slope: float, power: f
         stiffness = np.sqrt(slope * (power - 1) * np.abs(mixed) ** (power - 2))
         rows, sizes = unit_columns(np.vstack([design, stiffness[:, None] * mixing]))
         wanted = np.concatenate([targets - design @ x, -stiffness * mixed / (power - 1)])
-        step = linalg.lstsq(rows, wanted, cond=len(rows) * EPS)[0]
+        step = linalg.lstsq(rows, wanted, cond=len(rows) * EPS, lapack_driver="gelsy")[0]
         if linalg.norm(rows @ step) <= 1e-8 * linalg.norm(rows @ (x * sizes)):
             return np.asarray(x + step / sizes)
         # The cost is convex, so it has fallen wherever its slope along the step is still negative.

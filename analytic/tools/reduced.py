@@ -37,13 +37,16 @@ class Reduced:
         require_data(data)
         factor = Factor.of(data)
         if not flat_intercept:
-            return cls(factor.design, factor.targets[:, 0], None, np.zeros(data.weights + 1), 1.0)
+            return cls(*factor.fewest_rows(data), None, np.zeros(data.weights + 1), 1.0)
         flat, triangle = intercept_of(factor), factor.triangle
         if data.weights == 1:
             raise InputError("With a flat intercept and no other column, nothing is penalised.")
         level = float(factor.levels[flat])
         means = triangle[0, 1:] / triangle[0, 0] * level
-        return cls(triangle[1:, 1:-1], triangle[1:, -1], flat, means, level)
+        reduced = cls(triangle[1:, 1:-1], triangle[1:, -1], flat, means, level)
+        if data.rows >= data.weights:
+            return reduced
+        return cls(reduced.centred(data.design), data.targets - means[-1], flat, means, level)
 
     def centred(self, design: Array) -> Array:
         """Design rows as the penalised weights see them."""
