@@ -6,7 +6,7 @@ from typing import Any
 
 from conjugant.records import Mixing, Status
 from conjugant.reports import formulas, text, wording
-from conjugant.reports.figures import curves, draws, predictive
+from conjugant.reports.figures import calibration, curves, draws, pairs, predictive
 from conjugant.reports.figures.panels import Plate, house_style
 from conjugant.reports.pages import render
 from conjugant.reports.tables import comparison_table
@@ -33,7 +33,7 @@ class _Block:
 
 def report_page(result: Result, front_page: str | None = None) -> str:
     """Self-contained HTML. `front_page` is the address of the set that the result belongs to."""
-    answer = (curves.errors, draws.marginals, draws.pairs, curves.ecdfs, predictive.predictives)
+    answer = (curves.errors, draws.marginals, pairs.pairs, curves.ecdfs, predictive.predictives)
     settings = _flattened(result.settings)
     failed_fits = settings.pop("failed_fits", [])
     known = result.subject is not None and result.variant in formulas.FORMULAS
@@ -50,7 +50,7 @@ def report_page(result: Result, front_page: str | None = None) -> str:
         failed_fits=failed_fits,
         core_source=_core(result.model_source),
         blocks=[_block(name, result) for name in dict.fromkeys(r.check for r in result.rows)],
-        leading_plates=_plates(result, curves.slices, draws.calibration),
+        leading_plates=_plates(result, curves.slices, calibration.calibration),
         plates=_plates(result, *answer),
         diagnostic_plates=_plates(result, draws.traces, draws.ranks, curves.identity),
         mixing=_mixing(result),

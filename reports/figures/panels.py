@@ -132,7 +132,7 @@ def _fitting_ticks(window: Window, inches: float) -> dict[float, str]:
     low, high = window
     for bins in (6, 4, 3, 2):
         ticks = _ticks(window, bins)
-        room = _LETTER * (_longest(ticks) + 2) / inches * (high - low)
+        room = _LETTER * (_longest(ticks) + 2.5) / inches * (high - low)
         if len(ticks) < 2 or np.diff(list(ticks))[0] > room:
             break
     edge = max(0, _LETTER * _longest(ticks) / 2 - _MARGIN) / inches * (high - low)

@@ -47,7 +47,8 @@ def _predictive(shown: Predictive) -> Panel:
     axes, shown = new_axes(WIDE), shown if shown.continuous else _centred(shown)
     noisy, sampled = shown.exact_noisy, shown.sampled_noisy
     for band, colour in ((noisy, WASH), (shown.exact_latent, _LATENT)):
-        axes.fill_between(*_outline(band, shown.continuous)[:3], color=colour, linewidth=0)
+        x, lower, upper, _ = _outline(band, shown.continuous)
+        axes.fill_between(x, lower, upper, color=colour, linewidth=0)
     axes.plot(*_outline(noisy, shown.continuous)[::3], color=EXACT, linewidth=1.1)
     size = 3.5 if len(shown.observed_x) < 100 else 2
     axes.plot(shown.observed_x, shown.observed_y, "o", color=CLAIM, ms=size, mew=0, alpha=0.8)

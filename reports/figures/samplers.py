@@ -6,7 +6,6 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from conjugant.exhibits import Marginal
-from conjugant.reports.figures.draws import values_of
 from conjugant.reports.figures.panels import (
     DRAWS_DARK,
     EXACT,
@@ -18,6 +17,7 @@ from conjugant.reports.figures.panels import (
     new_axes,
     span,
 )
+from conjugant.reports.figures.samples import values_of
 from conjugant.reports.text import shorten
 from conjugant.result import Result
 

@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,15 @@ def test_names_are_neither_markup_nor_escapes(run):
     assert "[bold]a[/red]" in shown.out
     assert "b\\x1b[2J" in shown.out
     assert "\x1b" not in shown.out + refused.err
+
+
+def test_output_that_is_cut_short_is_no_success(run):
+    Path("new.csv").write_text("powerboats_thousands\n" + "800\n" * 20_000)
+    words = ["-u", "-m", "conjugant", "fit", *MANATEES, "--predict", "new.csv", "--table", "csv"]
+    with subprocess.Popen([sys.executable, *words], stdout=PIPE, stderr=PIPE) as child:
+        assert child.stdout.readline().startswith(b"row,mean")
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 141)
 
 
 def test_fit_and_help_stay_light_in_a_real_process(run):

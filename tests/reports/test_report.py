@@ -16,10 +16,11 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.exhibits import Band, Entry, Exhibits, Marginal, Predictive, Slice
+from conjugant.exhibits import Band, Entry, Exhibits, Marginal, Pair, Predictive, Slice
 from conjugant.records import Check, Finding, Row, Status
 from conjugant.reports import formulas
 from conjugant.reports.figures import draws, panels
+from conjugant.reports.figures.pairs import pairs
 from conjugant.reports.figures.predictive import predictives
 from conjugant.reports.overview import overview_page
 from conjugant.reports.pages import math
@@ -198,6 +199,19 @@ def test_separate_rows_are_drawn_about_their_exact_medians(monkeypatch):
     monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
     axes = predictives(bare(exhibits=Exhibits(predictives=(shown,)))).panels[0].image
     assert axes.get_ylim() == pytest.approx((-2, 3), abs=0.3)
+
+
+def test_a_pair_close_to_a_line_is_opened_out(monkeypatch):
+    entries = Entry("a", "a", ()), Entry("b", "b", ())
+    a, noise = np.random.default_rng(0).normal(size=(2, 2, 200))
+    turn = np.linspace(0, 2 * np.pi, 100)
+    x, y = 3 * np.cos(turn), 3e6 * np.cos(turn) + 3 * np.sin(turn)
+    exhibits = Exhibits(entries, pairs=(Pair(*entries, [0.99], [[*x]], [[*y]]),))
+    monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
+    plate = pairs(bare(draws=tree("posterior", a=a, b=1e6 * a + noise), exhibits=exhibits))
+    drawn = plate.panels[0].image.collections[0].get_offsets()
+    np.testing.assert_allclose(drawn[:, 1], noise.ravel(), atol=1e-6)
+    assert "trend is taken out" in plate.caption
 
 
 def test_a_long_model_folds_its_helpers_and_loses_nothing():

@@ -1,7 +1,6 @@
 """The command line."""
 
 import gc
-import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -15,8 +14,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if whole_process:
         # Importing PyMC makes millions of objects that never die; sweeping them is wasted time.
         gc.set_threshold(200_000)
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
+        # Buffered whatever PYTHONUNBUFFERED says: a raw write that is cut short raises nothing.
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(),
+            "w",
+            encoding=sys.stdout.encoding,
+            errors="backslashreplace",
+            closefd=False,
+        )
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with reported():

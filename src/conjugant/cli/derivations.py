@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -103,15 +102,13 @@ def calibrate(
 
     def work(progress: Progress) -> Result:
         with executor_at(scheduler) as executor:
-            calibrated = partial(
-                cj.calibrate, mcmc=mcmc, executor=executor, progress=progress, **keywords
-            )
+            keywords.update(mcmc=mcmc, executor=executor, progress=progress)
             if not script:
-                return calibrated(chosen, data)
+                return cj.calibrate(chosen, data, **keywords)
             from conjugant.verification.files import definitions
 
             with definitions(script) as defined:
-                result = calibrated(defined["model"], claim=defined.get("claim"))
+                result = cj.calibrate(defined["model"], claim=defined.get("claim"), **keywords)
                 return replace(result, variant=defined["model"].name or Path(script).stem)
 
     return run(context, work, out, as_json, None)
