@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conjugant.arrays import EPS, Array, Points
 from conjugant.calibration.autocorrelation import least_effective
@@ -116,7 +117,7 @@ def describe(error: Exception) -> str:
     return message if plain else f"{type(error).__name__}: {message}"
 
 
-def _constant(values: Array) -> Array:
+def _constant(values: Array) -> NDArray[np.bool]:
     with np.errstate(invalid="ignore"):
         spread = np.ptp(values, axis=1)
     return np.asarray(np.isfinite(spread) & (spread <= _RESOLUTION * np.abs(values[:, 0])))

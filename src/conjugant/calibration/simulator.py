@@ -54,7 +54,7 @@ class Simulator:
             for _ in range(_MOST_REJECTIONS):
                 allowed, *values = self._draw()
                 if allowed:
-                    return values
+                    return list(values)
         except NotImplementedError as error:
             raise InputError(
                 "Calibration draws from the prior and the likelihood, but one of them is "

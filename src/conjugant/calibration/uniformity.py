@@ -4,6 +4,8 @@ The normal scores of uniform ranks are exactly standard normal, so their sum, th
 and the Kolmogorov distance all have exact null distributions, however far into the tails.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import stats
 from scipy.optimize import brentq
@@ -54,7 +56,7 @@ def smallest_errors(
         mean, variance = moments[power], moments[2 * power] - moments[power] ** 2
         return float(sign * (count * mean - limit) - ndtri(_POWER) * np.sqrt(count * variance))
 
-    searches = (
+    searches: tuple[tuple[Callable[[float], float], float], ...] = (
         (lambda size: margin(-size, 1, 1, sum_limit, 1), _LARGEST_SHIFT),
         (lambda size: margin(0, 1 - size, 2, many, 1), _LARGEST_STRETCH),
         (lambda size: margin(0, 1 + size, 2, few, -1), _LARGEST_SHIFT),
