@@ -1,5 +1,6 @@
 """Whole processes, start-up included: `compare` with its report, the imports, and the suite."""
 
+import csv
 import json
 import shutil
 import sys
@@ -8,8 +9,6 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 from harness import Cost, Row, processes, show
 
 CONJUGANT = (sys.executable, "-m", "conjugant")
@@ -20,11 +19,12 @@ _TARGET, _PREDICTOR = "manatees_killed", "powerboats_thousands"
 
 
 def rows() -> Iterator[Row]:
+    # First, while this process is small: a child's peak memory starts at its parent's.
+    yield from _start_up()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         shutil.copy(str(files("conjugant.datasets") / "manatees.csv"), folder)
         yield _compare(folder)
-        yield from _start_up()
         (suite,) = processes([*CONJUGANT, "suite", "--seed", "1"], repeats=1, cwd=folder)
         work = "`conjugant suite`, with its reports"
         yield Row(work, f"a limit of {SUITE_SECONDS} s", suite, Cost(SUITE_SECONDS), 1)
@@ -40,10 +40,11 @@ def _compare(folder: Path) -> Row:
     )
     (saved,) = json.loads((folder / "ours/results.json").read_text())["comparisons"]
     means = [r for r in saved["rows"] if (r["check"], r["statistic"]) == ("posterior", "mean")]
-    plain = pd.read_csv(folder / "theirs/summary.csv", index_col=0)
-    plain = plain.loc[[row["quantity"] for row in means]]
-    z = (plain["mean"] - [row["exact"] for row in means]) / plain["mcse_mean"]
-    np.testing.assert_array_less(np.abs(z), 5)
+    summary = csv.DictReader((folder / "theirs/summary.csv").read_text().splitlines())
+    plain = {line[""]: line for line in summary}
+    for row in means:
+        line = plain[row["quantity"]]
+        assert abs(float(line["mean"]) - row["exact"]) < 5 * float(line["mcse_mean"]), row
     return Row("`conjugant compare`, with its report", "a PyMC and ArviZ script", ours, theirs, 2)
 
 

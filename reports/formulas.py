@@ -118,7 +118,7 @@ FORMULAS: dict[str, tuple[Line, ...]] = {
         _LIKELIHOOD,
         _ISOTROPIC_PRIOR,
         ("Evidence", rf"t \sim {_N}(0,\ \beta^{{-1}} I + \alpha^{{-1}} \Phi \Phi^\top)"),
-        ("", r"\alpha, \beta \text{ are held where it is greatest}"),
+        ("", r"A = \alpha I \text{ and } \beta \text{ are held where it is greatest}"),
         _GAUSSIAN_POSTERIOR,
         _ISOTROPIC_UPDATE,
         _GAUSSIAN_PREDICTIVE,

@@ -65,6 +65,8 @@ def setting(value: Any) -> str:
         inner = (f"{key}={setting(item)}" for key, item in value.items() if key != "name")
         return f"{value.get('name', '')}({', '.join(inner)})"
     if isinstance(value, list | tuple):
+        if len(value) > 2 and all(item == value[0] for item in value):
+            return f"{setting(value[0])} for each of {len(value):,}"
         rest = [f"… {len(value):,} in all"] if len(value) > _MOST_ENTRIES else []
         return f"[{', '.join([*map(setting, value[:_MOST_ENTRIES]), *rest])}]"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -140,4 +140,5 @@ def _slice(shown: Slice, size: tuple[float, float]) -> Panel:
         axes.plot(shown.grid, shown.claim, color=CLAIM, linewidth=1.6)
     alt = f"The claimed density of {shown.label} over the model's own"
     x = span(shown.grid, pad=0.1 if shown.discrete else 0)
-    return finish(axes, shown.label, alt, x, (0, span(shown.truth, shown.claim, 0)[1]), y_ticks={})
+    y = 0, span(shown.truth, shown.claim, 0)[1]
+    return finish(axes, shown.label, alt, x, y, y_ticks={}, whole=shown.discrete)

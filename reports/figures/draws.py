@@ -153,11 +153,11 @@ def _marginal(
         density = np.array(exact.density) / np.mean((window[0] <= values) & (values <= window[1]))
         axes.plot(exact.grid, density, "o" if exact.discrete else "-", color=EXACT, markersize=3)
         top = max(top, min(density.max(), 4 * top))
-    if (values % 1 == 0).all():
+    if whole := bool((values % 1 == 0).all()):
         low, high = span(bulk(values), visible(exact) if exact else [])
         window = low - 0.6, high + 0.6
     alt = f"Histogram of the draws of {entry.label}" + (" under its density" if exact else "")
-    return finish(axes, entry.label, alt, window, (0, 1.06 * top), y_ticks={})
+    return finish(axes, entry.label, alt, window, (0, 1.06 * top), y_ticks={}, whole=whole)
 
 
 def _thinned(step: int) -> str:

@@ -98,8 +98,12 @@ def finish(
     y_label: str = "",
     x_ticks: dict[float, str] | None = None,
     y_ticks: dict[float, str] | None = None,
+    whole: bool = False,
 ) -> Panel:
-    """Frame and embed a panel. Ticks are chosen unless given; `y_ticks={}` hides that axis."""
+    """Frame and embed a panel. Ticks are chosen unless given; `y_ticks={}` hides that axis.
+
+    `whole` keeps the ticks of x on whole numbers.
+    """
     canvas = axes.get_figure(root=True)
     assert canvas is not None
     width, height = canvas.get_size_inches()
@@ -108,6 +112,8 @@ def finish(
     bottom = 0.28 + _LINE * bool(x_label)
     inner = width - left - _MARGIN, height - bottom - 0.08
     x_ticks = _fitting_ticks(x, inner[0]) if x_ticks is None else x_ticks
+    if whole:
+        x_ticks = {at: text.removesuffix(".0") for at, text in x_ticks.items() if at % 1 == 0}
     axes.set_position((left / width, bottom / height, inner[0] / width, inner[1] / height))
     axes.spines["left"].set_visible(bool(y_ticks))
     for axis, ticks in ((axes.xaxis, x_ticks), (axes.yaxis, y_ticks)):
