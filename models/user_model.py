@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
+from pymc.pytensorf import find_rng_nodes
+from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
 from conjugant.arrays import Array
 from conjugant.errors import InputError
-from conjugant.models.graphs import interpreted
+from conjugant.models.interpreter import interpreted
 
 type Point = dict[str, Array]
 """One value of each variable."""
@@ -25,6 +28,12 @@ type Point = dict[str, Array]
 FAILURES = (ValueError, ArithmeticError, IndexError)
 """What NumPy, SciPy and `math` raise at a value outside their domain."""
 _OFF_SURFACE = 1e-9
+
+
+def _seeded(inputs: Sequence[Any], outputs: Sequence[Any], seed: int) -> Any:
+    """A function that draws from generators of its own: PyMC would reseed the model's."""
+    fresh = {old: pytensor.shared(np.random.default_rng()) for old in find_rng_nodes(outputs)}
+    return interpreted(inputs, graph_replace(list(outputs), fresh), seed)
 
 
 class UserModel:
@@ -74,6 +83,8 @@ class UserModel:
         sizes = [int(np.prod(shape)) for shape in self._free_shapes]
         self.owners = np.repeat(self.names, sizes)
         """The variable that each free coordinate belongs to."""
+        self.whole = np.isin(self.owners, list(self.discrete))
+        """The free coordinates that take only whole numbers."""
         self.constrained = {
             name for name, size in zip(self.names, sizes, strict=True) if size < self.size(name)
         }
@@ -142,7 +153,7 @@ class UserModel:
     def predictor(self, names: Sequence[str], seed: int) -> Callable[[Point], list[Array]]:
         """Draws the named variables given a point. Observed ones are drawn afresh."""
         outputs = self._given([self.pymc[name] for name in names], self._inputs)
-        function = interpreted(list(self._inputs.values()), outputs, seed)
+        function = _seeded(list(self._inputs.values()), outputs, seed)
         return lambda point: function(*self.arguments(point))
 
     def _outputs(self) -> list[Any]:
@@ -183,7 +194,7 @@ class UserModel:
             initval_strategies=dict.fromkeys(self._flat, "support_point") | dict(given),
             default_strategy=strategy,
         )
-        function = interpreted([], outputs, seed)
+        function = _seeded([], outputs, seed)
         return lambda: self._point(function())
 
     def _point(self, values: Sequence[Any]) -> Point:

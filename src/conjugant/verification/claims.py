@@ -144,6 +144,8 @@ def attempt(density: Callable[[Point], float], point: Point) -> float:
 
 
 def read_claim(claim: Any, model: UserModel) -> Claim:
+    if len(model.names) == 1 and is_distribution(_owner(claim)):
+        claim = {model.names[0]: claim}
     if callable(claim) and not is_distribution(claim):
         function, names = _by_name(claim, model, "The claim's function", model.names)
         factors = [Factor({name: model.shapes[name] for name in names}, function, plain=True)]
@@ -168,6 +170,12 @@ def read_claim(claim: Any, model: UserModel) -> Claim:
     return Claim(order, tuple(name for name in model.names if name not in owners))
 
 
+def _owner(source: Any) -> Any:
+    """A distribution in place of its own `logpdf`, whose argument is not named for a variable."""
+    owner = getattr(source, "__self__", None)
+    return owner if is_distribution(owner) and source.__name__ in ("logpdf", "logpmf") else source
+
+
 def _read_factors(claim: Mapping[Any, Any], model: UserModel) -> list[Factor]:
     blocks = [key if isinstance(key, tuple) else (key,) for key in claim]
     later = [name for block in blocks for name in block]
@@ -176,7 +184,7 @@ def _read_factors(claim: Mapping[Any, Any], model: UserModel) -> list[Factor]:
         if later.count(name) > 1:
             raise InputError(f"The claim gives {name!r} more than one distribution.")
     factors = []
-    for block, source in zip(blocks, claim.values(), strict=True):
+    for block, source in zip(blocks, map(_owner, claim.values()), strict=True):
         shapes, label = {name: model.shapes[name] for name in block}, listed(block)
         if is_distribution(source) or not callable(source):
             as_law(source, (), label)

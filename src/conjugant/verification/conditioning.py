@@ -12,6 +12,7 @@ from conjugant.verification.search import climb, quadratic, spread_out
 
 _MOST_COORDINATES = 60
 _SCIPY_REFUSES = 1e10
+_ROUNDINGS = 32
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,13 @@ def conditioning(model: UserModel, names: Sequence[str], base: Point) -> Conditi
         return Conditioning()
     scale = np.sqrt(np.diag(precision))
     unit = precision / np.outer(scale, scale)
-    number = _condition(unit)
     # The step is one width in the coordinate that is farthest from zero.
     reach = max(float(np.abs(centre / widths).max()), 1.0)
     radial = quadratic(density, centre, centre[:, None] / reach)[1].item()
     offset = reach * np.sqrt(abs(radial)) if np.isfinite(radial) else reach
+    noise = _ROUNDINGS * EPS * (reach + abs(density(centre)))
+    # An eigenvalue that differences cannot resolve may be as small as any.
+    number = _condition(unit) if _condition(unit) * noise < 1 else 1 / EPS
     units = scale / widths[chosen]
     in_units = min(_condition(unit * np.outer(units, units)), _SCIPY_REFUSES)
     return Conditioning(number, in_units, float(offset))

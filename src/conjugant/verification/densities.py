@@ -20,6 +20,7 @@ from conjugant.verification.survey import Group
 _UNDERFLOW = -690.0
 """Below this, a log density that was computed as the log of a density is unreliable."""
 _SATURATION = 20.0
+_NUDGE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,9 @@ def _resolved(
         joint, free = model.locate(point)
         # On the very edge of a support, which has no mass, conventions differ.
         if not np.isinf(free).any() and joint != np.inf:
-            rows.append((point, joint, claim.log_density(point), bool(np.isnan(free).any())))
+            claimed = claim.log_density(point)
+            claimed = np.nan if claimed == np.inf else claimed
+            rows.append((point, joint, claimed, bool(np.isnan(free).any())))
     both = [row for row in rows if np.isfinite(row[1]) and np.isfinite(row[2])]
     base, peak, top, _ = max(both, key=lambda row: row[1], default=({}, np.nan, np.nan, False))
     kept, sunk = [], []
@@ -132,6 +135,12 @@ def _resolved(
                 continue
             if peak - joint > _SATURATION and rounding.saturates(point):
                 continue
+        if (
+            base
+            and (joint > -np.inf) != (claimed > -np.inf)
+            and _on_edge(model, claim, base, point)
+        ):
+            continue
         kept.append((point, joint, claimed))
     # A function that underflows is zero only from about -745 on. One that is cut off ends sooner.
     for point in sunk[:: max(1, len(sunk) // 8)] if not claim.drawable else []:
@@ -140,6 +149,13 @@ def _resolved(
         if min(top, 0) + joint - peak > _UNDERFLOW and not rounding.saturates(last):
             kept.append((last, joint, claim.log_density(last)))
     return kept
+
+
+def _on_edge(model: UserModel, claim: Claim, base: Point, point: Point) -> bool:
+    """Whether both sides allow the point once it is nudged inwards, as `x > 0` and `x >= 0` do."""
+    moving = [name for name in claim.names if name not in model.discrete]
+    nudged = point | {n: np.asarray(point[n] + _NUDGE * (base[n] - point[n])) for n in moving}
+    return bool(np.isfinite(model.log_joint(nudged) + claim.log_density(nudged)))
 
 
 def _declared_zero(claim: Claim, point: Point) -> bool:

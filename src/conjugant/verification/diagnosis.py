@@ -72,8 +72,9 @@ def _diagnose_sections(
         partners = _partners(section, floor)
         entangled |= set(partners)
         faults, line = _diagnose_factor(section, noise, floor, rng)
+        weigh = len(faults) > 1 and not partners
         counted = any("the number of" in fault.text for fault in faults)
-        if sentence := explain_by_terms(section, noise, counted=counted, local=bool(partners)):
+        if sentence := explain_by_terms(section, noise, counted=counted, weigh=weigh):
             faults[-1] = replace(faults[-1], text=f"{faults[-1].text} {sentence}")
         scalars = [name for name in partners if not section.base[name].ndim]
         if partners:
@@ -129,7 +130,7 @@ def _diagnose_factor(
     if not parameters and line and not section.on_surface:
         parameters, label = fitter.along(line), line.label
     scales = Scales.of(section.found.model, section.base, factor.names)
-    faults = [describe(p, label, factor.label, scales) for p in _differing(parameters)]
+    faults = [f for p in _differing(parameters) for f in describe(p, label, factor.label, scales)]
     if not faults:
         faults = [_discrepancy(section, line)]
     elif label != factor.label and (count := int((errors > floor).sum())) > 1:
@@ -156,20 +157,21 @@ def _discrepancy(section: Section, line: Line | None) -> Finding:
     (mean, sd), (right_mean, right_sd) = line.moments(line.claim), line.moments(line.truth)
     shift, ratio = (mean - right_mean) / (right_sd or 1), sd / right_sd if right_sd else np.inf
     sizes = []
-    if abs(shift) > 0.005:
+    bounded = 1e-6 < ratio < 1e6
+    if bounded and abs(shift) > 0.005:
         sizes.append(
             f"its centre is about {abs(shift):.2g} sd too {'high' if shift > 0 else 'low'}"
         )
-    if abs(ratio - 1) > 0.005:
+    if bounded and abs(ratio - 1) > 0.005:
         sizes.append(f"its spread is about {ratio:.3g} times the right one")
     slight = f"its log is off by up to {section.variation:.2g}"
     text = f"The density of {line.label} has another form than the model's: "
     text += f"{', and '.join(sizes) or slight}."
     # A shift or a stretch is named only if it is most of what differs.
     stretch = abs(np.log(ratio))
-    if abs(shift) > max(0.1, 5 * stretch):
+    if bounded and abs(shift) > max(0.1, 5 * stretch):
         return finding(label, "location", shift, text)
-    if stretch > max(0.1, 5 * abs(shift)):
+    if bounded and stretch > max(0.1, 5 * abs(shift)):
         return finding(label, "scale", ratio, text)
     return finding(label, "shape", section.variation, text)
 

@@ -11,8 +11,8 @@ from conjugant.arrays import Array
 from conjugant.checks.sequential import UNREPEATABLE
 from conjugant.models.user_model import Point, UserModel
 from conjugant.records import Check, Status, number
+from conjugant.verification.places import free_density, high_place, other_peaks, own_points
 from conjugant.verification.search import quadratic, summit
-from conjugant.verification.survey import free_density, own_points, typical_place
 
 _RUNS, _POINTS = 16, 128
 _DOF = 4
@@ -38,13 +38,13 @@ def integrate(model: UserModel, seen: Sequence[Point], rng: np.random.Generator)
     size = len(model.owners)
     if size > _MOST_COORDINATES:
         return None
-    whole = np.isin(model.owners, list(model.discrete))
+    whole = model.whole
 
     def density(free: Array) -> float:
         return float(np.nan_to_num(free_density(model, free), nan=-np.inf, neginf=-np.inf))
 
     own = own_points(model, rng)
-    centre, widths = typical_place(model, own, rng)
+    centre, widths = high_place(model, own, rng)
     centre, axes = summit(density, centre, widths * ~whole), np.diag(widths)
     for _ in range(0 if whole.any() else 2):
         precision = quadratic(density, centre, axes / 4)[1] * 16
@@ -64,6 +64,8 @@ def integrate(model: UserModel, seen: Sequence[Point], rng: np.random.Generator)
     estimate = float(logsumexp(runs) - np.log(_RUNS * _POINTS))
     weights = np.exp(np.array(runs) - estimate)
     places = [model.locate(point)[1] for point in [*seen, *own]]
+    # A second peak far from the first leaves no mark on the weights, so it is looked for.
+    places += other_peaks(model, density, centre, widths, rng)
     high = [place for place in places if np.isfinite(place).all()]
     high = [place for place in high if density(place) > density(centre) - 10] + [centre]
     elsewhere = log_weights(np.linalg.solve(axes, (np.array(high) - centre).T).T)

@@ -55,6 +55,9 @@ def check_claim(
     else:
         told = diagnosis.Diagnosis(slices=diagnosis.picture(found, claim.factors, right=True))
     check, findings = identity.check, list(told.findings)
+    if findings and not model.pymc.observed_RVs and not model.pymc.potentials:
+        note = "The model has no likelihood, since nothing in it is observed."
+        findings[-1] = replace(findings[-1], text=f"{findings[-1].text} {note}")
     if identity.fault == "constant" and log_evidence is not None and identity.constant is not None:
         fault = diagnosis.describe_constant(Scales.of(model, {}), log_evidence, identity.constant)
         findings = [replace(fault, text=f"The posterior is right. {fault.text}")]

@@ -24,10 +24,11 @@ type Family = tuple[Array, Callable[[Array], Values]]
 _MOST_GAUSSIAN = 60
 _MOST_STUDENT = 10
 _MOST_LABELS = 6
+_FARTHEST = 14.0
 _DEEPEST = 60.0
 _ASPECTS: dict[str, Aspect] = {
-    **dict.fromkeys(("mean", "loc", "mu", "p", "probabilities"), "location"),
-    **dict.fromkeys(("sd", "scale", "rate", "covariance", "scale matrix"), "scale"),
+    **dict.fromkeys(("mean", "median", "loc", "mu", "p", "probabilities"), "location"),
+    **dict.fromkeys(("sd", "log sd", "scale", "rate", "covariance", "scale matrix"), "scale"),
 }
 
 
@@ -227,7 +228,8 @@ class Fitter:
             # Two values with one free parameter fit exactly, and a Bernoulli has no more.
             if len(x) > len(free) + 1 or family.name == "bernoulli":
                 theta = self._solve(lambda t, f=free: density(x, **moved(f, t)), truth, len(free))  # type: ignore[misc]
-                if theta is not None:
+                # A parameter that runs off, as a Student's df does to fit a normal, is no fit.
+                if theta is not None and np.abs(theta).max() < _FARTHEST:
                     return _paired(claimed, moved(free, theta))
         return []
 
@@ -249,8 +251,12 @@ _SCALAR_FAMILIES: tuple[tuple[Callable[[Array], Array], Callable[[Array], Values
         lambda x: np.c_[np.log(x), np.log1p(-x)],
         lambda c: {"first shape": c[0] + 1, "second shape": c[1] + 1},
     ),
+    (
+        lambda x: np.c_[np.log(x), np.log(x) ** 2],
+        lambda c: {"median": np.exp((c[0] + 1) / (-2 * c[1])), "log sd": (-2 * c[1]) ** -0.5},
+    ),
 )
-"""Gamma, inverse gamma and beta: the features, and the parameters from their coefficients."""
+"""Gamma, inverse gamma, beta and lognormal."""
 
 
 def _dirichlet(natural: Array) -> Values:

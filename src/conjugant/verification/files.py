@@ -3,7 +3,8 @@
 import runpy
 import sys
 import traceback
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -22,22 +23,34 @@ def verify_file(path: str | PathLike[str], **options: Any) -> Result:
     The file defines `model` and any of `claim`, `log_evidence`, `predictive` and `mode`. What it
     prints goes to standard error.
     """
+    with definitions(path) as defined:
+        claims = {name: defined[name] for name in _CLAIMS if name in defined}
+        if not claims:
+            raise InputError(f"{Path(path).name} does not define `claim`.")
+        result = verify(defined["model"], **claims, **options)
+    return replace(result, variant=defined["model"].name or Path(path).stem)
+
+
+@contextmanager
+def definitions(path: str | PathLike[str]) -> Iterator[dict[str, Any]]:
+    """The names that the file defines, `model` among them. Inside, it can import its neighbours."""
     file = Path(path)
     if not file.is_file():
         raise InputError(f"There is no file {str(file)!r}.")
-    folder = str(file.resolve().parent)
-    sys.path.insert(0, folder)
+    folder, loaded = file.resolve().parent, set(sys.modules)
+    sys.path.insert(0, str(folder))
     try:
         with redirect_stdout(sys.stderr):
             defined = _run(file)
-            claims = {name: defined[name] for name in _CLAIMS if name in defined}
-            if "model" not in defined or not claims:
-                missing = "claim" if "model" in defined else "model"
-                raise InputError(f"{file.name} does not define `{missing}`.")
-            result = verify(defined["model"], **claims, **options)
+            if "model" not in defined:
+                raise InputError(f"{file.name} does not define `model`.")
+            yield defined
     finally:
-        sys.path.remove(folder)
-    return replace(result, variant=defined["model"].name or file.stem)
+        sys.path.remove(str(folder))
+        # A neighbour that stayed loaded would hide an edit to it, or another folder's namesake.
+        for name in set(sys.modules) - loaded:
+            if Path(getattr(sys.modules[name], "__file__", None) or "/").parent == folder:
+                del sys.modules[name]
 
 
 def _run(file: Path) -> dict[str, Any]:

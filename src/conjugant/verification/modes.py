@@ -14,9 +14,9 @@ from conjugant.models.user_model import Point, UserModel
 from conjugant.records import Check, Finding, Status
 from conjugant.verification.claims import listed, require_free
 from conjugant.verification.conditioning import conditioning
+from conjugant.verification.places import free_density, high_place, other_peaks, own_points
 from conjugant.verification.rounding import Rounding
 from conjugant.verification.search import climb, summit
-from conjugant.verification.survey import free_density, own_points, typical_place
 from conjugant.verification.wording import finding, shown
 
 _CONVERGED = 1e-10
@@ -48,17 +48,15 @@ def judge_mode(
     if not height > -np.inf:
         text = f"The claimed {which} lies outside the model's support."
         return Check("mode", Status.FAIL, text), [finding(listed(mode), "support", None, text)]
-    whole = np.isin(model.owners, list(model.discrete))
+    whole = model.whole
 
     def density(free: Array) -> float:
         return model.log_joint(model.from_free(free)[0])
 
-    typical, widths = typical_place(model, [mode, *own_points(model, rng)], rng)
-    others = [model.locate(point)[1] for point in own_points(model, rng)[:4]]
-    starts = [
-        free for free in (claimed, typical, *others) if np.isfinite(free.sum() + density(free))
-    ]
+    typical, widths = high_place(model, [mode, *own_points(model, rng)], rng)
+    starts = [free for free in (claimed, typical) if np.isfinite(free.sum() + density(free))]
     ends = [climb(density, start, whole, widths)[0] for start in starts]
+    ends += other_peaks(model, density, typical, widths, rng)
     peak = summit(density, max(starts + ends, key=density), widths * ~whole)
     rounding = Rounding(model)
     # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
@@ -74,7 +72,8 @@ def judge_mode(
     right, off = model.from_free(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
     name = str(model.owners[off.argmax()])
     should, given = shown(right[name], mode[name])
-    text = f"In the {which}, {name} should be {should}, not {given}."
+    subject = f"In the {which}, {name}" if len(mode) > 1 else f"The {which}"
+    text = f"{subject} should be {should}, not {given}."
     if model.transformed and np.isfinite(claimed).all():
         other = summit(lambda free: free_density(model, free), claimed, widths * ~whole)
         if np.abs((other - claimed) / widths).max() < 1e-3 * off.max():

@@ -1,7 +1,8 @@
 """Where a verification's draws come from, and what they add to its result."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from conjugant.errors import InputError
 from conjugant.exhibits import Exhibits
 from conjugant.models import samplers
 from conjugant.models.user_model import Point, UserModel
+from conjugant.records import Check, Status
 from conjugant.verification.claims import Claim, Factor
 from conjugant.verification.exact import Exact
 from conjugant.verification.sampling import Observer, from_claim, read_predictive
@@ -40,9 +42,14 @@ class Plan:
 
 @dataclass(frozen=True)
 class Sampled:
-    assessment: Assessment | None
-    exhibits: Exhibits
-    tree: Any
+    checks: Sequence[Check]
+    assessment: Assessment | None = None
+    exhibits: Exhibits = field(default_factory=Exhibits)
+    tree: Any = None
+
+
+class _NoDrawsError(Exception):
+    """The default sampler cannot run, which must not cost the user the identity's answer."""
 
 
 class Runs:
@@ -79,18 +86,28 @@ class Runs:
     def test_points(self) -> list[Point]:
         """Draws cannot be scored by a plain function, but they show the identity where to look."""
         if self._claim and not self._scorable and self._plan.mcmc and self._given is None:
-            points = spread_out(each_point(self._first), _TESTED_DRAWS)
-            return [{name: point[name] for name in self._model.names} for point in points]
+            with suppress(_NoDrawsError):
+                points = spread_out(each_point(self._first), _TESTED_DRAWS)
+                return [{name: point[name] for name in self._model.names} for point in points]
         return []
 
     def judge(self, exact: Exact) -> Sampled | None:
+        try:
+            return self._judge(exact)
+        except _NoDrawsError as error:
+            name = "posterior" if self._scorable else "predictive"
+            summary = f"{error} With mcmc=False the verdict rests on the exact checks alone."
+            wanted = self._scorable or self._predictive
+            return Sampled([Check(name, Status.INCONCLUSIVE, summary)]) if wanted else None
+
+    def _judge(self, exact: Exact) -> Sampled | None:
         extend = self._plan.draws is None
         if self._given is None and not self._plan.mcmc:
             if not exact.holds:
                 return None
             observer = Observer(self._model, None, self._predictive, self._rng)
             done = observer.assess(self._own_draws, repeatable=True, extend=extend)
-            return Sampled(done, Exhibits(ecdfs=tuple(done.ecdfs)), None)
+            return Sampled(done.checks, done, Exhibits(ecdfs=tuple(done.ecdfs)))
         if not self._scorable and not self._predictive:
             return self._shown(None, self._first) if self._claim else None
         observer = Observer(self._model, self._scorable, self._predictive, self._rng)
@@ -106,15 +123,20 @@ class Runs:
             return self._given
         self._say("sampling" + (" again, for longer" if request.length > 1 else ""))
         plan, model = self._plan, self._model.pymc
-        run = samplers.draw(
-            plan.sampler or ("pymc" if model.discrete_value_vars else "nutpie"),
-            model,
-            draws=self._length * request.length,
-            chains=plan.chains,
-            tune=plan.tune,
-            seed=int(self._rng.integers(2**31)),
-            careful=request.careful,
-        )
+        try:
+            run = samplers.draw(
+                plan.sampler or ("pymc" if model.discrete_value_vars else "nutpie"),
+                model,
+                draws=self._length * request.length,
+                chains=plan.chains,
+                tune=plan.tune,
+                seed=int(self._rng.integers(2**31)),
+                careful=request.careful,
+            )
+        except InputError as error:
+            if plan.sampler:
+                raise
+            raise _NoDrawsError(str(error)) from error
         self._say("checking the draws")
         return run
 
@@ -131,4 +153,4 @@ class Runs:
         dims = {name: model.named_vars_to_dims.get(name, ()) for name in draws.values}
         dims = {name: axes for name, axes in dims.items() if axes and all(axes)}
         coords = {axis: labels for axis, labels in model.coords.items() if labels is not None}
-        return Sampled(done, exhibits, draws.to_datatree(dims, coords))
+        return Sampled(done.checks if done else [], done, exhibits, draws.to_datatree(dims, coords))

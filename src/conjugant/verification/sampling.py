@@ -13,13 +13,16 @@ from conjugant.draws import Draws
 from conjugant.errors import InputError
 from conjugant.models.user_model import UserModel
 from conjugant.records import Finding, Status
-from conjugant.verification.claims import Claim, Factor, unknown_name
-from conjugant.verification.laws import as_law
-from conjugant.verification.scoring import each_point, score_factor
+from conjugant.verification.claims import Claim, Factor, listed, unknown_name
+from conjugant.verification.laws import Gaussian, is_distribution
+from conjugant.verification.scoring import TOGETHER, dependence, each_point, score_factor
+from conjugant.verification.search import spread_out
 from conjugant.verification.survey import require_drawable
 from conjugant.verification.wording import finding
 
 type Source = Callable[[Request], Draws]
+
+_INSPECTED = 200
 
 
 def read_predictive(predictive: Mapping[str, Any], model: UserModel) -> list[Factor]:
@@ -28,7 +31,9 @@ def read_predictive(predictive: Mapping[str, Any], model: UserModel) -> list[Fac
         if name not in model.pymc.named_vars:
             raise unknown_name(name, list(model.pymc.named_vars), "The predictive")
         (value,) = model.predictor([name], 0)(model.start)
-        as_law(source, np.shape(value), name)
+        if not is_distribution(source):
+            found = type(source).__name__
+            raise InputError(f"The predictive of {name} must be a SciPy distribution, not {found}.")
         factors.append(Factor({name: np.shape(value)}, source))
         require_drawable(factors[-1], [{}], np.random.default_rng(0))
     return factors
@@ -37,8 +42,9 @@ def read_predictive(predictive: Mapping[str, Any], model: UserModel) -> list[Fac
 def from_claim(claim: Claim | None, size: int, rng: np.random.Generator) -> Source:
     """Once the identity holds, the claim's own draws are exact draws of the posterior."""
     if claim is None or claim.given or not claim.drawable:
+        missing = listed(claim.given) if claim and claim.given else "every variable"
         raise InputError(
-            "A predictive needs draws: pass mcmc=True, or claim distributions for every variable."
+            f"A predictive needs draws: pass mcmc=True, or claim a distribution for {missing}."
         )
 
     def draw(request: Request) -> Draws:
@@ -74,8 +80,22 @@ class Observer:
                 rows=[replace(row, check="predictive") for row in done.rows],
             )
         if any(c.name == "posterior" and c.status == Status.FAIL for c in done.checks):
-            return done
+            return replace(done, findings=[self._of_draws(f, done) for f in done.findings])
         return replace(done, findings=[_of_predictive(fault, done) for fault in done.findings])
+
+    def _of_draws(self, fault: Finding, done: Assessment) -> Finding:
+        """Draws that the model forbids explain a miss better than any shift or stretch."""
+        points = spread_out(each_point(done.run.observation.draws), _INSPECTED)
+        located = [self.model.locate(point)[1] for point in points]
+        stray = np.isnan(located)
+        if stray.any():
+            name = str(self.model.owners[stray.sum(axis=0).argmax()])
+            share = stray[:, self.model.owners == name].any(axis=1).mean()
+            text = f"About {share:.0%} of the draws of {name} lie outside its support."
+            return Finding("sampler", name, "support", float(share), text)
+        if fault.aspect == "correlation" and self.posterior:
+            return replace(fault, variable=listed(self.posterior.names))
+        return fault
 
     def _observe(self, draws: Draws) -> Observation:
         predictive = self._predictions(draws)
@@ -107,7 +127,16 @@ class Observer:
             for name, factor, column in zip(names, self.predictive, columns, strict=True)
         }
         predicted = replace(draws, values=values)
-        return [g for f in self.predictive for g in score_factor(f, predicted, self.rng).groups]
+        scored = [(f, score_factor(f, predicted, self.rng)) for f in self.predictive]
+        groups = [group for _, scores in scored for group in scores.groups]
+        # A univariate distribution claims each entry alone; a multivariate one, all together.
+        return groups + [
+            dependence(factor, scores.independent)
+            for factor, scores in scored
+            if isinstance(factor.law({}), Gaussian)
+            and scores.independent is not None
+            and len(factor.entries) > 1
+        ]
 
 
 def _moving(monitored: Quantities, scored: list[Quantities]) -> list[Quantities]:
@@ -122,6 +151,9 @@ def _moving(monitored: Quantities, scored: list[Quantities]) -> list[Quantities]
 
 def _of_predictive(fault: Finding, done: Assessment) -> Finding:
     """The same miss seen from the other side: here the draws are right, and the claim is not."""
+    if fault.variable.endswith(TOGETHER):
+        text = f"The claimed predictive has the wrong correlations: it misses {fault.variable}."
+        return finding(fault.variable, "correlation", fault.size, text)
     seen = done.run.observation
     for group in seen.predictive or seen.posterior:
         if fault.variable in group.labels and fault.aspect in ("location", "scale"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _IMPOSSIBLE = 8.0
 """The score of a draw at which the claim cannot even be formed."""
 _MIXED = 200
 MOST_PANELS = 12
+TOGETHER = ", taken together"
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +91,21 @@ def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Gen
         unit = np.diag(1 / np.where(scale > 0, scale, 1))
         mixing = np.hstack([unit[:, 1:] + 0.7 * unit[:, :-1], unit[:, 1:] - 0.7 * unit[:, :-1]])
         pairs = list(zip(labels[1:], labels, strict=False))
-        names = [f"{a} {sign} {b}, scaled" for sign in "+-" for a, b in pairs]
+        names = [f"{a} {sign} {b}{TOGETHER}" for sign in "+-" for a, b in pairs]
         groups.append(against_sample(names, flat @ mixing, reference @ mixing, rng))
     return Scored(groups)
+
+
+def dependence(factor: Factor, white: Array) -> Quantities:
+    """Mixtures of scores, (chain, draw, entries), that are N(0, 1) if those are independent."""
+    labels = [entry.label for entry in factor.entries]
+    pairs = [f"{a} and {b}" for a, b in pairwise(labels)]
+    sums, differences = (white[..., 1:] + sign * white[..., :-1] for sign in (1, -1))
+    total = white.sum(axis=-1, keepdims=True) / np.sqrt(len(labels))
+    mixed = np.concatenate([white[..., 1:], sums / np.sqrt(2), differences / np.sqrt(2), total], -1)
+    names = [f"{label} and the entries before it" for label in labels[1:]]
+    names += [f"{sign} {pair}" for sign in ("the sum of", "the difference of") for pair in pairs]
+    return already_scored([name + TOGETHER for name in (*names, f"all of {factor.label}")], mixed)
 
 
 def _bounded(scores: Array) -> Array:

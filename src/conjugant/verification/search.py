@@ -18,6 +18,7 @@ _MOST_UPDATES = 600
 _MOST_TRIALS = 40
 _FLAT_BEYOND = 1e12
 _PENALTY = 1e30
+_STRAY = 5.0
 
 
 def climb(
@@ -31,7 +32,7 @@ def climb(
     """
     here, height = start.astype(np.float64), density(start)
     widths = np.ones(len(here)) if steps is None else steps.astype(np.float64)
-    for _ in range(min(_MOST_SWEEPS, max(1, _MOST_UPDATES // len(here)))):
+    for _ in range(_sweeps(len(here))):
         before = height
         for axis in range(len(here)):
             discrete = whole is not None and bool(whole[axis])
@@ -39,6 +40,35 @@ def climb(
         if len(here) == 1 or not height - before > 0.5:
             break
     return here, widths
+
+
+def wander(
+    density: LogDensity, start: Array, whole: Array, order: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """As `climb`, but each coordinate ends about one width from its peak, as a draw would.
+
+    Peaks are often degenerate: a weight of exactly zero, or the neck of a funnel.
+    """
+    here, height, widths = start.astype(np.float64), density(start), np.ones(len(start))
+    for _ in range(_sweeps(len(here))):
+        before = height
+        for axis in order:
+            height, widths[axis] = _climb_axis(
+                density, here, height, axis, widths[axis], whole[axis]
+            )
+            for share in () if whole[axis] else (1, 0.3, 0.1):
+                moved = here.copy()
+                moved[axis] += share * widths[axis] * rng.uniform(0.3, 1.3) * rng.choice([-1, 1])
+                if height - _STRAY < (lower := density(moved)) < np.inf:
+                    here, height = moved, lower
+                    break
+        if not height - before > np.sqrt(len(here)):
+            break
+    return here, widths
+
+
+def _sweeps(size: int) -> int:
+    return min(_MOST_SWEEPS, max(1, _MOST_UPDATES // size))
 
 
 def _climb_axis(

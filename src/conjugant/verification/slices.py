@@ -10,11 +10,12 @@ from conjugant.exhibits import Slice
 from conjugant.models.user_model import Point
 from conjugant.verification.claims import Factor, attempt
 from conjugant.verification.densities import Densities
-from conjugant.verification.search import climb
+from conjugant.verification.search import LogDensity, climb
 
 _PROBES = 8
 _GRID = 41
 _REACH = 5.0
+_POLE = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +133,7 @@ class Section:
 
         pieces = []
         for side in (self.claim,) if same else (self.claim, self.truth):
-            start, step = self.centre[[entry]], self.spread[[entry]]
-            peak, width = climb(lambda x, f=side: f(value(x)), start, np.array([discrete]), step)  # type: ignore[misc]
-            pieces.append(peak + width * np.linspace(-_REACH, _REACH, _GRID))
+            pieces.append(self._bulk(lambda x, f=side: f(value(x)), entry, discrete))  # type: ignore[misc]
         grid = np.concatenate(pieces)
         # Two grids that nearly coincide would leave slivers, and one of them covers both.
         if np.abs(pieces[0] - pieces[-1]).max() < np.ptp(pieces[0]) / 2:
@@ -147,6 +146,16 @@ class Section:
             return None
         kept = (grid[either], values[either], claim[either], truth[either])
         return Line(named.label, entry, *kept, discrete)
+
+    def _bulk(self, density: LogDensity, entry: int, discrete: bool) -> Array:
+        """Values of one entry around the density's peak."""
+        step = self.spread[[entry]]
+        peak, width = climb(density, self.centre[[entry]], np.array([discrete]), step)
+        at_edge = not np.isfinite(density(peak - _POLE * step) + density(peak + _POLE * step))
+        # A pole has no width, so the claim's own values stand in.
+        if at_edge and width < _POLE * step and np.ptp(self.probes[:, entry]):
+            return np.linspace(self.probes[:, entry].min(), self.probes[:, entry].max(), _GRID)
+        return np.asarray(peak + width * np.linspace(-_REACH, _REACH, _GRID))
 
 
 def largest(values: Array) -> float:

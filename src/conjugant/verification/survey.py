@@ -1,6 +1,6 @@
 """The points at which a claim is tested: from the claim, from far beyond it, and from the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,11 +11,10 @@ from conjugant.errors import InputError
 from conjugant.models.user_model import FAILURES, Point, UserModel
 from conjugant.verification.claims import Claim, Factor
 from conjugant.verification.laws import Entrywise
-from conjugant.verification.search import climb, spread_out
+from conjugant.verification.places import conditioning_places, own_points, typical_place
+from conjugant.verification.search import spread_out
 
 _BULK = 12
-_PRIOR_DRAWS = 8
-_GROUPS = 8
 _MORE_DRAWS, _MORE_PRIOR_DRAWS, _SCAN = 128, 64, 120
 """These look for faults that are confined to a small region."""
 _SCAN_REACH = 12.0
@@ -26,8 +25,6 @@ _STRETCHES = (4.0, 15.0, 100.0, 1e4, 1e8)
 _MOST_ENTRIES = 100
 _NEIGHBOURS = 60
 """How many whole numbers around a claim's centre are all tried."""
-_FARTHEST_GIVEN = (2.0, 5.0, 12.0)
-"""Vague priors draw values like 1e-300, which no conditional is written to be given."""
 _LARGEST_WHOLE = 2.0**40
 _WORST_MATRIX = 1e7
 
@@ -48,14 +45,13 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
         bulk = _drawn(model, claim, model.start, _BULK, rng)
         return [_explore(model, claim, bulk, own + more, rng)]
 
-    centre, widths = typical_place(model, own, rng)
-    typical = model.from_free(centre)[0]
-    places = [centre]
+    places = [typical_place(model, own, rng)]
     if claim.given:
-        places += _other_places(model, claim, centre, widths, own, rng)
-    groups = []
-    for place in places:
-        held = _held(model, claim, place)
+        places += conditioning_places(model, claim.given, places[0], own, rng)
+    groups: list[Group] = []
+    for place, widths in places:
+        typical = model.from_free(place)[0]
+        held = {name: typical[name] for name in claim.given}
         count = _BULK // 2 if groups else _BULK
         nearby = [place + widths * rng.standard_normal(len(place)) for _ in range(count)]
         points = [model.from_free(free)[0] | held for free in [place, *nearby]]
@@ -77,71 +73,6 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
 
 def _share(model: UserModel, count: int) -> int:
     return count * _SMALL_MODEL // max(len(model.owners), _SMALL_MODEL)
-
-
-def own_points(model: UserModel, rng: np.random.Generator) -> list[Point]:
-    return [model.start, *model.prior_draws(_PRIOR_DRAWS, int(rng.integers(2**32)))]
-
-
-def typical_place(
-    model: UserModel, candidates: Sequence[Point], rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Free coordinates at which the model's density is high, and their widths there."""
-    whole = np.isin(model.owners, list(model.discrete))
-
-    def starts() -> Iterator[Array]:
-        located = [model.locate(point)[1] for point in candidates]
-        yield from located
-        for scale in np.repeat([1, 3, 10, 30, 1e3], 20):
-            yield np.nan_to_num(located[0]) + scale * rng.standard_normal(len(whole))
-
-    for start in starts():
-        start = np.where(whole, np.rint(start), start)
-        if np.isfinite(start).all() and np.isfinite(free_density(model, start)):
-            return climb(lambda free: free_density(model, free), start, whole)
-    raise InputError(
-        "The model's log density is not finite at its initial point or anywhere tried: look for "
-        "NaN in its data, or give its variables an initval."
-    )
-
-
-def free_density(model: UserModel, free: Array) -> float:
-    point, log_jacobian = model.from_free(free)
-    return model.log_joint(point) + log_jacobian
-
-
-def _held(model: UserModel, claim: Claim, place: Array) -> Point:
-    point = model.from_free(place)[0]
-    return {name: point[name] for name in claim.given}
-
-
-def _other_places(
-    model: UserModel,
-    claim: Claim,
-    centre: Array,
-    widths: Array,
-    own: list[Point],
-    rng: np.random.Generator,
-) -> list[Array]:
-    """Other values to condition on, each of which the model allows."""
-    given = np.isin(model.owners, claim.given)
-    bounded = np.isin(model.owners, list(model.transformed))
-    whole = np.isin(model.owners, list(model.discrete))
-    drawn = [model.locate(point)[1] for point in own[::-1]]
-    places = []
-    for k, prior in enumerate(drawn * 3):
-        reach = np.where(bounded, _FARTHEST_GIVEN[k // 2 % 3], 1e3 * widths)
-        jitter = rng.standard_normal(len(centre)) * widths * (1 + k % 4)
-        near = np.where(whole & (rng.random(len(centre)) < 0.7), centre, centre + jitter)
-        # Whole numbers from the prior are in range, which a jitter of many labels never is.
-        for place in (prior, np.where(whole, prior, near), near)[min(k % 3, 1) :]:
-            place = np.where(given, np.clip(place, centre - reach, centre + reach), centre)
-            if np.isfinite(place).all() and np.isfinite(free_density(model, place)):
-                places.append(place)
-                break
-        if len(places) == _GROUPS - 1:
-            break
-    return places
 
 
 def _drawn(
@@ -178,6 +109,10 @@ def _explore(
     model: UserModel, claim: Claim, bulk: list[Point], own: list[Point], rng: np.random.Generator
 ) -> Group:
     """Move each variable alone, since one that leaves its support would hide the others."""
+    # Kept as drawn, so that a continuous claim for a discrete variable shows.
+    drawn = [
+        p for p in bulk[:1] if claim.drawable and any((p[n] % 1).any() for n in model.discrete)
+    ]
     bulk = _usable(model, bulk) or bulk
     located = [model.locate(point) for point in bulk]
     heights = np.nan_to_num([height for height, _ in located], nan=-np.inf)
@@ -207,7 +142,7 @@ def _explore(
     for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
         points.append({name: base[name] + stretch * (point[name] - base[name]) for name in base})
     points += _scan(model, claim, base, bulk, rng) + _more_draws(model, claim, base, rng)
-    return Group(bulk + _usable(model, points + own), len(bulk))
+    return Group(bulk + drawn + _usable(model, points + own), len(bulk))
 
 
 def _scan(

@@ -16,19 +16,22 @@ type Kind = Literal["term", "part", "jacobian"]
 _FEWEST_VALUES = 5
 
 
-def explain_by_terms(section: Section, noise: float, *, counted: bool, local: bool) -> str:
+def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bool) -> str:
     """A sentence if the gap along this factor is a multiple of one term, and otherwise nothing.
 
     Args:
         counted: the error already equals one of the model's sizes, which a power of the variable
             would only restate.
-        local: the error changes with other variables, and so may a weight.
+        weigh: a term may have any weight. That is no finding where it only restates one wrong
+            parameter, or where the error changes with other variables.
     """
     usable = np.isfinite(section.residuals)
     gaps = section.residuals[usable]
     if len(gaps) < _FEWEST_VALUES and not _few_values_suffice(section):
         return ""
     slack = min(10 * noise + 1e-8 * section.variation, 1e-4 * section.variation)
+    if sentence := _not_a_log_density(section, section.probes[usable], slack):
+        return sentence
     matches: list[tuple[Kind, str, float]] = []
     for kind, name, heights in _candidates(section, section.probes[usable]):
         change = heights - heights[0]
@@ -36,11 +39,16 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, local: bo
             missing = float(gaps @ change / (change @ change))
             if np.abs(gaps - missing * change).max() <= slack:
                 matches.append((kind, name, missing))
-    for kind, name, missing in matches:
-        if kind != "jacobian" and same(missing, 1):
-            return f"The claim is what the model gives without {name}."
-        if kind != "jacobian" and same(missing, -1):
-            return f"The claim counts {name} twice, where the model counts it once."
+    for amount, sentence in (
+        (1, "The claim is what the model gives without {}."),
+        (-1, "The claim counts {} twice, where the model counts it once."),
+    ):
+        exact = [
+            (k, name) for k, name, missing in matches if k != "jacobian" and same(missing, amount)
+        ]
+        # Terms of the same form cannot be told apart, and a part may be all of a term that varies.
+        if names := [name for kind, name in exact if kind == exact[0][0]]:
+            return sentence.format(" or ".join(dict.fromkeys(names)))
     for kind, name, missing in matches:
         if kind == "jacobian" and not counted and any(same(abs(missing), p) for p in (1, 2)):
             how = "divided" if missing > 0 else "multiplied"
@@ -49,10 +57,21 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, local: bo
                 "missing or extra Jacobian would make it."
             )
     # Any weight fits a term of the right form, so it says something only if no other has that form.
-    if len(matches) == 1 and matches[0][0] == "term" and len(gaps) >= _FEWEST_VALUES and not local:
+    if len(matches) == 1 and matches[0][0] == "term" and len(gaps) >= _FEWEST_VALUES and weigh:
         _, name, missing = matches[0]
         weight = shown(1 - missing, 1)[0]
         return f"The claim gives {name} {weight} times the weight that the model does."
+    return ""
+
+
+def _not_a_log_density(section: Section, values: Array, slack: float) -> str:
+    if not section.factor.plain:
+        return ""
+    claim, truth = (np.array([side(v) for v in values]) for side in (section.claim, section.truth))
+    if np.ptp(claim + truth) <= slack:
+        return "The function returns minus the right log density."
+    if np.ptp(np.log(claim) - truth) <= slack:
+        return "The function returns the density itself, not its log."
     return ""
 
 
@@ -79,7 +98,8 @@ def _candidates(section: Section, values: Array) -> Iterator[tuple[Kind, str, Ar
             first, last = entries[k][:, 0], entries[k][:, -1]
             alike = np.allclose(first - first[0], last - last[0], rtol=1e-9, atol=0)
             yield "part", f"{'one' if alike else 'the first'} observation of {rv.name}", first
-            yield "part", f"the last observation of {rv.name}", last
+            if not alike:
+                yield "part", f"the last observation of {rv.name}", last
     if values.shape[1] == 1 and factor.names[0] in model.transformed:
         name, x = factor.label, values[:, 0]
         yield "jacobian", name, np.log(x)

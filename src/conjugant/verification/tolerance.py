@@ -10,10 +10,11 @@ from conjugant.arrays import Array
 from conjugant.checks.identity import Identity, check_identity, rounding_bound
 from conjugant.records import Status, number
 from conjugant.verification.densities import Densities
-from conjugant.verification.laws import Gaussian
+from conjugant.verification.laws import Gaussian, SingularGaussian
 
-NEGLIGIBLE = 1e-8
+NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
+_NEARLY_SINGULAR = 1e8
 
 
 def judge(found: Densities, log_evidence: float | None) -> Identity:
@@ -23,6 +24,7 @@ def judge(found: Densities, log_evidence: float | None) -> Identity:
     model's. The third adds what the user's algebra may have lost in forming X'X, inverting it and
     subtracting sums of squares: a difference within it is no evidence against the formula.
     """
+    dimensions = int(np.isin(found.model.owners, found.claim.names).sum())
 
     def check(tolerance: Array) -> Identity:
         identity = check_identity(
@@ -31,37 +33,55 @@ def judge(found: Densities, log_evidence: float | None) -> Identity:
             tolerance,
             log_evidence=log_evidence,
             groups=found.groups if found.claim.given else None,
-            dimensions=int(np.isin(found.model.owners, found.claim.names).sum()),
+            dimensions=dimensions,
         )
         return _summarised(identity, found, tolerance, log_evidence is not None)
-
-    first = check(found.least)
-    if first.fault in (None, "support"):
-        return first
 
     @cache
     def wide(i: int, evidence: bool) -> float:
         return algebra_bound(found, i, evidence)
 
+    def blunted(identity: Identity, evidence: bool) -> Identity:
+        """An error that the wider bounds would have excused is no error that would have shown."""
+        if identity.smallest_error is None:
+            return identity
+        excused = 2 * dimensions * min(wide(found.peaks[0], evidence), NEGLIGIBLE)
+        return replace(identity, smallest_error=max(identity.smallest_error, excused))
+
+    first = check(found.least)
+    if first.fault == "support":
+        return _doubted(first, found) if _collapsed(found) else first
+    if not first.fault:
+        return blunted(first, False)
+
     widest = check(_widened(found, lambda i: wide(i, False)))
     if evidence := widest.fault == "constant":
         widest = check(_widened(found, lambda i: wide(i, True)))
     if widest.fault:
-        return widest
+        return blunted(widest, evidence)
 
     def tight(i: int) -> float:
         own = float(rounding_bound(found.rounding.magnitude(found.points[i])))
         return own + min(wide(i, evidence), NEGLIGIBLE * (1 + found.depth[i]))
 
     outcome = check(_widened(found, tight))
-    if not outcome.fault:
-        return outcome
+    return blunted(_doubted(outcome, found) if outcome.fault else outcome, evidence)
+
+
+def _collapsed(found: Densities) -> bool:
+    """Whether a claimed covariance is singular where the model's is only nearly so."""
+    laws = [f.law(base) for base in found.bases[:1] for f in found.claim.factors if not f.plain]
+    singular = any(isinstance(law, SingularGaussian) for law in laws)
+    return singular and found.conditioning(found.peaks[0]).number > _NEARLY_SINGULAR
+
+
+def _doubted(identity: Identity, found: Densities) -> Identity:
     summary = (
-        f"{outcome.check.summary} That could be rounding in the claim's own algebra, since "
+        f"{identity.check.summary} That could be rounding in the claim's own algebra, since "
         f"{found.conditioning(found.peaks[0]).cause}."
     )
-    doubt = replace(outcome.check, status=Status.INCONCLUSIVE, summary=summary)
-    return replace(outcome, check=doubt)
+    doubt = replace(identity.check, status=Status.INCONCLUSIVE, summary=summary)
+    return replace(identity, check=doubt)
 
 
 def _widened(found: Densities, bound: Callable[[int], float]) -> Array:
@@ -121,7 +141,8 @@ def algebra_bound(found: Densities, i: int, evidence: bool = False) -> float:
     point, depth = found.points[i], float(found.depth[i])
     factor, *others = found.claim.factors
     # A Gaussian alone needs no sum of squares.
-    lone = not (evidence or others or factor.plain) and isinstance(factor.law(point), Gaussian)
+    lone = not (evidence or others or factor.plain)
+    lone = lone and (isinstance(law := factor.law(point), Gaussian) or law.family == "norm")
     inverse = found.conditioning(i).inverse(1 + depth, squared=not lone)
     expanded = found.rounding.magnitude(point, expanded=not lone)
     return 4 * found.rounding.precision * (2 * expanded + inverse) + 1e-12 * (1 + depth)

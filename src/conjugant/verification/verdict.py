@@ -63,6 +63,10 @@ def verify(
         raise InputError("There is nothing to verify: give a claim, a mode or a predictive.")
     if not isinstance(predictive, Mapping | None):
         raise InputError("predictive must be a dict from variable names to distributions.")
+    if sampler is not None and not mcmc:
+        raise InputError("A sampler is named, but mcmc=False says not to sample.")
+    if against is None and (names is not None or kind is not None):
+        raise InputError("names and kind describe the draws in against, but none are given.")
     seed = settle_seed(seed)
     say, rng = progress or (lambda _: None), np.random.default_rng(seed)
     # Both densities are evaluated far outside their supports on purpose.
@@ -120,7 +124,7 @@ def _result(
     origin: Provenance,
 ) -> Result:
     done = sampled.assessment if sampled else None
-    from_draws = done.checks if done else []
+    from_draws = sampled.checks if sampled else []
     if exact.identity and exact.checks[0].status == Status.INCONCLUSIVE:
         from_draws = withhold(from_draws, "The identity is in doubt.")
     plain = claim is not None and not claim.drawable
@@ -137,7 +141,7 @@ def _result(
         "leave-one-out": "A claim gives no leave-one-out densities.",
     }
     checks = complete([*exact.checks, *from_draws], reasons)
-    findings = attribute(checks, exact.findings or (done.findings if done else []))
+    findings = exact.findings or (done.findings if done else [])
     diagnosis = explain(checks, findings)
     if claim and verdict_of(checks) == Verdict.AGREE:
         diagnosis = f"{_what_holds(claim, exact)} {diagnosis}"
@@ -148,7 +152,7 @@ def _result(
         checks=checks,
         diagnosis=diagnosis,
         provenance=origin,
-        findings=findings,
+        findings=attribute(checks, findings),
         sensitivity=replace(
             done.sensitivity if done else Sensitivity(),
             identity=identity.smallest_error if identity else None,

@@ -97,7 +97,7 @@ class Scales:
                     yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
 
 
-def describe(parameter: Parameter, label: str, variable: str, scales: Scales) -> Finding:
+def describe(parameter: Parameter, label: str, variable: str, scales: Scales) -> list[Finding]:
     """`size` is in sds for a location, a ratio for a scale, and otherwise the difference."""
     claimed, right = parameter.claimed, parameter.right
     subject = f"The {parameter.name} of {label}"
@@ -111,7 +111,7 @@ def describe(parameter: Parameter, label: str, variable: str, scales: Scales) ->
         size = parameter.error
         clauses.insert(0, f"off by {size:.3g} sd")
     text = f"{subject} should be {should}, not {given}: {', and '.join(filter(None, clauses))}."
-    return finding(variable, parameter.aspect, size, text)
+    return [finding(variable, parameter.aspect, size, text)]
 
 
 def _relation(parameter: Parameter, scales: Scales) -> str:
@@ -153,34 +153,45 @@ def _times(ratio: float, scales: Scales) -> str:
     return f"{words}, which is {cause}" if cause else words
 
 
-def _describe_matrix(parameter: Parameter, subject: str, variable: str, scales: Scales) -> Finding:
+def _describe_matrix(
+    parameter: Parameter, subject: str, variable: str, scales: Scales
+) -> list[Finding]:
     claimed, right = parameter.claimed, parameter.right
     sds = [np.sqrt(np.diag(matrix)) for matrix in (claimed, right)]
     ratios = (sds[0] / sds[1]) ** 2
-    ratio = float(ratios[np.abs(np.log(ratios)).argmax()])
-    correlations = [m / np.outer(sd, sd) for m, sd in zip((claimed, right), sds, strict=True)]
-    off = np.abs(correlations[0] - correlations[1])
-    rescaled = Parameter("", claimed, ratio * right).error < 1e-3 * min(parameter.error, 1e-3)
-    if rescaled and not same(claimed @ right, np.eye(len(right))):
-        return finding(variable, "scale", ratio, f"{subject} is {_times(ratio, scales)}.")
-    for words, product, expected in (
-        ("the inverse", claimed @ right, np.eye(len(right))),
-        ("the square root", claimed @ claimed, right),
-    ):
-        if same(product, expected):
-            return finding(variable, "scale", ratio, f"{subject} is {words} of the right one.")
-    product = claimed @ right
-    if same(product, product[0, 0] * np.eye(len(right))):
-        multiple = scales.factor(product[0, 0])
-        text = f"{subject} is the inverse of the right one, times {product[0, 0]:.4g}"
-        return finding(variable, "scale", ratio, text + (f" ({multiple})." if multiple else "."))
-    i, j = np.unravel_index(off.argmax(), off.shape)
-    if off[i, j] > abs(np.log(ratio)) / 2 or same(correlations[0], np.eye(len(right))):
-        should, given = shown(correlations[1][i, j], correlations[0][i, j])
-        text = f"{subject} has the wrong correlations: between entries {i} and {j} it should be "
-        text += f"{should}, not {given}."
-        return finding(variable, "correlation", float(off[i, j]), text)
     k = int(np.abs(np.log(ratios)).argmax())
+    ratio = float(ratios[k])
+    if relation := _matrix_relation(parameter, ratio, scales):
+        return [finding(variable, "scale", ratio, f"{subject} is {relation}.")]
     should, given = shown(right[k, k], claimed[k, k])
     text = f"{subject} is off most at [{k}, {k}], which should be {should}, not {given}."
-    return finding(variable, "scale", ratio, text)
+    scale = finding(variable, "scale", ratio, text)
+
+    correlations = [m / np.outer(sd, sd) for m, sd in zip((claimed, right), sds, strict=True)]
+    off = np.abs(correlations[0] - correlations[1])
+    i, j = np.unravel_index(off.argmax(), off.shape)
+    should, given = shown(correlations[1][i, j], correlations[0][i, j])
+    text = f"{subject} has the wrong correlations: between entries {i} and {j} it should be "
+    correlation = finding(
+        variable, "correlation", float(off[i, j]), f"{text}{should}, not {given}."
+    )
+    if off[i, j] > abs(np.log(ratio)) / 2:
+        return [correlation]
+    ignored = same(correlations[0], np.eye(len(right))) and off[i, j] > _EXACT
+    return [scale, correlation] if ignored else [scale]
+
+
+def _matrix_relation(parameter: Parameter, ratio: float, scales: Scales) -> str | None:
+    claimed, right = parameter.claimed, parameter.right
+    product, identity = claimed @ right, np.eye(len(right))
+    if same(product, identity):
+        return "the inverse of the right one"
+    if Parameter("", claimed, ratio * right).error < 1e-3 * min(parameter.error, 1e-3):
+        return _times(ratio, scales)
+    if same(claimed @ claimed, right):
+        return "the square root of the right one"
+    if same(product, product[0, 0] * identity):
+        cause = scales.factor(product[0, 0])
+        words = f"the inverse of the right one, times {product[0, 0]:.4g}"
+        return f"{words} ({cause})" if cause else words
+    return None

@@ -1,0 +1,83 @@
+"""The diagnosis comes from the model's density, whatever the numbers, and it does not guess."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from verification_support import MEAN, POSTERIOR, SD, check, fault, normal_mean
+
+import conjugant as cj
+
+
+@pytest.fixture(scope="module")
+def model():
+    return normal_mean()
+
+
+@settings(max_examples=8)
+@given(st.floats(0.5, 500), st.floats(1e-3, 1e3), st.floats(1.01, 5))
+def test_a_gamma_is_fitted_to_the_model(shape, rate, factor):
+    with pm.Model() as model:
+        pm.Poisson("count", pm.Gamma("x", shape, rate), observed=0)
+    found = fault(model, stats.gamma(factor * shape, scale=1 / (rate + 1)))
+    assert (found.variable, found.aspect) == ("x", "shape")
+    assert found.size == pytest.approx((factor - 1) * shape, rel=1e-4)
+
+
+@pytest.mark.parametrize("sds", [1e-6, 0.37, 2000])
+def test_a_shift_is_measured_in_sds(model, sds):
+    (found,) = check(model, stats.norm(MEAN + sds * SD, SD)).findings
+    assert (found.aspect, found.size) == ("location", pytest.approx(sds, rel=1e-3))
+
+
+def test_an_error_with_no_known_cause_gets_its_size_and_no_guess(model):
+    result = check(model, stats.norm(MEAN, 1.23 * SD))
+    assert (
+        result.diagnosis
+        == "The sd of mu should be 0.3333, not 0.41: too large by a factor of 1.23."
+    )
+    assert result.findings[0].size == pytest.approx(1.23)
+
+
+def test_the_wrong_family_is_a_matter_of_shape(model):
+    found = fault(model, stats.laplace(MEAN, SD / np.sqrt(2)))
+    assert found.aspect == "shape"
+    assert "should be" not in found.text
+
+
+@pytest.mark.parametrize(
+    ("claim", "words"),
+    [
+        (lambda mu: -POSTERIOR.logpdf(mu), "minus the right log density"),
+        (lambda mu: POSTERIOR.pdf(mu), "the density itself, not its log"),
+    ],
+)
+def test_a_function_that_is_no_log_density(model, claim, words):
+    assert words in check(model, claim).diagnosis
+
+
+def test_a_multivariate_student_is_fitted():
+    scale = np.array([[2.0, 0.5], [0.5, 1.0]])
+    with pm.Model() as model:
+        pm.MvStudentT("x", nu=7, mu=np.zeros(2), scale=scale)
+    found = fault(model, stats.multivariate_t(shape=scale * 7 / 5, df=7))
+    assert (found.aspect, found.size) == ("scale", pytest.approx(1.4))
+
+
+def test_only_the_wrong_variables_are_named():
+    with pm.Model() as model:
+        pm.Normal("a"), pm.Normal("b"), pm.Gamma("c", 3, 1)
+    result = check(model, {"a": stats.norm(1), "b": stats.norm(), "c": stats.gamma(3, scale=2)})
+    assert {(f.variable, f.aspect) for f in result.findings} == {("a", "location"), ("c", "scale")}
+
+
+def test_the_report_draws_the_claim_over_the_truth(model, tmp_path):
+    claim = stats.norm(MEAN + SD, 2 * SD)
+    result = check(model, claim)
+    (drawn,) = result.exhibits.slices
+    assert drawn.truth == pytest.approx(POSTERIOR.pdf(drawn.grid), abs=1e-3)
+    assert drawn.claim == pytest.approx(claim.pdf(drawn.grid), abs=1e-3)
+    assert "The sd of mu should be" in result.save(tmp_path / "out").read_text(encoding="utf-8")
+    assert cj.load(tmp_path / "out") == result

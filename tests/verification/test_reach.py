@@ -1,0 +1,98 @@
+"""Claims that are right in the bulk, and wrong somewhere that their own draws seldom go."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from scipy import stats
+from verification_support import MEAN, POSTERIOR, SD, check, fault, normal_mean, verdicts
+
+
+@pytest.fixture(scope="module")
+def model():
+    return normal_mean()
+
+
+@pytest.mark.parametrize("sds", [3, 8, 100])
+def test_the_right_shape_on_too_small_a_support(model, sds):
+    found = fault(model, stats.truncnorm(-np.inf, sds, MEAN, SD))
+    assert (found.variable, found.aspect) == ("mu", "support")
+    assert found.size == pytest.approx(MEAN + sds * SD)
+    assert "too small" in found.text
+
+
+def test_a_function_that_is_cut_off(model):
+    found = fault(model, lambda mu: POSTERIOR.logpdf(mu) if mu > -8 else -np.inf)
+    assert (found.aspect, found.size) == ("support", pytest.approx(-8))
+
+
+@pytest.mark.parametrize("bound", [0, -10])
+def test_a_truncation_that_the_claim_forgets(bound):
+    found = fault(normal_mean(pm.TruncatedNormal, mu=0, sigma=1, lower=bound), POSTERIOR)
+    assert (found.aspect, found.size) == ("support", pytest.approx(bound))
+    assert "too large" in found.text
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        lambda z: max(z - 8, 0) ** 2 / 2,
+        lambda z: max(z**2 / 2 - 600, 0),
+        lambda z: float(3 < z < 3.4),
+        lambda z: float(-5.4 < z < -5),
+    ],
+    ids=["exponential tail", "floor", "step", "step further out"],
+)
+def test_a_fault_in_one_stretch_of_a_tail(model, error):
+    found = fault(model, lambda mu: POSTERIOR.logpdf(mu) + error((mu - MEAN) / SD))
+    assert "holds near its centre but not at mu" in found.text
+
+
+def test_a_second_mode_that_the_claim_lacks():
+    with pm.Model() as model:
+        pm.Normal("y", pt.abs(pm.Normal("mu", 0, 10)), 0.01, observed=5.0)
+    precision = 1e4 + 0.01
+    assert "mu = -" in fault(model, stats.norm(5e4 / precision, precision**-0.5)).text
+
+
+def test_a_narrow_spike_in_the_claim(model):
+    parts = [stats.Normal(mu=MEAN, sigma=SD), stats.Normal(mu=5, sigma=1e-4)]
+    assert check(model, stats.Mixture(parts, weights=[0.98, 0.02])).verdict == "disagree"
+
+
+def test_a_narrow_spike_in_the_prior():
+    with pm.Model() as model:
+        pm.NormalMixture("mu", [0.8, 0.2], [0, 3], sigma=[1, 1e-4])
+    assert check(model, stats.norm()).verdict == "disagree"
+
+
+def test_a_conditional_that_is_right_only_at_likely_values():
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.LogNormal("scale"))
+    claim = {"x": lambda scale: stats.norm(0, min(scale, 1.5))}
+    assert check(model, claim).verdict == "disagree"
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_conditional_that_is_right_only_in_the_neck_of_a_funnel(plain):
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.Gamma("variance", 1, 1) ** 0.5, shape=6)
+
+    def claim(weight):
+        def density(variance, x):
+            return -3 * np.log(variance) - variance - weight * (x @ x) / variance / 2
+
+        def law(x):
+            return stats.geninvgauss(
+                -2, np.sqrt(2 * weight * x @ x), 0, np.sqrt(weight * x @ x / 2)
+            )
+
+        return {"variance": density if plain else law}
+
+    assert verdicts(model, claim(1), claim(2)) == ["agree", "disagree"]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_function_that_fails_where_the_model_does_not_never_agrees(model, value):
+    result = check(model, lambda mu: POSTERIOR.logpdf(mu) if mu > 0 else value)
+    assert result.verdict == "inconclusive"
