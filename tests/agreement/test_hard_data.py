@@ -6,6 +6,7 @@ from analytic_support import nist
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
+from conjugant.comparison import pair_up
 
 EVERY = [
     pytest.param(name, marks=[] if name in ("reference", "gaussian") else pytest.mark.slow)
@@ -71,3 +72,18 @@ def test_a_hyperposterior_with_two_modes_never_disagrees(target, allowed):
     variant = cj.Hierarchical(hyper_shape=1.0, hyper_rate=0.01, shape=1e4, rate=1e4)
     result = cj.compare(variant, cj.Data([[1.0]], [target]), seed=0)
     assert result.verdict in allowed, result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in VARIANTS if name != "gp"])
+@pytest.mark.parametrize("spread", [1e-3, 0.02, 0.05, 1.0])
+def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):
+    """Long data are reduced through a Gram matrix, which rounds more than QR does."""
+    rng = np.random.default_rng(0)
+    design = np.c_[
+        np.ones(20_000), spread * rng.normal(size=(20_000, 7)) + rng.normal(size=(20_000, 1))
+    ]
+    outputs = 1 + (name == "multi-output")
+    targets = design @ rng.normal(size=(8, outputs)) + rng.normal(size=(20_000, outputs)) / 10
+    exact = pair_up(VARIANTS[name](), cj.Data(design, targets)).exact_checks(rng)
+    assert {c.status for c in (exact.identity.check, exact.fast_form, *exact.others)} == {"pass"}
