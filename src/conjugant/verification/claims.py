@@ -215,7 +215,9 @@ def _by_name(
 
     def call(point: Point) -> Any:
         # Copies, since the function may write to its arguments.
-        values = {n: point[n].astype(int if n in model.discrete else float)[()] for n in names}
+        values: dict[str, Any] = {
+            n: point[n].astype(int if n in model.discrete else float)[()] for n in names
+        }
         if whole:
             values = {_EVERYTHING: values} | {name: values[name] for name in named}
         try:

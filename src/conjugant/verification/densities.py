@@ -14,7 +14,7 @@ from conjugant.verification.claims import Claim
 from conjugant.verification.conditioning import Conditioning, conditioning
 from conjugant.verification.laws import Entrywise
 from conjugant.verification.rounding import Rounding
-from conjugant.verification.search import edge
+from conjugant.verification.search import Mask, edge
 from conjugant.verification.survey import Group
 
 _UNDERFLOW = -690.0
@@ -32,13 +32,13 @@ class Densities:
     rounding: Rounding
     points: list[Point]
     groups: Array
-    typical: Array
+    typical: Mask
     joint: Array
     claimed: Array
     _conditionings: dict[int, Conditioning] = field(default_factory=dict, init=False)
 
     @cached_property
-    def finite(self) -> Array:
+    def finite(self) -> Mask:
         return np.asarray(np.isfinite(self.joint) & np.isfinite(self.claimed))
 
     @cached_property

@@ -63,7 +63,7 @@ def _diagnose_sections(
     wrong: list[Section], noise: float, floor: float, rng: np.random.Generator
 ) -> Diagnosis:
     findings: list[Finding] = []
-    slices, entangled, waiting = [], set[str](), []
+    slices, entangled, waiting = [], set[str](), list[str]()
     for section in wrong:
         factor = section.factor
         if entangled & set(factor.names):

@@ -114,7 +114,7 @@ class Entrywise(Law):
         return np.array([np.broadcast_to(end, self.shape) for end in self.source.support()], float)
 
     def own_shape(self) -> Shape:
-        return np.shape(self.source.cdf(0.0))
+        return tuple(np.shape(self.source.cdf(0.0)))
 
     def fits(self) -> bool:
         own = self.own_shape()
@@ -149,7 +149,7 @@ class Gaussian(Law):
         return stats.norm(self.mean.reshape(self.shape), sd.reshape(self.shape))
 
     def own_shape(self) -> Shape:
-        return np.shape(self.source.mean)
+        return tuple(np.shape(self.source.mean))
 
     def whiten(self, values: Array) -> Array:
         """Independent N(0, 1) coordinates of one vector, or of each row."""

@@ -60,7 +60,8 @@ def judge_mode(
     peak = summit(density, max(starts + ends, key=density), widths * ~whole)
     rounding = Rounding(model)
     # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
-    tolerance = _CONVERGED + np.nan_to_num(rounding_bound(rounding.magnitude(mode)), posinf=0)
+    bound = np.nan_to_num(rounding_bound(rounding.magnitude(mode)), posinf=0)
+    tolerance = _CONVERGED + float(bound)
     check = check_mode(height, np.array([min(density(peak), height + 1e300)]), tolerance, which)
     if check.status != Status.FAIL:
         return check, []

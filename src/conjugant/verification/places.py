@@ -9,7 +9,7 @@ import numpy as np
 from conjugant.arrays import Array
 from conjugant.errors import InputError
 from conjugant.models.user_model import Point, UserModel
-from conjugant.verification.search import LogDensity, climb, wander
+from conjugant.verification.search import LogDensity, Mask, climb, wander
 
 type Place = tuple[Array, Array]
 """Free coordinates, and their widths there."""
@@ -114,7 +114,7 @@ def conditioning_places(
     return [*islice(from_prior(), _PRIOR_PLACES), *islice(near(), _NEAR_PLACES)]
 
 
-def _conditional_peak(model: UserModel, free: Array, moving: Array, whole: Array) -> Place:
+def _conditional_peak(model: UserModel, free: Array, moving: Mask, whole: Mask) -> Place:
     def placed(values: Array, rest: Array = free) -> Array:
         full = rest.copy()
         full[moving] = values

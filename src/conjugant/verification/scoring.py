@@ -58,9 +58,9 @@ def score_factor(factor: Factor, draws: Draws, rng: np.random.Generator) -> Scor
         if isinstance(law, Gaussian):
             scores[1, k] = law.whiten(value.ravel())
         independent &= isinstance(law, Gaussian | Entrywise)
-    scores = _bounded(scores).reshape(2, *draws.shape, -1)
+    alone, white = _bounded(scores).reshape(2, *draws.shape, -1)
     given = [f"{label} given {listed(factor.parents)}" for label in labels]
-    return Scored([already_scored(given, scores[0])], scores[1] if independent else None)
+    return Scored([already_scored(given, alone)], white if independent else None)
 
 
 def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Generator) -> Scored:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from conjugant.arrays import Array
 
+type Mask = NDArray[np.bool_]
 type LogDensity = Callable[[Array], float]
 
 _MOST_SWEEPS = 8
@@ -22,7 +24,7 @@ _STRAY = 5.0
 
 
 def climb(
-    density: LogDensity, start: Array, whole: Array | None = None, steps: Array | None = None
+    density: LogDensity, start: Array, whole: Mask | None = None, steps: Array | None = None
 ) -> tuple[Array, Array]:
     """Go uphill one coordinate at a time. Returns the end, and each coordinate's width there.
 
@@ -43,7 +45,11 @@ def climb(
 
 
 def wander(
-    density: LogDensity, start: Array, whole: Array, order: Array, rng: np.random.Generator
+    density: LogDensity,
+    start: Array,
+    whole: Mask,
+    order: NDArray[np.intp],
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """As `climb`, but each coordinate ends about one width from its peak, as a draw would.
 
@@ -110,14 +116,15 @@ def _climb_axis(
 
 def summit(density: LogDensity, start: Array, widths: Array) -> Array:
     """The highest point that a quasi-Newton search meets."""
-    best, base = [-np.inf, start], density(start)
+    highest, best, base = -np.inf, start, density(start)
 
     def cost(scaled: Array) -> float:
+        nonlocal highest, best
         place = start + scaled * widths
         if not np.isfinite(height := density(place)):
             return _PENALTY
-        if height > best[0]:
-            best[:] = height, place
+        if height > highest:
+            highest, best = height, place
         return base - height
 
     def slope(scaled: Array) -> Array:
@@ -127,7 +134,7 @@ def summit(density: LogDensity, start: Array, widths: Array) -> Array:
 
     options = {"gtol": 1e-7, "maxiter": 50 + 5 * len(start)}
     minimize(cost, np.zeros(len(start)), jac=slope, method="BFGS", options=options)
-    return np.asarray(best[1])
+    return best
 
 
 def quadratic(density: LogDensity, centre: Array, axes: Array) -> tuple[Array, Array]:

@@ -96,7 +96,13 @@ def verify(
             exact = replace(exact, checks=[*exact.checks, check], findings=exact.findings + faults)
         sampled = runs.judge(exact) if runs else None
 
-    given = {"log_evidence": evidence, "mcmc": mcmc, "seed": seed, "draws": draws, "tune": tune}
+    given: dict[str, Any] = {
+        "log_evidence": evidence,
+        "mcmc": mcmc,
+        "seed": seed,
+        "draws": draws,
+        "tune": tune,
+    }
     given |= {"chains": chains if chains != 4 else None, "sampler": sampler, "kind": kind}
     typed = [f"{name}={value!r}" for name, value in given.items() if value is not None]
     named = {"predictive": predictive, "mode": mode, "against": against, "names": names}
