@@ -16,6 +16,7 @@ __all__ = ["evidence_gains", "fast", "literal"]
 _LOG_FACTORS = np.linspace(-40, 40, 161)
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # An exact fit has no maximum.
 def evidence_gains(settings: Gaussian, data: Data) -> Array:
     """How much higher the log evidence gets at the best other precisions that a search finds."""
     mean, precision = mean_and_precision(settings, data)

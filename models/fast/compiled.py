@@ -60,12 +60,10 @@ class Compiled:
     inputs: tuple[str, ...]
 
     def pack(self, values: Mapping[str, Any]) -> Array:
-        """One block: its length, then (start, end, columns) for each input, then their values."""
-        arrays = [np.asarray(values[name], dtype=np.float64) for name in self.inputs]
-        edges = np.cumsum([1 + 3 * len(arrays), *(array.size for array in arrays)])
-        header = [
-            (edges[j], edges[j + 1], np.atleast_1d(a).shape[-1]) for j, a in enumerate(arrays)
-        ]
+        """One block: its length, (start, end, rows, columns) for each input, then their values."""
+        arrays = [np.array(values[name], dtype=np.float64, ndmin=2) for name in self.inputs]
+        edges = np.cumsum([1 + 4 * len(arrays), *(array.size for array in arrays)])
+        header = [(edges[j], edges[j + 1], *array.shape) for j, array in enumerate(arrays)]
         return np.concatenate([edges[-1:], np.ravel(header), *map(np.ravel, arrays)], dtype=float)
 
     def evaluate(self, memory: Array, position: Array) -> tuple[float, Array]:
@@ -108,8 +106,8 @@ def _compile(build: Callable[[], Any]) -> Compiled:
 
 
 def _unpack(index: int, axes: int) -> str:
-    start, end, columns = (f"int(data[{1 + 3 * index + j}])" for j in range(3))
-    return f"data[{start}:{end}]" + (".reshape(())", "", f".reshape((-1, {columns}))")[axes]
+    start, end, rows, columns = (f"int(data[{1 + 4 * index + j}])" for j in range(4))
+    return f"data[{start}:{end}]" + (".reshape(())", "", f".reshape(({rows}, {columns}))")[axes]
 
 
 def _c_function(source: str, name: str, signature: str, key: str | None, **names: Any) -> Any:

@@ -57,6 +57,12 @@ def test_many_weights_and_many_rows_agree(rows, weights):
     assert result.verdict == "agree", result
 
 
+@pytest.mark.parametrize("variant", [cj.Gaussian, cj.NormalGamma, cj.SemiConjugate, cj.MultiOutput])
+def test_a_prior_that_is_flat_in_every_weight_agrees(variant):
+    result = cj.compare(variant(prior_precision=0.0), cj.datasets.manatees(), seed=0)
+    assert result.verdict == "agree", result
+
+
 def test_more_weights_than_rows_agree():
     rng = np.random.default_rng(0)
     data = cj.Data(rng.normal(size=(4, 9)), rng.normal(size=4))
