@@ -171,6 +171,14 @@ class Fit(ABC):
         return False
 
     @property
+    def known_log_evidence(self) -> float | None:
+        """`log_evidence`, or None where it has no exact value."""
+        try:
+            return self.log_evidence
+        except NoClosedFormError:
+            return None
+
+    @property
     def sd(self) -> Array:
         return self.posterior.marginal(self.posterior.variables[0]).std()
 

@@ -15,7 +15,9 @@ from conjugant.models.samplers.run import Backend, Run
 
 def prepare(model: Any) -> Backend:
     if find_spec("numpyro") is None:
-        raise InputError("The numpyro sampler needs an extra: pip install 'conjugant[numpyro]'.")
+        raise InputError(
+            "The numpyro sampler needs an extra: pip install '.[numpyro]' in Conjugant's folder."
+        )
     return partial(_sample, model)
 
 

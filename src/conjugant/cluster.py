@@ -25,7 +25,7 @@ def dask_executor(address: str, timeout: float = 10) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "A Dask scheduler needs an extra: pip install 'conjugant[dask]'."
+            "A Dask scheduler needs an extra: pip install '.[dask]' in Conjugant's folder."
         ) from None
     if not address:
         raise InputError("The Dask scheduler's address is empty.")

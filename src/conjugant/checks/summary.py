@@ -38,6 +38,8 @@ def explain(checks: Sequence[Check], findings: Sequence[Finding] = ()) -> str:
             return f"{failed[0].summary} {findings[0].text}"
         return f"{findings[0].text} {_blame(failed[0].name, passed)}"
     if doubts := by_status[Status.INCONCLUSIVE]:
+        if doubts[0].name == "identity":
+            return doubts[0].summary  # Any other doubt may only follow from this one.
         held = " The identity holds, so nothing speaks against the formula."
         reasons = " ".join(dict.fromkeys(check.summary for check in doubts))
         return reasons + (held if "identity" in passed else "")

@@ -1,17 +1,15 @@
 """The closed form alone. Nothing here loads PyMC, ArviZ or Matplotlib."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 from typer import Option
 
 from conjugant import catalogue
-from conjugant.analytic.fit import Fit
 from conjugant.cli import flags as derived
 from conjugant.cli import options, terminal
 from conjugant.cli.options import DEFAULT_HELP, VARIANT_HELP
 from conjugant.cli.terminal import say
-from conjugant.errors import InputError, NoClosedFormError
+from conjugant.errors import InputError
 
 _EXACT_FIT = "The fit is exact: with no residual, the spreads only reflect rounding in the targets."
 _MODE_ONLY = "These weights have no exact mean or interval under this prior; the mode is exact."
@@ -57,7 +55,7 @@ def fit(
     except InputError as error:
         raise InputError(f"--predict: {error}") from error
     subject = data.subject
-    notes = [_EXACT_FIT] * getattr(exact, "exact_fit", False)
+    notes = [_EXACT_FIT] * exact.exact_fit
     notes += [_MODE_ONLY] * ("mode" in coefficients.columns)
     about = f"{chosen.name}: {wording.subject_sentence(subject)}"
     if export:
@@ -65,7 +63,7 @@ def fit(
         terminal.print_export(predictions or coefficients, export)
         return 0
 
-    noise, evidence = tables.precision_table(exact, interval), _log_evidence(exact)
+    noise, evidence = tables.precision_table(exact, interval), exact.known_log_evidence
     settings = exact.model_settings.as_dict() | exact.variant.as_dict()
     if as_json:
         document = {
@@ -102,9 +100,3 @@ def fit(
     for note in ["", *notes] if notes else []:
         say(note)
     return 0
-
-
-def _log_evidence(exact: Fit) -> float | None:
-    with suppress(NoClosedFormError):
-        return exact.log_evidence
-    return None

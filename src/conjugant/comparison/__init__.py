@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from conjugant import catalogue, limits, settings
-from conjugant.analytic.fit import Fit
 from conjugant.checks.assessment import Assessment, Observation
 from conjugant.checks.sequential import Request, assess
 from conjugant.checks.summary import attribute, complete, explain, withhold
@@ -19,7 +18,7 @@ from conjugant.comparison.pairing import ExactChecks, Pairing
 from conjugant.comparison.sources import Source, foreign
 from conjugant.data import Data
 from conjugant.draws import Kind, Progress
-from conjugant.errors import InputError, NoClosedFormError
+from conjugant.errors import InputError
 from conjugant.models.source import source_of
 from conjugant.provenance import provenance, settle_seed
 from conjugant.records import CHECKS, Check, Finding, Status, number
@@ -101,7 +100,7 @@ def compare(
         sensitivity=replace(assessment.sensitivity, identity=exact.identity.smallest_error),
         settings=fit.variant.as_dict() | fit.model_settings.as_dict(),
         subject=data.subject,
-        log_evidence=_log_evidence(fit),
+        log_evidence=number(fit.known_log_evidence),
         evidence_comparable=fit.evidence_comparable,
         rows=tuple(assessment.rows),
         sampling=assessment.sampling,
@@ -118,7 +117,7 @@ def pair_up(variant: Variant, data: Data) -> Pairing:
         if not data.rows:
             raise InputError("A comparison needs at least one row.")
     fit = catalogue.fit(variant, data)
-    if getattr(fit, "exact_fit", False):
+    if fit.exact_fit:
         raise InputError(
             f"The targets fit the design exactly, so the {variant.name} posterior is improper: "
             "use a variant with a known noise or a proper prior on it."
@@ -149,10 +148,3 @@ def _merge(
 def _with_faults(check: Check, faults: Iterable[Finding]) -> Check:
     text = " ".join(fault.text for fault in faults)
     return replace(check, status=Status.FAIL, summary=text) if text else check
-
-
-def _log_evidence(fit: Fit) -> float | None:
-    try:
-        return number(fit.log_evidence)
-    except NoClosedFormError:
-        return None

@@ -178,5 +178,5 @@ def test_other_refusals(model, monkeypatch):
     with pytest.raises(InputError, match="over the limit"):
         draw("nutpie", model, **SHORT | {"draws": 10**9})
     monkeypatch.setattr(numpyro_nuts, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"conjugant\[numpyro\]"):
+    with pytest.raises(InputError, match=r"\.\[numpyro\]"):
         draw("numpyro", model, **SHORT)
