@@ -71,7 +71,11 @@ class UserModel:
             *(f"the likelihood of {rv.name}" for rv in model.observed_RVs),
             *(f"the potential {potential.name}" for potential in model.potentials),
         ]
-        self.function = interpreted(list(self._inputs.values()), self._outputs())
+        if find_rng_nodes(outputs := self._outputs()):
+            raise InputError(
+                "The model's log density is random, as with a Minibatch: use all rows."
+            )
+        self.function = interpreted(list(self._inputs.values()), outputs)
         """Gives the log joint, its terms, the free coordinates, and those transformed back."""
         try:
             self.start = self._sampler("support_point", 0)()

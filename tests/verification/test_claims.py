@@ -130,6 +130,13 @@ def test_a_malformed_option_is_named(pair, options, message):
         check(pair, {"weights": lambda scale: stats.norm(0, scale)}, **options)
 
 
+def test_a_model_whose_density_is_random_is_refused():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=pm.Minibatch(y, batch_size=4), total_size=8)
+    with pytest.raises(cj.InputError, match="log density is random"):
+        check(model, POSTERIOR)
+
+
 def test_the_model_and_the_global_generator_are_left_unchanged():
     with pm.Model() as model:
         scale = pm.Gamma("scale", 2, 1, initval=3.0)
