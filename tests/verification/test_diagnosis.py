@@ -32,6 +32,14 @@ def test_a_shift_is_measured_in_sds(model, sds):
     assert (found.aspect, found.size) == ("location", pytest.approx(sds, rel=1e-3))
 
 
+@pytest.mark.parametrize(("right", "claimed"), [(0.0, 1.0), (1.0, 0.0)])
+def test_a_mean_of_zero_is_no_multiple_of_anything(right, claimed):
+    with pm.Model() as model:
+        pm.Normal("x", right)
+    text = fault(model, stats.norm(claimed)).text
+    assert text == f"The mean of x should be {right}, not {claimed}: off by 1 sd."
+
+
 def test_an_error_with_no_known_cause_gets_its_size_and_no_guess(model):
     result = check(model, stats.norm(MEAN, 1.23 * SD))
     assert (

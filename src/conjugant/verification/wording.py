@@ -1,7 +1,7 @@
 """A wrong number in words, and its relation to the model's sizes where there is an exact one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def _text(value: Array, digits: int) -> str:
 
 def same(first: Array | float, second: Array | float) -> bool:
     """Equal to the accuracy of a fit, which chance would not give."""
-    return bool(np.abs(np.subtract(first, second)).max() <= _EXACT * np.abs(second).max())
+    return bool(np.abs(np.subtract(first, second)).max() <= _EXACT * np.abs(second).max() < np.inf)
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,11 @@ def describe(parameter: Parameter, label: str, variable: str, scales: Scales) ->
     subject = f"The {parameter.name} of {label}"
     if claimed.ndim == 2:
         return _describe_matrix(parameter, subject, variable, scales)
+    # A mean of zero is fitted as almost zero, which would pass for a multiple of the other.
+    if parameter.unit is not None and parameter.error > _EXACT:
+        dust = 1e-3 * _EXACT * np.linalg.norm(parameter.unit, axis=1).reshape(right.shape)
+        claimed, right = (np.where(np.abs(v) < dust, 0.0, v) for v in (claimed, right))
+        parameter = replace(parameter, claimed=claimed, right=right)
     should, given = shown(right, claimed)
     worst = np.unravel_index(np.abs(claimed - right).argmax(), claimed.shape)
     size = float((claimed / right if parameter.aspect == "scale" else claimed - right)[worst])
@@ -131,7 +136,7 @@ def _relation(parameter: Parameter, scales: Scales) -> str:
     ):
         if same(claimed, value) and not same(right, value):
             return f"it is {words}" + (f", as when {confused} are confused" if confused else "")
-    difference, ratio = (float(np.ravel(v)[0]) for v in (claimed - right, claimed / right))
+    difference, ratio = (np.ravel(v)[0] for v in (claimed - right, claimed / right))
     shifted, scaled = same(claimed - right, difference), same(claimed - right, (ratio - 1) * right)
     by = f"too {'large' if difference > 0 else 'small'} by {abs(difference):.4g}"
     by += " in every entry" * (claimed.size > 1)
@@ -140,7 +145,7 @@ def _relation(parameter: Parameter, scales: Scales) -> str:
     exact = scales.factor(ratio) or same(max(ratio, 1 / ratio), 2)
     if shifted and parameter.aspect == "shape" and not same(max(ratio, 1 / ratio), 2):
         return by
-    if scaled and ratio > 0 and (exact or parameter.aspect == "scale" or claimed.size > 1):
+    if scaled and 0 < ratio < np.inf and (exact or parameter.aspect == "scale" or claimed.size > 1):
         return _times(ratio, scales)
     if parameter.unit is not None:
         return ""
