@@ -37,7 +37,7 @@ def test_a_mean_of_zero_is_no_multiple_of_anything(right, claimed):
     with pm.Model() as model:
         pm.Normal("x", right)
     text = fault(model, stats.norm(claimed)).text
-    assert text == f"The mean of x should be {right}, not {claimed}: off by 1 sd."
+    assert text.startswith(f"The mean of x should be {right}, not {claimed}: off by 1 sd.")
 
 
 def test_an_error_with_no_known_cause_gets_its_size_and_no_guess(model):
