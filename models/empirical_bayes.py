@@ -36,4 +36,4 @@ def evidence_gains(settings: Gaussian, data: Data) -> Array:
         -minimize_scalar(lambda x: -log_evidence(x), bounds=(near - 0.5, near + 0.5)).fun
         for near in (best, 0.0)
     ]
-    return np.array(found) - log_evidence(0.0, refit_noise=False)
+    return np.asarray(np.subtract(found, log_evidence(0.0, refit_noise=False)))

@@ -69,7 +69,7 @@ class FastForm(ABC):
     def log_joint(self, positions: Array) -> Array:
         """The literal model's log density at `natural(positions)`, up to a constant."""
         sampled = [self.compiled.evaluate(self.memory, point)[0] for point in positions]
-        return np.array(sampled) - self.log_jacobian(positions)
+        return np.asarray(sampled - self.log_jacobian(positions))
 
     def scatter(self, count: int, rng: np.random.Generator) -> Array:
         """Test positions: typical ones, and ones up to 30 sds out in the weights."""

@@ -1,6 +1,7 @@
 """A Gaussian process at a few rows, with its value at every other row integrated out."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack, qr, solve_triangular
 
 from conjugant.arrays import Array, Points
@@ -17,7 +18,9 @@ class LatentValues(FastForm):
         prior_variance: of the kept rows.
     """
 
-    def __init__(self, gram: Array, targets: Array, mean: float, noise: float, kept: Array) -> None:
+    def __init__(
+        self, gram: Array, targets: Array, mean: float, noise: float, kept: NDArray[np.intp]
+    ) -> None:
         # f = mean + features v with v ~ N(0, I). Pivoting finds the rank, so no jitter is needed.
         sds = np.sqrt(np.diag(gram))
         units = np.where(sds > 0, sds, 1)

@@ -172,7 +172,7 @@ def _findings(run: Run, name: str, fail: float) -> list[Finding]:
         text = f"The leave-one-out log density of {label} differs by {error:+.2g}."
         return finding("location", error, text)
     if label not in scores:
-        text = f"Each quantity is right alone, but not their dependence (the {sort} of {label})."
+        text = f"Each quantity is right alone, but not jointly: the {sort} of {label} is off."
         return finding("correlation", error, text)
     shift, stretch = float(scores[label].mean()), float(scores[label].std() - 1)
     sorts = {miss[1] for miss in missed if miss[0] == label}

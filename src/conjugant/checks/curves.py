@@ -32,7 +32,8 @@ def marginal_curves(entries: Sequence[Entry], exact: Any) -> list[Marginal]:
     """`exact` is a continuous SciPy-style batch with one member for each entry."""
     batch = np.shape(exact.mean())
     ends = np.array([0.002, 0.998]).reshape(-1, *(1,) * len(batch)) + np.zeros(batch)
-    grid = np.linspace(*exact.ppf(ends), _GRID)
+    low, high = exact.ppf(ends)
+    grid = np.linspace(low, high, _GRID)
     density = np.nan_to_num(exact.pdf(grid), posinf=0)
     columns = zip(entries, grid.reshape(_GRID, -1).T, density.reshape(_GRID, -1).T, strict=True)
     return [Marginal(entry, x.tolist(), y.tolist()) for entry, x, y in columns]

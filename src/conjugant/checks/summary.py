@@ -10,7 +10,7 @@ def complete(checks: Iterable[Check], reasons: Mapping[str, str]) -> tuple[Check
     """All five checks in order, then any extra. `reasons` say why a missing one did not apply."""
     found = {check.name: check for check in checks}
     five = [
-        found.pop(name, None) or Check(name, Status.NOT_APPLICABLE, reasons[name])
+        found.pop(name) if name in found else Check(name, Status.NOT_APPLICABLE, reasons[name])
         for name in CHECKS
     ]
     return (*five, *found.values())
