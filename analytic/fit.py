@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugant.arrays import Array, Points, Seed, finite_array
-from conjugant.data import Coding, Data
+from conjugant.data import Coding, Data, column_names, numbered
 from conjugant.errors import InputError, NoClosedFormError
 from conjugant.settings import Variant
 
@@ -188,7 +188,7 @@ class Fit(ABC):
         `noise=False` gives the latent function. The result is a `Distribution`, or with
         `joint=True` a `JointDistribution`.
         """
-        design = coded_rows(new_rows, self.coding, self.columns)
+        design = coded_rows(new_rows, self.labels)
         return (self.jointly if joint else self.pointwise)(design, noise=noise)
 
     @property
@@ -205,6 +205,10 @@ class Fit(ABC):
         if not isinstance(data, Data):
             raise InputError("The rows must come from conjugant.read or conjugant.Data.")
         require_same_columns(self.labels, data)
+
+    @abstractmethod
+    def require_fitted(self, data: Data) -> None:
+        """Refuse rows that are not among the fitted ones."""
 
     def require_same_model(self, other: Fit) -> None:
         """Refuse to merge with a fit of other columns or under other settings."""
@@ -236,9 +240,16 @@ class Fit(ABC):
         return "\n".join(lines)
 
 
-def coded_rows(new_rows: Any, coding: Coding | None, columns: int) -> Array:
+def coded_rows(new_rows: Any, labels: Labelled) -> Array:
     """(rows, columns) design rows for new inputs, coded as the training data were."""
-    design = finite_array(coding.design(new_rows) if coding else new_rows, "The new rows")
+    columns = len(labels.names)
+    if labels.coding:
+        new_rows = labels.coding.design(new_rows)
+    elif (given := column_names(new_rows)) and not _unnamed(labels.names):
+        if missing := [name for name in labels.names if name not in given]:
+            raise InputError(f"The new rows have no column {missing[0]!r}.")
+        new_rows = new_rows[list(labels.names)]
+    design = finite_array(new_rows, "The new rows")
     if design.ndim == 1:
         design = design[:, None] if columns == 1 else design[None, :]
     if design.ndim != 2 or design.shape[1] != columns:
@@ -270,8 +281,10 @@ def require_same_columns(mine: Labelled, theirs: Labelled) -> None:
 
 
 def _require_same_names(fitted: tuple[str, ...], given: tuple[str, ...], what: str) -> None:
-    def unnamed(names: tuple[str, ...]) -> bool:
-        return names == ("t",) or all(name[1:] == str(j) for j, name in enumerate(names))
-
-    if fitted != given and (len(fitted) != len(given) or not (unnamed(given) or unnamed(fitted))):
+    if fitted != given and (len(fitted) != len(given) or not (_unnamed(given) or _unnamed(fitted))):
         raise InputError(f"The fit has the {what} {list(fitted)}, but these are {list(given)}.")
+
+
+def _unnamed(names: tuple[str, ...]) -> bool:
+    """Whether these are the names that `Data` gives to bare arrays."""
+    return names in (numbered("w", len(names)), numbered("t", len(names)))

@@ -78,6 +78,10 @@ class GaussianProcessFit(Fit):
     def evidence_comparable(self) -> bool:
         return True
 
+    def require_fitted(self, data: Data) -> None:
+        self.require_same_columns(data)
+        fitted_places(self.data, data)
+
     def update(self, data: Data) -> Self:
         self.require_same_columns(data)
         mine = self.data

@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugant.analytic.factor import Factor
+from conjugant.analytic.factor import Factor, target_columns
 from conjugant.analytic.fit import Fit
 from conjugant.analytic.solve import ImproperError
+from conjugant.analytic.triangles import unit_columns
 from conjugant.arrays import Array
 from conjugant.data import Data
 from conjugant.errors import InputError
@@ -19,6 +20,8 @@ from conjugant.settings import Variant
 
 DELICATE = 1e-4
 """A difference this small, relative to its terms, has lost too many digits to be relied on."""
+_SAME = 1e-9
+_NOT_FITTED = "These are not rows that were fitted; score new rows with predict."
 
 
 class LinearFit(Fit):
@@ -61,11 +64,23 @@ class LinearFit(Fit):
         self.require_same_model(other)
         return self.refit(self.factor.merge(other.factor))
 
+    def require_fitted(self, data: Data) -> None:
+        """Without the rows themselves, only all of them together can be recognised."""
+        self.require_same_columns(data)
+        if self.data is not None:
+            fitted_places(self.data, data)
+        elif data.rows >= self.rows:
+            ours, theirs = (np.c_[f.design, f.targets] for f in (self.factor, Factor.of(data)))
+            ours, sizes = unit_columns(ours)
+            theirs = theirs / sizes
+            if data.rows > self.rows or np.abs(ours.T @ ours - theirs.T @ theirs).max() > _SAME:
+                raise InputError(_NOT_FITTED)
+
     def loo(self, data: Data | None = None) -> Array:
         data = self.data if data is None else data
         if data is None:
             raise InputError("This fit keeps no rows: pass the fitted rows to loo.")
-        self.require_same_columns(data)
+        self.require_fitted(data)
         with np.errstate(all="ignore"):
             values = self.quick_loo(data)
         doubtful = np.flatnonzero(np.isnan(values))
@@ -95,13 +110,19 @@ class LinearFit(Fit):
 
 def fitted_places(fitted: Data, some: Data) -> NDArray[np.intp]:
     """Where each of `some` rows stands among the `fitted` ones."""
-    leading = fitted.targets if fitted.outputs == 1 else fitted.targets[:, 0]
-    places = np.empty(some.rows, dtype=np.intp)
-    for index, (row, target) in enumerate(zip(some.design, some.targets, strict=True)):
-        found = np.flatnonzero(leading == np.ravel(target)[0])
-        same = (fitted.targets[found] == target).reshape(len(found), fitted.outputs).all(axis=1)
-        found = found[same & (fitted.design[found] == row).all(axis=1)]
-        if not len(found):
-            raise InputError("loo takes rows that were fitted; score new rows with predict.")
-        places[index] = found[0]
-    return places
+    if some is fitted or all(
+        np.array_equal(getattr(some, part), getattr(fitted, part)) for part in ("targets", "design")
+    ):
+        return np.arange(fitted.rows)
+
+    def keys(data: Data) -> list[bytes]:
+        return [
+            row.tobytes() for row in np.c_[data.design, data.targets] + 0.0
+        ]  # No negative zero.
+
+    near = np.flatnonzero(np.isin(target_columns(fitted)[:, 0], target_columns(some)[:, 0]))
+    places = dict(zip(keys(fitted.take(near)), near, strict=True))
+    try:
+        return np.array([places[key] for key in keys(some)], dtype=np.intp)
+    except KeyError:
+        raise InputError(_NOT_FITTED) from None

@@ -137,11 +137,10 @@ def _right_inverse(rows: Array) -> Array:
 
 def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     """Full U, values and V of a tall matrix, with small values as accurate as large ones."""
-    left, values, right = linalg.svd(matrix)
     sizes = lengths(matrix)
-    if not matrix.any() or values[0] < 1e4 * values[-1]:
-        return left, values, right.T
-    if len(sizes) > 200 and sizes.max() < 1e2 * sizes.min():
+    # The usual method's error goes with the longest column, which the others must therefore match.
+    if sizes.max(initial=0) <= (4 if len(sizes) <= 200 else 100) * sizes.min(initial=np.inf):
+        left, values, right = linalg.svd(matrix)
         return left, values, right.T
     # Jacobi's method is slower, but indifferent to the units of the columns.
     values, left, right, work, _, failed = lapack.dgejsv(matrix, joba=2, jobu=1, jobr=0, jobp=0)

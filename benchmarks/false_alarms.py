@@ -44,6 +44,7 @@ def trial(job: tuple[int, int]) -> tuple[str, cj.Result, dict[str, float]]:
     scores = defaultdict(list)
     for tests in (tests for group in runs[0].tests.values() for tests in group):
         scores[tests.sort] += list(-np.sign(tests.z) * special.ndtri(tests.p / 2))
+    scores.pop("farthest draw", None)  # A bound, which has no null distribution.
     picked = {sort: float(rng.choice(values)) for sort, values in scores.items() if values}
     return name, cj.Result(**{**vars(result), "draws": None}), picked
 

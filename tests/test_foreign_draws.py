@@ -142,7 +142,7 @@ def test_stan_rows_that_no_comment_marks(tmp_path, settings, kept, kind):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.csv", "x,y\n1,2\n", "not CmdStan output"),
+        ("a.csv", "# model = m\nx,y\n1,2\n", "not CmdStan output"),
         ("a.csv", "lp__,w\n1,2\n1,", "cut short"),
         ("a.csv", "lp__,w\n1,word\n", "cannot be read as CmdStan CSV"),
         ("a.csv", "lp__,w\n", "no draws"),

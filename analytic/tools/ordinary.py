@@ -82,7 +82,7 @@ class LeastSquares:
 
     def predict(self, new_rows: Any) -> Array:
         """The fitted function at new inputs, coded as the training data were."""
-        return coded_rows(new_rows, self.data.coding, self.data.weights) @ self.weights
+        return coded_rows(new_rows, self.data) @ self.weights
 
 
 def least_squares(data: Data, *, minimum_norm: bool = False) -> LeastSquares:

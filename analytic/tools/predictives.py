@@ -42,7 +42,7 @@ def three_predictives(
         raise InputError(
             f"The fit is of {counted(fit.rows, 'row')}, but the data have {data.rows}."
         )
-    design = coded_rows(new_rows, fit.coding, fit.columns)
+    design = coded_rows(new_rows, fit.labels)
     classical, mode = least_squares(data, minimum_norm=minimum_norm), fit.mode
     if known := getattr(fit.model_settings, "noise_precision", None):
         ml_sd = map_sd = known**-0.5

@@ -22,7 +22,7 @@ class EquivalentKernel:
 
     def features(self, rows: Any) -> Array:
         """(rows, weights) vectors whose inner products are the kernel."""
-        return self.fit.solution.root.project(coded_rows(rows, self.fit.coding, self.fit.columns))
+        return self.fit.solution.root.project(coded_rows(rows, self.fit.labels))
 
     def __call__(self, rows: Any, others: Any) -> Array:
         """(rows, others)."""

@@ -46,7 +46,7 @@ class Data:
     Attributes:
         design: (rows, weights).
         targets: (rows,), or (rows, outputs) for several outputs.
-        names: one for each column of the design.
+        names: one for each column of the design; by default a data frame's own.
         target_names: one for each output.
         predictor: name and raw values of the only predictor, when the whole design is a function
             of one numeric input. Figures draw curves along it.
@@ -81,10 +81,11 @@ class Data:
                 f"The design has {len(matrix)} rows, but the targets have shape {values.shape}."
             )
         outputs = values.shape[1] if values.ndim == 2 else 1
+        target_names = column_names(targets) if target_names is None else target_names
         self.__dict__.update(
             design=matrix,
             targets=values,
-            names=_labels(names, "w", matrix.shape[1]),
+            names=_labels(column_names(design) if names is None else names, "w", matrix.shape[1]),
             target_names=_labels(target_names, "t", outputs),
             coding=coding,
             predictor=predictor,
@@ -135,14 +136,20 @@ class Data:
         return f"Data({self.rows} rows: {', '.join(self.target_names)} on {', '.join(self.names)})"
 
 
+def column_names(values: Any) -> list[str] | None:
+    """Those of a data frame, unless its columns are merely numbered."""
+    names = getattr(values, "columns", None)
+    return None if names is None or not all(isinstance(n, str) for n in names) else list(names)
+
+
 @lru_cache
-def _numbered(stem: str, count: int) -> tuple[str, ...]:
+def numbered(stem: str, count: int) -> tuple[str, ...]:
     return (stem,) if (stem, count) == ("t", 1) else tuple(f"{stem}{j}" for j in range(count))
 
 
 def _labels(given: Sequence[str] | None, stem: str, count: int) -> tuple[str, ...]:
     if given is None:
-        return _numbered(stem, count)
+        return numbered(stem, count)
     labels = tuple(map(str, given))
     if len(labels) != count or len(set(labels)) != count:
         raise InputError(f"{count} different names are needed, but {list(labels)} were given.")

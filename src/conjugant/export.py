@@ -33,6 +33,7 @@ def to_datatree(
         inputs = getattr(fit.labels, "design", ())
         if "f" in fit.posterior.variables and not np.array_equal(inputs, data.design):
             raise InputError("A Gaussian process needs its fitted rows, in the order fitted.")
+        fit.require_fitted(data)
         limits.DRAW_CELLS.enforce(chains * draws * data.targets.size, "The log likelihood")
     rng = np.random.default_rng(seed)
     points = fit.posterior.rvs(chains * draws, rng)
@@ -46,7 +47,7 @@ def to_datatree(
         for group, values in drawn.items()
     }
     if data is not None:
-        groups["observed_data"] = {"t": data.targets}
+        groups["observed_data"] = {"t": data.targets.reshape(replicates.shape[1:])}
     several = ["output"] * ("w" in points and points["w"].ndim == 3)
     axes = {
         "w": ["coef", *several],

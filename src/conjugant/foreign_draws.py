@@ -14,8 +14,10 @@ from conjugant.arrays import Array
 from conjugant.draws import Draws, Kind
 from conjugant.errors import InputError
 from conjugant.foreign_names import Labels, Names, Variables, parse_names
-from conjugant.stan_csv import read_stan_csv
+from conjugant.stan_csv import is_stan_csv, read_stan_csv
+from conjugant.tabled_draws import read_tables
 
+_TABLES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx"}
 _INDEPENDENT = {"variational", "laplace", "advi", "fullrank-advi"}
 
 
@@ -29,8 +31,8 @@ def load_draws(
     """The variables in `shapes`, each (chain, draw, *shape), from anyone's output.
 
     Args:
-        against: a DataTree or Dataset, a netCDF file, CmdStan CSV files, or a mapping of arrays
-            that are (chain, draw, ...) or (draw, ...).
+        against: a DataTree or Dataset, a netCDF file, CmdStan CSV files, tables with a row for each
+            draw, or a mapping of arrays that are (chain, draw, ...) or (draw, ...).
         names: for each of our names, theirs, a list of theirs to join, or a function of their
             variables; or text such as "w=alpha,beta" and "noise_precision=sigma^-2".
         kind: what the first axis holds, if the output does not say. Markov chains are assumed.
@@ -68,13 +70,16 @@ def load_draws(
 def _open(against: Any, files: ExitStack) -> Any:
     given = [against] if isinstance(against, str | PathLike) else against
     if not isinstance(given, list | tuple) or not all(isinstance(p, str | PathLike) for p in given):
-        return against
+        return read_tables([against]) if hasattr(against, "columns") else against
     paths = [Path(path) for path in given]
     if missing := [path for path in paths if not path.is_file()]:
         raise InputError(f"There is no file {missing[0]}.")
-    stan = {path.suffix.lower() for path in paths} == {".csv"}
-    if not stan and len(paths) != 1:
-        raise InputError("Give one netCDF file, or CmdStan CSV files with one chain in each.")
+    tabled = {path.suffix.lower() for path in paths} <= _TABLES
+    if not tabled and len(paths) != 1:
+        raise InputError("Give one netCDF file, or CSV files with one chain in each.")
+    stan = tabled and any(map(is_stan_csv, paths))
+    if tabled and not stan:
+        return read_tables(paths)
     try:
         if stan:
             return read_stan_csv(paths)
@@ -97,7 +102,7 @@ def _groups(source: Any) -> tuple[Any, Any]:
         return source.children.get("posterior", source).to_dataset(), stats.to_dataset()
     if not isinstance(source, Mapping):
         raise InputError(
-            "against must be a DataTree, a Dataset, a netCDF file, CmdStan CSV files or a mapping "
+            "Draws must be a DataTree, a Dataset, a data frame, netCDF or CSV files or a mapping "
             f"of arrays, not a {type(source).__name__}."
         )
     return source, {}

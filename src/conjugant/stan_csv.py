@@ -17,6 +17,12 @@ from conjugant.errors import InputError
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S+)")
 
 
+def is_stan_csv(path: Path) -> bool:
+    """By its opening comment, or else by its log density's column."""
+    with path.open("rb") as file:
+        return re.match(rb"#|(.*,)?(lp|log_p)__\b", file.read(1 << 16)) is not None
+
+
 def read_stan_csv(paths: Sequence[Path]) -> Any:
     """The draws after warm-up. Axes are labelled from 1, as in Stan; `attrs` holds the method."""
     limits.FILE_BYTES.enforce(sum(path.stat().st_size for path in paths), "Reading these files")

@@ -104,7 +104,7 @@ def _run(
     def told_by(place: int) -> Progress | None:
         """A callback cannot follow a job to a worker."""
         heading = f"{cases[place].label} ({place + 1} of {len(cases)})"
-        return None if executor else lambda stage: tell(f"{heading}: {stage}")
+        return None if executor else lambda stage: tell(f"{heading}: {stage.partition(': ')[2]}")
 
     jobs = [partial(_compare, c, seed, told_by(place), options) for place, c in enumerate(cases)]
     outcomes: dict[int, Result | Exception] = {}

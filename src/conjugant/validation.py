@@ -12,6 +12,8 @@ from conjugant.errors import InputError
 
 _POSITIVE, _NOT_NEGATIVE, _SEMIDEFINITE, _ANY = "positive", "zero or more", "semidefinite", "any"
 
+_LARGEST_SHAPE = 1e9
+
 # name: (most axes, rule)
 _RULES = {
     "prior_mean": (2, _ANY),
@@ -94,6 +96,11 @@ def _checked(name: str, value: Any) -> float | Array:
     elif rule != _ANY and (array <= 0 if rule == _POSITIVE else array < 0).any():
         wanted = _POSITIVE if rule == _POSITIVE else _NOT_NEGATIVE
         raise InputError(f"{name} must be {wanted}, not {array.min():g}.")
+    if name in ("shape", "hyper_shape", "dof") and array > _LARGEST_SHAPE:
+        raise InputError(
+            f"{name} must be at most {_LARGEST_SHAPE:g}, or the evidence is lost to rounding: "
+            "to fix a precision, use a variant in which it is known."
+        )
     array.flags.writeable = False
     return array if array.ndim else float(array)
 

@@ -93,3 +93,28 @@ def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):
     targets = design @ rng.normal(size=(8, outputs)) + rng.normal(size=(20_000, outputs)) / 10
     exact = pair_up(VARIANTS[name](), cj.Data(design, targets)).exact_checks(rng)
     assert {c.status for c in (exact.identity.check, exact.fast_form, *exact.others)} == {"pass"}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("precision", [1e4, 1e6, 1e9])
+def test_rows_far_beyond_the_stated_noise_are_not_left_out_by_importance_sampling(precision):
+    result = cj.compare(cj.Flat(noise_precision=precision), cj.datasets.manatees(), seed=0)
+    assert result.verdict == "agree", result
+
+
+@pytest.mark.parametrize("vague", [1e-3, 1e-6])
+@pytest.mark.parametrize("signal", [0.0, 1.0, 3.0, 30.0])
+def test_moments_that_stem_from_a_faint_far_mode_are_no_fault(vague, signal):
+    rng = np.random.default_rng(0)
+    data = cj.Data(np.c_[np.ones(20), rng.normal(size=20)], 100 * (signal + rng.normal(size=20)))
+    pairing = pair_up(cj.Hierarchical(hyper_shape=vague, hyper_rate=vague), data)
+    assert pairing.moment_faults() == {"posterior": [], "predictive": []}
+
+
+@pytest.mark.parametrize("variant", [cj.Hierarchical, cj.SemiConjugate, cj.EmpiricalBayes])
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_in_unlike_units_keep_to_the_rounding_bound(variant, seed):
+    rng = np.random.default_rng(seed)
+    design = rng.normal(size=(85, 4)) + rng.normal(size=(85, 1))
+    data = cj.Data(design * [17, 0.05, 60, 0.03], design.sum(axis=1) / 4 + rng.normal(size=85))
+    assert pair_up(variant(), data).exact_checks(rng).identity.check.status == "pass"

@@ -184,3 +184,23 @@ def test_draws_that_are_no_precision_never_agree(spoilt, data):
     exact["noise_precision"][7] = spoilt
     chains = {name: values.reshape(4, 1000, *values.shape[1:]) for name, values in exact.items()}
     assert cj.compare(cj.Reference(), data, against=chains, seed=0).verdict == "inconclusive"
+
+
+def chains_of(points):
+    return {name: values.reshape(4, -1, *values.shape[1:]) for name, values in points.items()}
+
+
+@pytest.mark.parametrize("wild", [1e6, -30.0])
+def test_one_wild_draw_fails(wild, data):
+    draws = chains_of(cj.fit(cj.Reference(), data).posterior.rvs(8000, 0))
+    draws["w"][2, 0, 1] = wild
+    result = cj.compare(cj.Reference(), data, against=draws, seed=0)
+    assert failed(result) == {"posterior"}
+    assert result.diagnosis.startswith("1 of the draws of w[x] lies far out")
+
+
+def test_exact_antithetic_draws_agree(data):
+    fit = cj.fit(GAUSSIAN, data)
+    w = fit.posterior.rvs(4000, 0)["w"]
+    draws = {"w": np.stack([w, 2 * fit.mean - w], axis=1).reshape(4, -1, 2)}
+    assert cj.compare(GAUSSIAN, data, against=draws, seed=0).verdict == "agree"

@@ -251,3 +251,10 @@ def test_observations_may_lend_their_shape():
         y = pm.Data("data", np.zeros(4))
         pm.Normal("y", pm.Normal("mu"), observed=y, shape=y.shape)
     assert closed_form(model, claim(), simulations=100).verdict == "agree"
+
+
+def test_a_prior_so_vague_that_the_noise_is_rounded_away_is_inconclusive():
+    variant = cj.Gaussian(prior_precision=1e-30, noise_precision=25.0)
+    result = cj.calibrate(variant, mcmc=False, simulations=200, seed=0)
+    assert result.verdict == "inconclusive"
+    assert "lost to rounding" in result.diagnosis

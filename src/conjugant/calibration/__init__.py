@@ -23,7 +23,7 @@ from conjugant.data import Data
 from conjugant.draws import Progress
 from conjugant.errors import InputError
 from conjugant.provenance import provenance, settle_seed
-from conjugant.records import Check, Sensitivity, Status, Subject
+from conjugant.records import Check, Sensitivity, Status
 from conjugant.result import Result
 from conjugant.settings import Variant
 
@@ -136,16 +136,7 @@ def _result(
         settings["failed_fits"] = failed_fits
     fitted = None
     if isinstance(study, VariantStudy):
-        settings, data = study.variant.as_dict() | settings, study.given
-        origin = data.origin
-        fitted = Subject(
-            data.rows,
-            data.names,
-            data.target_names,
-            origin.path,
-            origin.formula,
-            origin.dropped_rows,
-        )
+        settings, fitted = study.variant.as_dict() | settings, study.given.subject
     return Result(
         kind="calibration",
         variant=study.name,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from conjugant.arrays import Array
-from conjugant.calibration.ranks import KEPT, Outcome
+from conjugant.calibration.ranks import KEPT, LOST, Outcome
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER
 from conjugant.calibration.uniformity import ASPECTS, p_values, scores_of, smallest_errors
 from conjugant.records import Check, Finding, Status, number
@@ -26,25 +26,37 @@ _MOST_REASONS = 20
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """`ranks` is (simulations, quantities), with NaN where the fit failed."""
+    """`ranks` is (simulations, quantities), with NaN where the fit failed.
+
+    `lost` counts the fits that failed by their true values, which skews the others' ranks.
+    """
 
     name: str
     labels: Sequence[str]
     ranks: Array
+    lost: int = 0
 
     @classmethod
     def of(cls, name: str, labels: Sequence[str], outcomes: Sequence[Outcome]) -> "Side":
         failed = [np.nan] * len(labels)
-        return cls(name, labels, np.array([each.ranks.get(name, failed) for each in outcomes]))
+        ranks = np.array([each.ranks.get(name, failed) for each in outcomes])
+        return cls(name, labels, ranks, sum(each.failures.get(name) == LOST for each in outcomes))
 
     def judge(self, sides: int) -> tuple[Check, list[Finding]]:
-        """A fit fails by its data, not by its true values, so the rest are still uniform."""
+        """Fits that fail by their data alone leave the rest uniform."""
         ranks = self.ranks[np.isfinite(self.ranks[:, 0])]
         count, tests = len(ranks), sides * len(ASPECTS) * len(self.labels)
         if not count:
             return Check(
                 self.name, Status.INCONCLUSIVE, f"Every fit of the {self.name} failed."
             ), []
+        # Fewer than this many cannot move a mean rank by half its standard error.
+        if self.lost > np.sqrt(count) / 4:
+            summary = (
+                f"In {self.lost:,} simulations the prior gave values so extreme that the data lost "
+                "their noise to rounding: calibrate under a narrower prior."
+            )
+            return Check(self.name, Status.INCONCLUSIVE, summary), []
         adjusted = np.minimum(p_values(ranks, SLACK[self.name]) * tests, 1)
         mean, sd = smallest_errors(count, KEPT, FALSE_ALARMS / tests, SLACK[self.name])
         least = float(adjusted.min())

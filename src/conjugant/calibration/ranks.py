@@ -19,6 +19,9 @@ LENGTHS = (200, 600, 2400, 9600)
 _ENOUGH = 1.25 * KEPT
 """The least ESS to thin from, with a margin for the error of its estimate."""
 _RESOLUTION = 100 * EPS
+_FRAGILE = 0.05
+"""If rounding the true values moves their log likelihood this much, the data hold no noise."""
+LOST = "the likelihood of the true values was lost to rounding"
 
 
 class UnhealthyError(Exception):
@@ -84,17 +87,21 @@ class Simulation:
         return np.asarray((below + ties * self._rngs[side].random(len(values))) / (KEPT + 1))
 
     def _evaluate(self, draws: Points) -> Array:
+        # A copy of the truth that is off in its last digit goes first, and is dropped below.
         points = {
-            name: np.concatenate([true[None], draws[name]]) for name, true in self.truth.items()
+            name: np.concatenate(
+                [[true * (1 - EPS) if true.dtype.kind == "f" else true, true], draws[name]]
+            )
+            for name, true in self.truth.items()
         }
         if not all(np.isfinite(values).all() for values in points.values()):
             raise UnhealthyError("some draws were not finite")
         likelihood = self._study.simulator.log_likelihood(self.observed, points)
-        if not np.isfinite(likelihood[0]):
-            raise UnhealthyError("the likelihood of the true values was lost to rounding")
+        if not np.isfinite(likelihood[1]) or _FRAGILE < abs(likelihood[1] - likelihood[0]) < np.inf:
+            raise UnhealthyError(LOST)
         # NaN marks a draw outside the support, which explains the data worst of all.
         columns = [values.reshape(len(values), -1) for values in points.values()]
-        return np.column_stack([*columns, np.fmax(likelihood, -np.inf)]).T
+        return np.column_stack([*columns, np.fmax(likelihood, -np.inf)])[1:].T
 
 
 def run_simulation(study: Study, seed: int, index: int) -> Outcome:

@@ -10,11 +10,13 @@ from conjugant.checks.loo import LARGEST_K, LeaveOneOut, loo_tests
 from conjugant.checks.mixing import Health, examine
 from conjugant.checks.monte_carlo import Batches
 from conjugant.checks.quantities import Quantities
-from conjugant.checks.statistics import Tests, dependence_tests, marginal_tests
+from conjugant.checks.statistics import Tests, dependence_tests, marginal_tests, stray_tests
 from conjugant.checks.table import row, tabulate
 from conjugant.draws import Draws
 from conjugant.exhibits import Ecdf
 from conjugant.records import Check, Finding, Row, Sampling, Sensitivity, Status, number
+
+_STRAY_SCORE = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,7 @@ def measure(seen: Observation) -> Run:
     for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
         for group in groups:
             tests[name] += marginal_tests(group, batches)
+    tests["posterior"] += [found for group in seen.posterior for found in stray_tests(group)]
     if seen.joint and len(seen.joint.labels) > 1:
         tests["posterior"] += marginal_tests(seen.joint, batches)[:2]
         tests["posterior"].append(dependence_tests(seen.joint, batches))
@@ -141,6 +144,8 @@ def _check(run: Run, name: str, fail: float, doubt: float) -> Check:
     z, p = abs(worst.z[j]), run.p_of(name)
     figures = {"statistics": float(count), "largest_z": number(z), "adjusted_p": p}
     where = f"the {worst.sort} of {worst.labels[j]} is {z:.1f} Monte Carlo errors off"
+    if worst.sort == "farthest draw":
+        where = f"some draws of {worst.labels[j]} lie where next to none should"
     if p < fail:
         return Check(name, Status.FAIL, f"Healthy draws miss: {where}.", figures)
     if p < doubt:
@@ -180,6 +185,14 @@ def _findings(run: Run, name: str, fail: float) -> list[Finding]:
         size = f"{abs(shift):.2g} sd" if abs(shift) < 7 else "more than 7 sd"
         text = f"The draws of {label} lie {size} too {'high' if shift > 0 else 'low'}."
         return finding("location", shift, text)
+    if sorts == {"farthest draw"}:
+        farthest = float(np.abs(scores[label]).max())
+        count = int((np.abs(scores[label]) > min(farthest, _STRAY_SCORE) - 1e-9).sum())
+        text = (
+            f"{count:,} of the draws of {label} {'lies' if count == 1 else 'lie'} far out in a "
+            "tail, as when a starting point or warm-up is kept."
+        )
+        return finding("shape", farthest, text)
     if "sd" in sorts:
         how = "wide" if stretch > 0 else "narrow"
         text = f"The draws of {label} are too {how}: {1 + stretch:.2f} times the exact sd."

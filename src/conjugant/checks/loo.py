@@ -11,6 +11,7 @@ from conjugant.checks.statistics import Tests
 
 LARGEST_K = 0.33
 """Past this Pareto k the weights have no third moment, and the estimate's error is not normal."""
+_FEWEST_WEIGHTS = 100
 _MOST_DOF = 20
 """The error is itself estimated from a few large weights, so z has heavier tails than usual."""
 
@@ -36,8 +37,12 @@ def loo_tests(loo: LeaveOneOut, batches: Batches) -> tuple[Tests, Array]:
     # Relative to the exact value, so that the estimate should be 0 whatever the units.
     relative = loo.log_likelihood[rows] - loo.exact[rows, None, None]
     flat = relative.reshape(len(rows), loo.log_likelihood[0].size)
-    smoothed, k = array_stats.psislw(flat, axis=-1) if len(rows) else (flat, np.empty(0))
-    judged = k < LARGEST_K
+    with np.errstate(all="ignore"):
+        smoothed, k = array_stats.psislw(flat, axis=-1) if len(rows) else (flat, np.empty(0))
+        # Where one draw has all the weight, the fit of the tail fails and k says nothing.
+        raw = np.exp(flat.min(axis=1, keepdims=True) - flat)
+        shared = raw.sum(axis=1) ** 2 > _FEWEST_WEIGHTS * np.vecdot(raw, raw)
+    judged = (k < LARGEST_K) & shared & np.isfinite(smoothed).all(axis=1)
     rows, flat, smoothed = rows[judged], flat[judged], smoothed[judged]
 
     weights = np.exp(smoothed - smoothed.max(axis=1, keepdims=True))

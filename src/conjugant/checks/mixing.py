@@ -33,9 +33,10 @@ def examine(draws: Draws, labels: Sequence[str], values: Array) -> Health:
     chains, length = draws.shape
     total = chains * length
     if not np.isfinite(values).all():
-        return Health("some draws are not finite", 0)
+        return Health("some draws are not finite, or are no possible values", 0)
     if total < FEWEST_EFFECTIVE or (draws.kind == "chains" and length < _SHORTEST_CHAIN):
-        return Health(f"{chains} x {length} draws are too few", 0)
+        swapped = "; the axes must be (chain, draw)" * (chains > length)
+        return Health(f"{chains} x {length} draws are too few{swapped}", 0)
     if draws.kind == "independent":
         return Health(None, total)
     scores = _rank_scores(values)

@@ -13,8 +13,8 @@ from conjugant.arrays import EPS, Array
 from conjugant.checks.quantities import LEVELS
 from conjugant.records import Finding, number
 
-_STEP = 0.25
-_RADII = np.exp(np.arange(-9, 12, _STEP))
+_QUICK, _THOROUGH = np.arange(-9, 12, 0.25), np.arange(-30, 100, 0.1)
+"""Logs of radii. A variance may stem from a far, faint mode, so a fault must show on both."""
 _FLOOR = 2e-3
 """Covers the ends that the radii leave out, and the error of a central difference."""
 
@@ -23,32 +23,41 @@ def moment_faults(
     labels: Sequence[str], exact: Any, mean: Array | None = None, sd: Array | None = None
 ) -> list[Finding]:
     """`mean` and `sd` default to the distribution's own. At most one finding, the plainest."""
-    stated_mean = np.asarray(exact.mean() if mean is None else mean)
-    stated_sd = np.asarray(exact.std() if sd is None else sd)
+    mean = np.asarray(exact.mean() if mean is None else mean)
+    sd = np.asarray(exact.std() if sd is None else sd)
+    return _faults(labels, exact, mean, sd, _QUICK) and _faults(labels, exact, mean, sd, _THOROUGH)
+
+
+@np.errstate(all="ignore")
+def _faults(
+    labels: Sequence[str], exact: Any, stated_mean: Array, stated_sd: Array, logs: Array
+) -> list[Finding]:
     axes = (-1,) + (1,) * stated_mean.ndim
     low, centre, high = exact.ppf(LEVELS.reshape(axes) + np.zeros(stated_mean.shape))
-    unit, radii = (high - low) / 3, _RADII.reshape(axes)
+    unit, radii = (high - low) / 3, np.exp(logs).reshape(axes)
     above, below = exact.sf(centre + radii * unit), exact.cdf(centre - radii * unit)
     # E[y] and E[y²] are integrals of the tail probabilities, here over the log of the radius.
-    first, first_error = _integrate(radii * (above - below))
-    second, second_error = _integrate(2 * radii**2 * (above + below))
-    nudge = 1e-3 * unit
-    with np.errstate(all="ignore"):
-        slope = (exact.cdf(centre + nudge) - exact.cdf(centre - nudge)) / (2 * nudge)
-        spread = np.sqrt(second - first**2)
-        rounding = 1e4 * EPS * np.abs(centre) / unit
-        slack = _FLOOR + rounding + first_error
-        gaps = (
-            (
-                "mean",
-                (stated_mean - centre) / unit - first,
-                slack,
-                stated_mean,
-                centre + first * unit,
-            ),
-            ("sd", stated_sd / unit - spread, slack + second_error, stated_sd, spread * unit),
-            ("density", exact.pdf(centre) / slope - 1, 5 * slack, exact.pdf(centre), slope),
-        )
+    first, first_error = _integrate(radii * (above - below), logs[1] - logs[0])
+    second, second_error = _integrate(2 * radii**2 * (above + below), logs[1] - logs[0])
+    # Away from the centre, where a mixture of scales can have a spike that no step resolves.
+    nudge = 2e-3 * (high - centre)
+    slope, coarse = (
+        (exact.cdf(high + step) - exact.cdf(high - step)) / (2 * step)
+        for step in (nudge, 2 * nudge)
+    )
+    spread, density = np.sqrt(second - first**2), exact.pdf(high)
+    rounding = 1e4 * EPS * np.abs(centre) / unit
+    slack = (
+        _FLOOR * np.fmax(1, np.where(np.isfinite(stated_sd), spread, first))
+        + rounding
+        + first_error
+    )
+    bend = 5 * _FLOOR + 2 * np.abs(coarse / slope - 1) + 100 * EPS * np.abs(high) / nudge
+    gaps = (
+        ("mean", (stated_mean - centre) / unit - first, slack, stated_mean, centre + first * unit),
+        ("sd", stated_sd / unit - spread, slack + second_error, stated_sd, spread * unit),
+        ("density", density / slope - 1, bend, density, slope),
+    )
     for what, gap, allowed, stated, implied in gaps:
         if (wrong := np.flatnonzero(np.isfinite(gap) & (np.abs(gap) > allowed))).size:
             j = wrong[0]
@@ -63,7 +72,7 @@ def moment_faults(
     return []
 
 
-def _integrate(terms: Array) -> tuple[Array, Array]:
+def _integrate(terms: Array, step: float) -> tuple[Array, Array]:
     """The trapezoid rule, with an error from halving it and from the tail that it leaves out."""
-    total, coarse = _STEP * terms.sum(axis=0), 2 * _STEP * terms[::2].sum(axis=0)
+    total, coarse = step * terms.sum(axis=0), 2 * step * terms[::2].sum(axis=0)
     return total, 2 * np.abs(total - coarse) + 100 * np.abs(terms[-1])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtr, ndtri, stdtr
 
 from conjugant.arrays import Array
 from conjugant.checks.monte_carlo import Batches
@@ -13,20 +13,23 @@ from conjugant.checks.quantities import Quantities
 _TAIL = 0.05
 _MOST_CROSSED = 60
 _MOST_SKEW_GUARD = 3.0
+_LEAST_ERROR = 0.25
+"""As a share of that of independent draws. Antithetic ones have none, and rounding would show."""
+_STRAY = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Tests:
     """Statistics of one sort, each Student's t with `dof` degrees of freedom if all is right.
 
-    `sort` is one of those in `marginal_tests`, or "dependence" or "log density".
+    `sort` names the statistic, such as "mean" or "lower tail".
     """
 
     sort: str
     labels: Sequence[str]
     error: Array
     standard_error: Array
-    dof: int
+    dof: float
 
     @property
     def z(self) -> Array:
@@ -57,10 +60,28 @@ def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
         # In a skewed series a low average comes with a low spread, which would inflate z.
         seen = np.einsum("qbl,qbl->q", series, series) / batches.size - average**2
         guard = np.clip(variance / np.maximum(seen, 1e-12), 1, _MOST_SKEW_GUARD**2)
-        squared = np.where(error > 0, error**2 * guard, variance / batches.size)
+        independent = variance / batches.size
+        squared = np.where(error > 0, error**2 * guard, independent)
+        squared = np.maximum(squared, _LEAST_ERROR**2 * independent)
         error = np.sqrt(squared + variance / quantities.reference_size)
         tests.append(Tests(sort, quantities.labels, average - expected, error, batches.count - 1))
     return tests
+
+
+def stray_tests(quantities: Quantities) -> list[Tests]:
+    """Single draws that lie where none should. They ruin a mean, yet hardly move a mean score.
+
+    The chance of one is at most the number of draws times that of each, however they depend on one
+    another. That is a bound with no null distribution, so only the suspects become statistics.
+    """
+    low, _, high = quantities.quantiles[..., None, None]
+    # A draw that merely rounds to the end of its support has an extreme score too.
+    far = (quantities.values > 1.5 * high - low / 2) | (quantities.values < 1.5 * low - high / 2)
+    chance = far[0].size * ndtr(-np.abs(quantities.scores).max(axis=(1, 2), where=far, initial=0))
+    suspects = np.flatnonzero(2 * chance < _STRAY)
+    labels = [quantities.labels[j] for j in suspects]
+    tests = Tests("farthest draw", labels, -ndtri(chance[suspects]), np.ones(len(labels)), np.inf)
+    return [tests] if labels else []
 
 
 def dependence_tests(joint: Quantities, batches: Batches) -> Tests:
@@ -73,5 +94,6 @@ def dependence_tests(joint: Quantities, batches: Batches) -> Tests:
     first, second = np.triu_indices(len(names), 1)
     products = (series @ series.swapaxes(1, 2))[:, first, second].T / batches.length
     average, error = batches.pool(np.vstack([products, radius.mean(axis=-1)]))
+    error = np.maximum(error, _LEAST_ERROR / np.sqrt(batches.size))
     labels = [f"{names[i]} with {names[j]}" for i, j in zip(first, second, strict=True)]
     return Tests("dependence", [*labels, names[-1]], average, error, batches.count - 1)

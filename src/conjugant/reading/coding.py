@@ -115,6 +115,15 @@ class FormulaCoding:
         if values.shape[1:] == (1,) and len(self.right.spec.column_names) > 1:
             values = values[:, 0]
         if values.ndim > 1 or len(self.inputs) != 1:
+            columns = self.right.labels(self.names)
+            if (
+                values.shape[-1:] == (len(self.inputs),) == (len(columns),)
+                and columns != self.inputs
+            ):
+                raise InputError(
+                    f"This array could hold {', '.join(map(shown, self.inputs))} or ready design "
+                    "rows: pass the inputs by name, in a dict or a data frame."
+                )
             return finite_array(values, "The new rows")
         if values.dtype.kind in "fiu" and self.kinds[self.right.witnesses.columns[0]] != "category":
             return self.along(values)

@@ -199,7 +199,12 @@ class _Parser(DefaultFormulaParser):  # type: ignore[misc]
             limits.WEIGHTS.enforce(len(binder.table.variables), "The formula")
             targets = {name for t in tokens[:tilde] for name in _STAND_IN.findall(t.token)}
             every = map(binder.column, binder.table.variables)
-            context["__formulaic_variables_available__"] = [n for n in every if n not in targets]
+            others = [name for name in every if name not in targets]
+            if not others:
+                raise InputError(
+                    "'.' stands for no column: give each predictor a name in the header."
+                )
+            context["__formulaic_variables_available__"] = others
         return tokens
 
 

@@ -37,6 +37,8 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
             names = [*names, ""]
         elif content.startswith(b'"', ends[header]):  # R's row names have no heading.
             names = ["", *names]
+    if len(names) == 1:  # pandas writes a missing value as "", to tell it from an empty row.
+        body = memoryview(re.sub(rb'(?m)^""(?=\r?$)', b"NA", body))
     cells, labels = _split(body, len(names), separator, header + 2)
     last = [cell.as_py() for column in cells.columns for cell in column[-1:]]
     return Table(names, cells.column, labels, preview=[*below, last], separator=separator)
