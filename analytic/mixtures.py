@@ -62,12 +62,10 @@ class Mixture(Batch):
             return self._average(x, each)
 
     def cdf(self, x: ArrayLike) -> Array:
-        bulk = self._bulk
-        return np.minimum(self._average(x, lambda v: bulk.parts.cdf(v) @ bulk.weights), 1)
+        return np.minimum(self._average(x, lambda v: self.parts.cdf(v) @ self.weights), 1)
 
     def sf(self, x: ArrayLike) -> Array:
-        bulk = self._bulk
-        return np.minimum(self._average(x, lambda v: bulk.parts.sf(v) @ bulk.weights), 1)
+        return np.minimum(self._average(x, lambda v: self.parts.sf(v) @ self.weights), 1)
 
     def ppf(self, q: ArrayLike) -> Array:
         levels, parts, weights = doubles(q), self._bulk.parts, self._bulk.weights

@@ -62,9 +62,12 @@ class WishartNoise(FastForm):
         prior = np.sqrt(diagonal * np.diag(self._scale)).sum(axis=1) ** 2
         logs = np.abs(np.log(diagonal)).sum(axis=1) + np.abs(np.log(np.diag(self._scale))).sum()
         logs += len(self._scale) * np.log(self._dof + 8)
-        # A log determinant loses as many digits as its matrix is ill-conditioned.
+        # A log determinant loses as many digits as its matrix is ill-conditioned, and so does a
+        # quadratic form in that matrix.
         determinants = _condition(noise) + _condition(self._scale)
-        count = self._dof + self._system.rows + self._system.weights
+        moved = self._system.stacked()[:, : self._system.weights] @ (points["w"] - self._centre)
+        squares = np.abs((moved @ noise * moved).sum(axis=(1, 2)))
+        count = self._dof + self._system.rows + self._system.weights + squares
         rows = self._system.magnitude(points["w"], diagonal, diagonal)
         return np.asarray(rows + prior + self._dof * logs + count * determinants)
 

@@ -124,6 +124,10 @@ def test_a_run_too_short_for_the_promise_is_lengthened_only_when_its_length_is_o
     assert assess(observe, repeatable=True, extend=True).sensitivity.mean <= 0.05
 
 
+def test_a_variance_that_only_just_exists_is_no_fault():
+    assert not moment_faults(["x"], stats.t(np.full(1, 2.00001)))
+
+
 @given(st.floats(2.5, 100), st.integers(-20, 20))
 def test_stated_moments_are_tied_to_the_cdf(dof, exponent):
     scale = np.full(1, 10.0**exponent)

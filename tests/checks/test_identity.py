@@ -31,6 +31,14 @@ def test_a_wrong_evidence_is_a_fault_of_the_constant(evidence):
     assert check_identity(CLAIM, CLAIM, TOLERANCE, log_evidence=evidence).fault == "constant"
 
 
+@pytest.mark.parametrize(("times", "status"), [(0.5, "pass"), (4, "inconclusive"), (20, "fail")])
+def test_a_gap_near_its_bound_is_left_open(times, status):
+    tolerance, gap = np.full(len(X), 1e-9), times * 1e-9
+    bent = check_identity(CLAIM + 2 * gap * (X > 0), CLAIM, tolerance, margin=16)
+    shifted = check_identity(CLAIM, CLAIM, tolerance, log_evidence=gap, margin=16)
+    assert bent.check.status == shifted.check.status == status
+
+
 def test_a_support_that_differs_either_way_fails():
     half = np.where(X > 0, CLAIM, -np.inf)
     assert "claim is zero" in check_identity(CLAIM, half, TOLERANCE).check.summary

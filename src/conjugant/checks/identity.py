@@ -14,6 +14,8 @@ ROUNDINGS = 32
 """Each side rounds a few times for every unit of magnitude; this covers both, with room."""
 COARSEST = 0.01
 """Arithmetic that cannot see a variance off by this fraction supports no verdict."""
+MARGIN = 16
+"""Rounding bounds are first-order estimates: a gap within this factor of one is left open."""
 _FEWEST_POINTS = 2
 
 
@@ -47,6 +49,7 @@ def check_identity(
     log_evidence: float | None = None,
     groups: NDArray[Any] | None = None,
     dimensions: int = 1,
+    margin: float = 1,
 ) -> Identity:
     """Compare two log densities, given at the same points with a rounding bound for each point.
 
@@ -55,6 +58,7 @@ def check_identity(
         groups: for a full conditional, labels of the points that share what is conditioned on.
             Each group may have its own constant.
         dimensions: how many scalars the claim covers.
+        margin: how many times its bound a gap must be to fail. Short of that it is inconclusive.
     """
     inside, claimed = log_joint > -np.inf, log_claim > -np.inf
     known = ~np.isnan(log_joint) & ~np.isnan(log_claim)
@@ -91,24 +95,32 @@ def check_identity(
 
     def outcome(status: Status, summary: str, fault: str | None = None) -> Identity:
         check = Check("identity", status, summary, figures)
-        return Identity(check, fault, constant, number(smallest), trace)
+        return Identity(check, fault, constant, number(margin * smallest), trace)
 
-    if abs(residual[worst]) > allowed[worst]:
-        return outcome(
-            Status.FAIL,
+    gaps = [
+        (
+            abs(residual[worst]) / allowed[worst],
             f"Log joint minus log posterior is not constant: it moves by {abs(residual[worst]):.2g}"
             f" where rounding allows {allowed[worst]:.1g}.",
             "density",
         )
+    ]
     if log_evidence is not None and constant is not None:
-        slack = tolerance[firsts[0]] + rounding_bound(log_evidence)
-        if not abs(constant - log_evidence) <= slack < np.inf:
-            return outcome(
-                Status.FAIL,
+        slack = float(tolerance[firsts[0]] + rounding_bound(log_evidence))
+        gaps.append(
+            (
+                abs(constant - log_evidence) / slack if np.isfinite(log_evidence) else np.inf,
                 f"The posterior has the right form, but the constant is {constant:.10g} where the "
                 f"log evidence is given as {log_evidence:.10g}.",
                 "constant",
             )
+        )
+    for excess, summary, fault in gaps:
+        if excess > margin:
+            return outcome(Status.FAIL, summary, fault)
+    for excess, summary, _ in gaps:
+        if excess > 1:
+            return outcome(Status.INCONCLUSIVE, f"{summary} That is too near rounding to judge.")
     if not known.all():
         return outcome(
             Status.INCONCLUSIVE, f"A log density is NaN at {(~known).sum()} of {len(known)} points."

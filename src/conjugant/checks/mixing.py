@@ -67,7 +67,7 @@ def examine(draws: Draws, labels: Sequence[str], values: Array) -> Health:
     elif least.min() < FEWEST_EFFECTIVE:
         problem = f"{labels[int(least.argmin())]} has only {least.min():.0f} effective draws"
     elif draws.divergences:
-        problem = f"{draws.divergences} transitions diverged"
+        problem = f"{draws.divergences} transition{'s' * (draws.divergences > 1)} diverged"
     return Health(problem, float(least.min()), mixing)
 
 

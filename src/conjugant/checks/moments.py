@@ -75,4 +75,6 @@ def _faults(
 def _integrate(terms: Array, step: float) -> tuple[Array, Array]:
     """The trapezoid rule, with an error from halving it and from the tail that it leaves out."""
     total, coarse = step * terms.sum(axis=0), 2 * step * terms[::2].sum(axis=0)
-    return total, 2 * np.abs(total - coarse) + 100 * np.abs(terms[-1])
+    # A variance that only just exists has a tail that dies away very slowly.
+    decay = np.abs(np.log(np.abs(terms[-2] / terms[-1]))) / step
+    return total, 2 * np.abs(total - coarse) + np.fmax(100, 2 / decay) * np.abs(terms[-1])

@@ -34,7 +34,7 @@ Tune = Annotated[int | None, Option(metavar="N", help="Tuning steps in each chai
 Sampler = Annotated[str | None, Option(metavar="S", help=SAMPLER_HELP)]
 Against = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="Judge these draws: netCDF, or CmdStan CSV (once a chain)."),
+    Option(metavar="FILE", help="Judge these draws: netCDF, or CSV (once a chain)."),
 ]
 Names = Annotated[
     list[str] | None,

@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.arrays import Array, Points
 from conjugant.checks.assessment import Observation
-from conjugant.checks.identity import Identity, check_identity
+from conjugant.checks.identity import MARGIN, Identity, check_identity
 from conjugant.checks.quantities import already_scored, normal_scores
 from conjugant.comparison.pairing import Pairing
 from conjugant.draws import Draws
@@ -43,7 +43,9 @@ class LassoPairing(Pairing):
         w[np.arange(len(groups)), groups] = moved.ravel()
         claimed = self.fit.full_conditional(w).logpdf(w)[np.arange(len(groups)), groups]
         at = {"w": w}
-        conditional = check_identity(self.log_joint(at), claimed, self.tolerance(at), groups=groups)
+        conditional = check_identity(
+            self.log_joint(at), claimed, self.tolerance(at), groups=groups, margin=MARGIN
+        )
         if self.tractable and conditional.check.status == Status.PASS:
             return super().identity(points, literal, rng)
         summary = f"For each weight given the others: {conditional.check.summary}"

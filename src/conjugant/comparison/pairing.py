@@ -12,7 +12,7 @@ from conjugant.arrays import EPS, Array, Points
 from conjugant.catalogue import side
 from conjugant.checks.assessment import Observation
 from conjugant.checks.curves import entries_of
-from conjugant.checks.identity import Identity, check_identity, rounding_bound
+from conjugant.checks.identity import MARGIN, Identity, check_identity, rounding_bound
 from conjugant.checks.loo import LeaveOneOut
 from conjugant.checks.mode import check_mode
 from conjugant.checks.moments import moment_faults
@@ -115,6 +115,7 @@ class Pairing:
             self.tolerance(both),
             log_evidence=self.fit.log_evidence,
             dimensions=self.form.size,
+            margin=MARGIN,
         )
 
     def optima(self) -> list[Check]:
