@@ -22,6 +22,7 @@ SOURCES = {
     "polars": lambda _: pl.from_pandas(FRAME),
     "indexed": lambda _: FRAME.set_index(["chain", "draw"]),
     "interleaved": lambda _: FRAME.sort_values("draw", kind="stable")[FRAME.columns[::-1]],
+    "words": lambda _: FRAME.assign(chain=np.repeat(["a", "b"], 30), note="checked"),
     "csv": lambda folder: saved(folder, FRAME),
     "decimal commas": lambda folder: saved(folder, FRAME, sep=";", decimal=",", index=False),
     "a file a chain": lambda folder: [

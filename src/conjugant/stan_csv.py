@@ -14,13 +14,14 @@ from conjugant import limits
 from conjugant.arrays import Array
 from conjugant.errors import InputError
 
+_MARK = re.compile(rb"^# ?(stan_version_major|model) ?=|\b(lp|log_p)__\b", re.MULTILINE)
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S+)")
 
 
 def is_stan_csv(path: Path) -> bool:
-    """By its opening comment, or else by its log density's column."""
+    """By its opening comments, or else by its log density's column."""
     with path.open("rb") as file:
-        return re.match(rb"#|(.*,)?(lp|log_p)__\b", file.read(1 << 16)) is not None
+        return _MARK.search(file.read(1 << 16)) is not None
 
 
 def read_stan_csv(paths: Sequence[Path]) -> Any:

@@ -43,9 +43,13 @@ def read_tables(sources: Sequence[Any]) -> Any:
 
 def _chains(source: Any) -> list[dict[str, Array]]:
     table = open_table(source, (), ReadOptions())
-    numbers = ColumnReader(ReadOptions(), "number", declared=False, computed=False, literals=())
-    columns = {
-        name: numbers.read(Cells.of(table, name))[1] for name in (*table.variables, *table.index)
+    reader = ColumnReader(ReadOptions(), None, declared=False, computed=True, literals=())
+    read = {name: reader.read(Cells.of(table, name)) for name in (*table.variables, *table.index)}
+    columns = {name: values for name, (kind, values) in read.items() if kind == "number"}
+    columns |= {
+        name: np.where(values.isna(), np.nan, values.codes)
+        for name, (kind, values) in read.items()
+        if kind == "category" and loose(name) in _CHAIN
     }
     labels = next((columns[name] for name in columns if loose(name) in _CHAIN), None)
     kept = {
