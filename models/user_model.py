@@ -160,6 +160,14 @@ class UserModel:
         function = _seeded(list(self._inputs.values()), outputs, seed)
         return lambda point: function(*self.arguments(point))
 
+    def starting_at(self, point: Point) -> Any:
+        """A view of the PyMC model with other initial values. PyMC's own copy refuses any."""
+        view = object.__new__(type(self.pymc))
+        starts = dict(zip(self._rvs, self.arguments(point), strict=True))
+        vars(view).update(vars(self.pymc))
+        view.rvs_to_initial_values = dict(self.pymc.rvs_to_initial_values) | starts
+        return view
+
     def _outputs(self) -> list[Any]:
         model, inputs = self.pymc, self._inputs
         values = inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}

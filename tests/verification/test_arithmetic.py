@@ -1,11 +1,13 @@
 """Rounding never makes a right claim disagree, and units hide no wrong one."""
 
+import re
+
 import numpy as np
 import pymc as pm
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from verification_support import MEAN, SD, check, fault, normal_mean, verdicts, y
 
 
@@ -60,6 +62,9 @@ def test_an_explicit_inverse_of_an_ill_conditioned_matrix_is_inconclusive():
     assert result.verdict == "inconclusive"
     assert "condition number" in result.diagnosis
     assert not result.findings
+    assert "should be" not in result.diagnosis
+    quoted = float(re.search(r"condition number is about (\S+)", result.diagnosis)[1])
+    assert quoted == pytest.approx(np.linalg.cond(design.T @ design), rel=0.5)
     assert verdicts(model, textbook(design, targets, 1.1)) == ["disagree"]
 
 
@@ -72,3 +77,79 @@ def test_textbook_least_squares_is_never_called_wrong(seed, columns, offset):
     model = regression(design, targets)
     assert check(model, textbook(design, targets), seed).verdict != "disagree"
     assert check(model, textbook(design, targets, 1.05), seed).verdict != "agree"
+
+
+def test_a_condition_number_that_is_cut_off_is_quoted_as_a_bound():
+    design = np.vander(np.linspace(0, 100, 30), 7)
+    targets = 100 + np.random.default_rng(0).standard_normal(30)
+    assert np.linalg.cond(design) ** 2 > 1e12
+    result = check(regression(design, targets), textbook(design, targets))
+    assert "condition number is above 1e+10" in result.diagnosis
+
+
+@pytest.mark.parametrize("counts", [[0], [0, 3, 5], [0] * 12])
+def test_a_vague_gamma_whose_draws_underflow(counts):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 0.001, 0.001, shape=len(counts)), observed=counts)
+    shape = 0.001 + np.array(counts)
+    claims = [(shape, 1.001), (shape, 1.0), (shape + 0.001, 1.001)]
+    found = verdicts(model, *(stats.gamma(a, scale=1 / b) for a, b in claims))
+    assert found == ["agree", "disagree", "disagree"]
+
+
+_RNG = np.random.default_rng(3)
+ROWS = np.c_[np.ones(30), _RNG.normal(size=30)]
+LABELS = (ROWS @ [0.3, 1] + _RNG.normal(size=30) > 0).astype(int)
+
+
+def binary(link, highest=np.inf):
+    with pm.Model() as model:
+        b = pm.Normal("b", 0, 3, shape=2)
+        pm.Bernoulli("y", link(ROWS @ b), observed=LABELS)
+        pm.Potential("wall", pm.math.switch(b[1] < highest, 0, -np.inf))
+    return model
+
+
+def stable(log_cdf, variance=9):
+    return lambda b: log_cdf((2 * LABELS - 1) * (ROWS @ b)).sum() - b @ b / variance / 2
+
+
+@pytest.mark.parametrize(
+    ("link", "log_cdf"),
+    [
+        (lambda eta: 1 / (1 + pm.math.exp(-eta)), special.log_expit),
+        (lambda eta: 1 / (1 + np.e**-eta), special.log_expit),
+        (pm.math.invprobit, special.log_ndtr),
+    ],
+    ids=["logistic", "logistic as a power", "probit"],
+)
+def test_a_link_that_rounds_to_one(link, log_cdf):
+    assert verdicts(binary(link), stable(log_cdf), stable(log_cdf, 9.01)) == ["agree", "disagree"]
+    found = fault(binary(link, highest=9 if log_cdf is special.log_expit else 3), stable(log_cdf))
+    assert found.aspect == "support"
+
+
+def test_a_formula_that_rounding_makes_nan_in_a_tail():
+    def naive(b):
+        p = special.expit(ROWS @ b)
+        return np.sum(LABELS * np.log(p) + (1 - LABELS) * np.log(1 - p)) - b @ b / 18
+
+    model = binary(pm.math.sigmoid)
+    assert check(model, naive).verdict == "agree"
+    result = check(model, lambda b: naive(b) if b[1] < 6 else np.nan)
+    assert result.verdict == "inconclusive"
+    assert re.match(r"The claim's log density is NaN .* such as b = \[", result.diagnosis)
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_a_wall_just_before_a_link_rounds_to_one(seed):
+    found = fault(binary(pm.math.sigmoid, highest=11), stable(special.log_expit), seed=seed)
+    assert (found.aspect, found.size) == ("support", pytest.approx(11))
+
+
+def test_a_softmax_that_underflows():
+    with pm.Model() as model:
+        pm.Categorical("y", pm.math.softmax(pm.Normal("x", 0, 10, shape=3)), observed=[1, 0, 2, 2])
+    assert (
+        check(model, lambda x: special.log_softmax(x) @ [1, 1, 2] - x @ x / 200).verdict == "agree"
+    )

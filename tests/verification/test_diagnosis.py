@@ -89,3 +89,24 @@ def test_the_report_draws_the_claim_over_the_truth(model, tmp_path):
     assert drawn.claim == pytest.approx(claim.pdf(drawn.grid), abs=1e-3)
     assert "The sd of mu should be" in result.save(tmp_path / "out").read_text(encoding="utf-8")
     assert cj.load(tmp_path / "out") == result
+
+
+def test_two_slips_that_fit_are_both_named():
+    with pm.Model() as model:
+        s = pm.HalfFlat("s")
+        pm.Potential("jeffreys", -pm.math.log(s))
+        pm.Normal("y", 0, s, observed=[1.0, -2.0, 0.5])
+    text = check(model, lambda s: stats.invgamma(1.5, scale=2.625).logpdf(s * abs(s))).diagnosis
+    for words in ("More than one slip", "jeffreys twice", "Jacobian", "miscount"):
+        assert words in text
+
+
+def test_slips_in_the_call_are_named_only_if_the_formula_is_right():
+    with pm.Model() as model:
+        pm.Gamma("x", 14, 3)
+    assert "the mean" in fault(model, mode={"x": 14 / 3}).text
+    assert "as loc: pass it as scale=." in fault(model, stats.gamma(14, 1 / 3)).text
+    assert "as its reciprocal" in fault(model, stats.gamma(14, 3)).text
+    assert "loc" not in fault(model, stats.gamma(15, 1 / 3)).text
+    assert "not its log" in fault(model, lambda x: x**13 * np.exp(-3 * x)).text
+    assert "not its log" not in fault(model, lambda x: x**14 * np.exp(-3 * x)).text

@@ -108,13 +108,103 @@ def test_a_conditional_is_judged_on_joint_draws():
     assert results[1].findings[0].side == "sampler"
 
 
-def test_a_sampler_that_cannot_start_does_not_hide_the_identity():
+def test_a_sampler_that_cannot_start_does_not_hide_the_identity(monkeypatch):
+    def refuse(*_, **__):
+        raise cj.InputError("The sampler fails at its initial point.")
+
+    monkeypatch.setattr("conjugant.models.samplers.draw", refuse)
     with pm.Model() as model:
         pm.Binomial("seen", pm.Poisson("total", 20), 0.4, observed=30)
     right, wrong = (cj.verify(model, stats.poisson(mean, loc=30), seed=1) for mean in (12, 8))
     assert (right.verdict, right.check("identity").status) == ("inconclusive", "pass")
     assert "initial point" in right.diagnosis
     assert "should be 12.0, not 8.0" in wrong.diagnosis
+
+
+def uniform_with_unknown_end():
+    with pm.Model() as model:
+        pm.Uniform("y", 0, pm.Pareto("end", 3, 2), observed=[1.2, 5.6, 3.3, 4.1])
+    return model
+
+
+def test_the_sampler_is_handed_a_start_that_the_data_allow(monkeypatch):
+    handed, model = [], uniform_with_unknown_end()
+
+    def refuse(name, started, **_):
+        handed.append((name, started.rvs_to_initial_values[started["end"]]))
+        raise cj.InputError("No draws.")
+
+    monkeypatch.setattr("conjugant.models.samplers.draw", refuse)
+    cj.verify(model, stats.pareto(7, scale=5.6), seed=1)
+    ((name, start),) = handed
+    assert (name, start > 5.6) == ("slice", True)
+    assert model.rvs_to_initial_values == {model["end"]: None}
+
+
+@pytest.mark.slow
+def test_a_model_that_forbids_its_initial_point_is_sampled():
+    with pm.Model() as counts:
+        pm.Binomial("seen", pm.Poisson("total", 20), 0.4, observed=30)
+    for model, claim in (
+        (uniform_with_unknown_end(), stats.pareto(7, scale=5.6)),
+        (counts, stats.poisson(12, loc=30)),
+    ):
+        result = cj.verify(model, claim, seed=1)
+        assert (result.verdict, result.check("posterior").status) == ("agree", "pass")
+
+
+def test_a_support_that_no_draw_of_the_prior_enters():
+    signs = np.resize([1, -1, -1], 24)
+    with pm.Model() as model:
+        z = pm.Normal("z", pm.Normal("b"), 1, shape=24)
+        pm.Bernoulli("y", pt.switch(z > 0, 1.0, 0.0), observed=signs > 0)
+    with pm.Model() as summed:
+        z = pm.Normal("z", pm.Normal("b"), 1, shape=24)
+        pm.Potential("signs", pt.switch(pt.all(z * signs > 0), 0, -np.inf))
+    low, high = np.where(signs > 0, 0, -np.inf), np.where(signs > 0, np.inf, 0)
+    latent = {"z": lambda b: stats.truncnorm(low - b, high - b, loc=b)}
+    assert check(summed, latent).verdict == "agree"
+    assert check(model, {"b": lambda z: stats.norm(z.sum() / 25, 0.2)}).verdict == "agree"
+    assert fault(model, {"b": lambda z: stats.norm(z.mean(), 0.2)}).aspect == "location"
+
+
+def test_a_mode_within_an_optimisers_tolerance_is_inconclusive(model):
+    result = check(model, mode={"mu": MEAN + 1e-3 * SD})
+    assert result.verdict == "inconclusive"
+    assert "about 0.001 sd" in result.diagnosis
+    assert "optimiser's tolerance" in result.diagnosis
+    assert "off by about 0.05 sd" in fault(model, mode={"mu": MEAN + 0.05 * SD}).text
+
+
+def test_another_peak_that_is_almost_as_high_is_not_near():
+    with pm.Model() as model:
+        pm.NormalMixture("mu", [0.499999, 0.500001], [0, 20], sigma=1)
+    assert fault(model, mode={"mu": 0}).text.endswith("should be 20.0, not 0.0.")
+
+
+def test_a_dirichlet_multinomial():
+    with pm.Model() as model:
+        shares = pm.Dirichlet("p", np.ones(3))
+        pm.Multinomial("y", 10, shares, observed=[6, 3, 1])
+        pm.Multinomial("new", 5, shares)
+    with pm.Model() as prior:
+        pm.DirichletMultinomial("x", 5, [7, 4, 2])
+    for counts, verdict in (([7, 4, 2], "agree"), ([6, 5, 2], "disagree")):
+        law = stats.dirichlet_multinomial(counts, 5)
+        posterior = {"p": stats.dirichlet([7, 4, 2])}
+        assert check(model, posterior, predictive={"new": law}, draws=500).verdict == verdict
+        assert check(prior, law).verdict == verdict
+
+
+def test_an_agreeing_predictive_states_its_resolution():
+    model = normal_mean()
+    with model:
+        pm.Normal("new", model["mu"], 1)
+    right, wide = ({"new": stats.norm(MEAN, k * np.hypot(1, SD))} for k in (1, 1.03))
+    result = check(model, POSTERIOR, predictive=right)
+    assert result.sensitivity.sd < 0.03
+    assert f"an sd off by under {result.sensitivity.sd:.1%}" in result.diagnosis
+    assert "too wide" in fault(model, POSTERIOR, predictive=wide).text
 
 
 @pytest.mark.slow

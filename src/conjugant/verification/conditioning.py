@@ -41,10 +41,20 @@ class Conditioning:
         return float(columns + self.number * mean + self.in_units * depth)
 
     @property
+    def _size(self) -> str:
+        """Both numbers are cut off, and a cut-off is no measurement."""
+        if self.number >= 1 / EPS:
+            return "cannot be measured in double precision"
+        if self.in_units >= _SCIPY_REFUSES:
+            return f"is above {_SCIPY_REFUSES:.0e}"
+        # Of many coordinates only some are measured.
+        return f"is about {self.in_units:.0e} or more"
+
+    @property
     def cause(self) -> str:
         if max(self.number, self.in_units) > max(self.offset**2, 1e4):
             return (
-                f"the posterior's condition number is {max(self.number, self.in_units):.0e}: "
+                f"the posterior's condition number {self._size}: "
                 "centre and scale the predictors, or solve by QR, and verify again"
             )
         return (

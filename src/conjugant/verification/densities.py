@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugant.arrays import Array
+from conjugant.arrays import EPS, Array
 from conjugant.checks.identity import rounding_bound
 from conjugant.errors import InputError
 from conjugant.models.user_model import FAILURES, Point, UserModel
@@ -14,13 +14,17 @@ from conjugant.verification.claims import Claim
 from conjugant.verification.conditioning import Conditioning, conditioning
 from conjugant.verification.laws import Entrywise
 from conjugant.verification.rounding import Rounding
-from conjugant.verification.search import Mask, edge
+from conjugant.verification.search import Mask, edge, spread_out
 from conjugant.verification.survey import Group
 
 _UNDERFLOW = -690.0
 """Below this, a log density that was computed as the log of a density is unreliable."""
 _SATURATION = 20.0
+_TAIL = 7.0
+"""A formula may fail by rounding this far below the peak, where little of the mass lies."""
 _NUDGE = 1e-11
+_MOST_PATHS = 8
+_FEW_DIGITS = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,18 +126,28 @@ def _resolved(
             rows.append((point, joint, claimed, bool(np.isnan(free).any())))
     both = [row for row in rows if np.isfinite(row[1]) and np.isfinite(row[2])]
     base, peak, top, _ = max(both, key=lambda row: row[1], default=({}, np.nan, np.nan, False))
-    kept, sunk = [], []
+    kept, sunk, beyond, walled = [], [], [], False
     for point, joint, claimed, outside in rows:
         if not joint > -np.inf and not claimed > -np.inf:
             joint = claimed = -np.inf
         elif not joint > -np.inf:
-            if not outside and top - claimed > _SATURATION and rounding.saturates(point):
-                continue
+            if not outside and top - claimed > _SATURATION:
+                # One true wall settles the verdict, so the costly search ends with it.
+                if rounding.saturates(point) or (
+                    not walled and _fades(model, rounding, base, point)
+                ):
+                    beyond.append(point)
+                    continue
+                walled = True
         elif not np.isfinite(claimed) and not _declared_zero(claim, point):
             if min(top, 0) + joint - peak < _UNDERFLOW and peak - joint > _SATURATION:
                 sunk += [point] if claimed == -np.inf else []
                 continue
             if peak - joint > _SATURATION and rounding.saturates(point):
+                continue
+            in_tail = np.isnan(claimed) and peak - joint > _TAIL and rounding.saturates(point)
+            # The formula must hold all the way out to where a value rounds to its limit.
+            if in_tail and rounding.saturates(_first_zero(model, claim, base, point)):
                 continue
         if (
             base
@@ -148,7 +162,34 @@ def _resolved(
         joint = model.log_joint(last)
         if min(top, 0) + joint - peak > _UNDERFLOW and not rounding.saturates(last):
             kept.append((last, joint, claim.log_density(last)))
+    # Likewise, a true wall may stand between the bulk and a point that rounding excuses.
+    for point in spread_out(beyond, _MOST_PATHS) if not walled else []:
+        end = _model_ends(model, base, point)
+        inside, last = (between(model, base, point, min(k * end, 1)) for k in (0.999, 1.001))
+        joint, claimed = model.log_joint(last), claim.log_density(last)
+        # Values that had rounded to their limits already are not what ends the density.
+        stray = joint == -np.inf and np.isfinite(claimed)
+        stray = stray and rounding.saturated(last) <= rounding.saturated(inside) < np.inf
+        if stray and not _fades(model, rounding, base, last):
+            return [*kept, (last, joint, claimed)]
     return kept
+
+
+def _fades(model: UserModel, rounding: Rounding, base: Point, point: Point) -> bool:
+    """Whether the model's density has lost its digits well before it ends, on the way to `point`.
+
+    So it is when a link rounds to one, however it is written. A step inside a true end of the
+    support, the density is as exact as anywhere.
+    """
+    near = between(model, base, point, 0.98 * _model_ends(model, base, point))
+    if not np.isfinite(model.log_joint(near)):
+        return False
+    lost = rounding.magnitude(near) / (1 + abs(model.log_joint(near)))
+    return EPS * lost > _FEW_DIGITS and lost > 1e6 * rounding.magnitude(base)
+
+
+def _model_ends(model: UserModel, base: Point, point: Point) -> float:
+    return edge(lambda t: model.log_joint(between(model, base, point, t)) > -np.inf, 40)
 
 
 def _on_edge(model: UserModel, claim: Claim, base: Point, point: Point) -> bool:

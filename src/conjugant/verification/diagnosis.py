@@ -14,7 +14,7 @@ from conjugant.verification.densities import Densities
 from conjugant.verification.families import Fitter, Parameter
 from conjugant.verification.slices import Line, Section, largest
 from conjugant.verification.support import describe_support
-from conjugant.verification.terms import explain_by_terms
+from conjugant.verification.terms import explain_by_form, explain_by_terms
 from conjugant.verification.tolerance import algebra_bound
 from conjugant.verification.wording import Scales, describe, finding, same, shown
 
@@ -37,6 +37,8 @@ def picture(found: Densities, factors: tuple[Factor, ...], *, right: bool) -> tu
 
 def diagnose_support(found: Densities) -> Diagnosis:
     fault, factor = describe_support(found)
+    if found.bases and (cause := explain_by_form(Section(found, factor, found.bases[0]))):
+        fault = replace(fault, text=f"{cause} {fault.text}")
     return Diagnosis((fault,), picture(found, (factor,), right=False))
 
 
@@ -184,7 +186,11 @@ def _far_out(found: Densities) -> Diagnosis:
     """The claim holds around its centre, so name the highest point at which it fails."""
     excess = found.excess(found.least) / (1 + found.depth)
     failing = np.flatnonzero(excess >= 1e-3 * excess.max())
-    i = failing[found.depth[failing].argmin()]
+    failing = failing[found.depth[failing].argsort()]
+    departure = found.excess(found.least)
+    # Rounding may be all that is off at the nearer ones.
+    beyond = (i for i in failing[:_MOST_ENTRIES] if departure[i] > algebra_bound(found, i))
+    i = next(beyond, failing[0])
     point, base = found.points[i], found.points[found.anchors[i]]
     moved = [name for name in found.claim.names if (point[name] != base[name]).any()]
     gap = found.claimed - found.joint
@@ -195,6 +201,27 @@ def _far_out(found: Densities) -> Diagnosis:
     )
     fault = finding(listed(moved or found.claim.names), "shape", error, text)
     return Diagnosis((fault,), picture(found, found.claim.factors, right=False))
+
+
+def describe_nan(found: Densities) -> str:
+    """Whose log density is NaN, and the likeliest point at which it is."""
+    for whose, own, other in (
+        ("claim", found.claimed, found.joint),
+        ("model", found.joint, found.claimed),
+    ):
+        if len(failed := np.flatnonzero(np.isnan(own))):
+            point = found.points[failed[other[failed].argmax()]]
+            text = (
+                f"The {whose}'s log density is NaN or cannot be evaluated at {len(failed)} of "
+                f"{len(own)} points, such as {_place(point, list(found.claim.names))}."
+            )
+            if found.rounding.saturates(point):
+                text += (
+                    " A value overflows or rounds to its limit there, as a probability does to 1:"
+                    " work in logs, as with np.logaddexp."
+                )
+            return text
+    return ""
 
 
 def _place(point: Point, names: list[str]) -> str:

@@ -13,7 +13,7 @@ from conjugant.verification import diagnosis
 from conjugant.verification.claims import Claim
 from conjugant.verification.densities import evaluate
 from conjugant.verification.evidence import check_evidence, integrate
-from conjugant.verification.survey import Group, survey
+from conjugant.verification.survey import Group, survey, usable
 from conjugant.verification.tolerance import judge
 from conjugant.verification.wording import Scales, finding
 
@@ -44,11 +44,13 @@ def check_claim(
     """`drawn` are a sampler's draws, to be tested as well."""
     groups = survey(model, claim, rng)
     if not claim.given:
-        groups = [Group([*groups[0].points, *drawn], groups[0].typical)]
+        groups = [Group([*groups[0].points, *usable(model, drawn)], groups[0].typical)]
     found = evaluate(model, claim, groups)
     normalised = bool(found.bases) and claim.normalised(found.bases[0])
     identity = judge(found, log_evidence if normalised else None)
-    if identity.fault == "support":
+    if identity.check.status == Status.INCONCLUSIVE:
+        told = diagnosis.Diagnosis(slices=diagnosis.picture(found, claim.factors, right=False))
+    elif identity.fault == "support":
         told = diagnosis.diagnose_support(found)
     elif identity.fault == "density":
         told = diagnosis.diagnose_density(found, rng)
@@ -62,8 +64,10 @@ def check_claim(
         fault = diagnosis.describe_constant(Scales.of(model, {}), log_evidence, identity.constant)
         findings = [replace(fault, text=f"The posterior is right. {fault.text}")]
     if check.status == Status.INCONCLUSIVE:
-        summary = " ".join([check.summary, *(fault.text for fault in findings)])
-        check, findings = replace(check, summary=summary), []
+        # What rounding may explain is nothing to mend.
+        findings = []
+        if not identity.fault and (where := diagnosis.describe_nan(found)):
+            check = replace(check, summary=where)
     if check.status == Status.PASS and not normalised:
         check = replace(check, summary=f"{check.summary} The claim agrees up to a constant.")
     holds = normalised and (check.status == Status.PASS or identity.fault == "constant")

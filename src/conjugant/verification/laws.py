@@ -185,6 +185,27 @@ class SingularGaussian(Law):
 
 
 @dataclass(frozen=True, eq=False)
+class DirichletMultinomial(Law):
+    """SciPy's cannot be drawn from, and raises an error outside its support."""
+
+    def log_density(self, value: Array) -> float:
+        value = value.reshape(self.own_shape())
+        if (value < 0).any() or (value % 1).any() or (value.sum(axis=-1) != self.source.n).any():
+            return -np.inf
+        return float(np.sum(self.source.logpmf(value)))
+
+    def own_shape(self) -> Shape:
+        return tuple(np.shape(self.source.mean()))
+
+    def _draw(self, count: int, rng: np.random.Generator) -> Array:
+        shape = self.own_shape()
+        rows = np.broadcast_to(self.source.alpha, shape).reshape(-1, shape[-1])
+        shares = np.stack([rng.dirichlet(row, count) for row in rows], axis=1)
+        totals = np.asarray(self.source.n, dtype=int)
+        return rng.multinomial(totals, shares.reshape(count, *shape)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
 class Stacked(Law):
     """`source` is a list of independent laws, one for each row."""
 
@@ -209,7 +230,8 @@ def is_distribution(source: Any) -> bool:
     if isinstance(source, list):
         return bool(source) and all(map(is_distribution, source))
     has_density = hasattr(source, "logpdf") or hasattr(source, "logpmf")
-    return has_density and (hasattr(source, "rvs") or hasattr(source, "sample"))
+    drawn_here = type(source).__name__.startswith("dirichlet_multinomial_")
+    return has_density and (hasattr(source, "rvs") or hasattr(source, "sample") or drawn_here)
 
 
 def as_law(source: Any, shape: Shape, label: str) -> Law:
@@ -232,6 +254,8 @@ def as_law(source: Any, shape: Shape, label: str) -> Law:
     law = Law(source, shape)
     if law.family == "multivariate_normal":
         return _gaussian(law, source.mean, source.cov) or SingularGaussian(source, shape)
+    if law.family == "dirichlet_multinomial":
+        return DirichletMultinomial(source, shape)
     if law.family == "matrix_normal":
         return _gaussian(law, source.mean, np.kron(source.rowcov, source.colcov)) or law
     return law

@@ -1,6 +1,7 @@
 """A claimed mode: the peak of the joint density in the variables as declared, with no Jacobian."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ from conjugant.verification.wording import finding, shown
 
 _CONVERGED = 1e-10
 """A mode may come from an optimiser: one that is this low lies about 1e-5 sd from the peak."""
+_LOOSELY_CONVERGED = 0.01
+"""In sds. Optimisers stop this far off at their default tolerances, so that it proves no slip."""
+_FARTHEST_MEASURED = 3.0
+"""Beyond this many sds, a drop in the log density says little about the distance."""
 
 
 def read_mode(mode: Any, model: UserModel) -> Point:
@@ -72,11 +77,27 @@ def judge_mode(
         return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
     right, off = model.from_free(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
     name = str(model.owners[off.argmax()])
-    should, given = shown(right[name], mode[name])
+    # A difference in height measures a distance only on one hill.
+    one_hill = density((claimed + peak) / 2) >= height or not np.isfinite(claimed).all()
+    distance = float(np.sqrt(2 * (density(peak) - height))) if one_hill else np.inf
     subject = f"In the {which}, {name}" if len(mode) > 1 else f"The {which}"
-    text = f"{subject} should be {should}, not {given}."
+    # Adding zero turns the -0.0 of a sparse solver into 0.0.
+    should, given = shown(right[name] + 0.0, mode[name] + 0.0)
+    text = f"{subject} should be {should}, not {given}"
+    text += f": off by about {distance:.2g} sd." if distance < _FARTHEST_MEASURED else "."
     if model.transformed and np.isfinite(claimed).all():
         other = summit(lambda free: free_density(model, free), claimed, widths * ~whole)
         if np.abs((other - claimed) / widths).max() < 1e-3 * off.max():
-            text += " The claim is the peak in PyMC's unbounded coordinates, with their Jacobian."
+            text += (
+                " The claim equals the peak in PyMC's unbounded coordinates, with their Jacobian."
+                " For a gamma, beta or Dirichlet posterior that is also the mean."
+            )
+            return check, [finding(name, "location", check.figures["distance"], text)]
+    if distance < _LOOSELY_CONVERGED and (claimed == peak)[whole].all():
+        summary = (
+            f"The claimed {which} lies about {distance:.2g} sd from the model's peak. An "
+            "optimiser's tolerance could explain that: tighten it and verify again. A closed form "
+            "should be exact, so in one this is a slip."
+        )
+        return replace(check, status=Status.INCONCLUSIVE, summary=summary), []
     return check, [finding(name, "location", check.figures["distance"], text)]

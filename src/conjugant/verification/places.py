@@ -1,14 +1,14 @@
 """Where the model itself puts its mass, found without the claim."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
 from conjugant.arrays import Array
 from conjugant.errors import InputError
-from conjugant.models.user_model import Point, UserModel
+from conjugant.models.user_model import FAILURES, Point, UserModel
 from conjugant.verification.search import LogDensity, Mask, climb, wander
 
 type Place = tuple[Array, Array]
@@ -17,6 +17,8 @@ type Place = tuple[Array, Array]
 _PRIOR_DRAWS = 8
 _DESPERATE_DRAWS = 1000
 _CLIMBS = 24
+_REPAIRS = (1, -1, 4, -4, 30, -30, 1e3, -1e3)
+_MOST_REPAIRS = 20_000
 _NEAR_PLACES, _PRIOR_PLACES = 5, 3
 _FARTHEST_GIVEN = (2.0, 5.0, 12.0)
 """In logs: vague priors draw values like 1e-300, which no conditional is written to be given."""
@@ -32,7 +34,7 @@ def high_place(model: UserModel, candidates: Sequence[Point], rng: np.random.Gen
     return climb(partial(free_density, model), _possible(model, candidates, rng), whole)
 
 
-def typical_place(model: UserModel, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
+def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Place:
     """Somewhere that a draw of the posterior might be."""
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
@@ -42,16 +44,16 @@ def typical_place(model: UserModel, candidates: Sequence[Point], rng: np.random.
     )
 
 
-def _possible(model: UserModel, candidates: Sequence[Point], rng: np.random.Generator) -> Array:
-    whole = model.whole
+def _possible(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Array:
+    whole, origin = model.whole, np.nan_to_num(model.locate(model.start)[1], posinf=0, neginf=0)
 
     def starts() -> Iterator[Array]:
-        located = [model.locate(point)[1] for point in candidates]
-        yield from located
+        yield from (model.locate(point)[1] for point in candidates)
+        yield _repaired(model, origin)
         drawn = model.prior_draws(_DESPERATE_DRAWS, int(rng.integers(2**32)))
         yield from (model.locate(point)[1] for point in drawn)
         for scale in np.repeat([1, 3, 10, 30, 1e3], 20):
-            yield np.nan_to_num(located[0]) + scale * rng.standard_normal(len(whole))
+            yield origin + scale * rng.standard_normal(len(whole))
 
     for start in starts():
         start = np.where(whole, np.rint(start), start)
@@ -61,6 +63,26 @@ def _possible(model: UserModel, candidates: Sequence[Point], rng: np.random.Gene
         "The model's log density is not finite at its initial point or anywhere tried: look for "
         "NaN in its data, or give its variables an initval."
     )
+
+
+def _repaired(model: UserModel, free: Array) -> Array:
+    """Meet the constraints one at a time: no random point has the right sign in thirty rows."""
+
+    def broken(place: Array) -> float:
+        try:
+            terms = model.terms(model.from_free(place)[0])
+        except FAILURES:
+            return np.inf
+        return float(sum((~np.isfinite(term)).sum() for term in terms))
+
+    left, before, budget = broken(free), np.inf, _MOST_REPAIRS
+    while 0 < left < before:
+        before = left
+        for axis, step in islice(product(range(len(free)), _REPAIRS), budget):
+            moved, budget = free + step * np.eye(1, len(free), axis)[0], budget - 1
+            if left and (count := broken(moved)) < left:
+                free, left = moved, count
+    return free
 
 
 def other_peaks(

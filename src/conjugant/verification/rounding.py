@@ -65,31 +65,42 @@ class Rounding:
 
     def saturates(self, point: Point) -> bool:
         """Whether a value overflowed, or rounded to a limit, as sigmoid(40) does to one."""
+        return self.saturated(point) > 0
+
+    def saturated(self, point: Point) -> float:
+        """How many values rounded to a limit. Infinite if any is near the end of the range."""
         try:
             values = self._values(point)
         except FAILURES:
-            return True
+            return np.inf
+        count = 0
         for node in self._nodes:
             if not _is_float(node.outputs[0]) or not node.inputs or not _is_float(node.inputs[0]):
                 continue
             given, result, kind = values[node.inputs[0]], values[node.outputs[0]], _kind(node)
             if not np.isfinite(given).all():
                 continue
-            if (np.abs(given) > np.sqrt(_LARGEST)).any():
-                return True
+            size = np.abs(result)
+            lost = np.any(np.abs(given) > np.sqrt(_LARGEST))
+            lost |= np.any((size > 0) & (size < 1 / _LARGEST))
             if kind in _SATURATING:
-                limit = np.isin(np.abs(result), (0, 1, 2, np.inf)) | (np.abs(result) < 1 / _LARGEST)
-                if (limit & (np.abs(given) > 5)).any():
-                    return True
-            if kind in _TAIL_AREAS:
+                far = (np.ptp(given) if kind == "Softmax" else np.abs(given)) > 5
+                lost |= np.any(far & ((size == np.inf) | (size < 1 / _LARGEST)))
+                count += np.sum(far & np.isin(size, (1, 2)))
+            elif kind == "Pow":
+                lost |= np.any((given > 0) & ((size > _LARGEST) | (size == 0)))
+            elif kind == "Add":
+                count += _swamped(node, values)
+            elif kind in _TAIL_AREAS:
                 inside = np.abs(values[node.inputs[-1]] - 0.5) != 0.5
-                if (inside & ((result == 1) | (result < 1 / _LARGEST))).any():
-                    return True
-            if kind == "Cholesky" and not np.isfinite(result).all():
+                lost |= np.any(inside & (result < 1 / _LARGEST))
+                count += np.sum(inside & (result == 1))
+            elif kind == "Cholesky" and not np.isfinite(result).all():
                 roots = np.linalg.eigvalsh(given)
-                if (roots[..., 0] > -1e-10 * roots[..., -1]).all():
-                    return True
-        return False
+                lost |= np.all(roots[..., 0] > -1e-10 * roots[..., -1])
+            if lost:
+                return np.inf
+        return float(count)
 
     def _values(self, point: Point) -> dict[Any, Any]:
         function = self._model.function
@@ -108,6 +119,9 @@ def _passed_on(node: Any, inputs: list[Any], i: int, size: Array, k: int, value:
     kind = _kind(node)
     if kind in ("Add", "Sub", "Neg"):
         return size
+    if kind in ("Log", "Log2", "Log10", "Log1p"):
+        # A nudge would dwarf an argument that has all but cancelled, as 1 - p does in a tail.
+        return np.asarray(np.nan_to_num(size / np.abs(inputs[i] + (kind == "Log1p")), posinf=0))
 
     def moved(signs: Any) -> Array:
         nudged = np.asarray(inputs[i] + _NUDGE * size * signs, dtype=node.inputs[i].dtype)
@@ -124,6 +138,14 @@ def _passed_on(node: Any, inputs: list[Any], i: int, size: Array, k: int, value:
     # Errors of one sign can cancel in a product of matrices, so mixed signs are tried as well.
     mixed = np.sign(np.sin(np.arange(np.size(size)) ** 2 + 1.0)).reshape(np.shape(size))
     return np.nan_to_num(np.fmax(moved(1), moved(mixed)), posinf=0)
+
+
+def _swamped(node: Any, values: dict[Any, Any]) -> int:
+    """In the 1 + exp(x) of a sigmoid written out, how many entries lose one of the two."""
+    powers = [values[v] for v in node.inputs if v.owner and _kind(v.owner) == "Exp"]
+    ones = [v for v in node.inputs if np.all(values[v] == 1)]
+    total = values[node.outputs[0]]
+    return sum(int(np.sum((total == 1) | (total == power))) for power in powers) if ones else 0
 
 
 def _perform(node: Any, inputs: list[Any]) -> list[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,16 @@ from conjugant.models.user_model import Point, UserModel
 from conjugant.records import Check, Status
 from conjugant.verification.claims import Claim, Factor
 from conjugant.verification.exact import Exact
+from conjugant.verification.places import own_points, typical_place
 from conjugant.verification.sampling import Observer, from_claim, read_predictive
 from conjugant.verification.scoring import MOST_PANELS, each_point, marginals
 from conjugant.verification.search import spread_out
+from conjugant.verification.survey import claimed_points
 
 _DRAWS = 2000
+_CHEAP_DRAWS = 5000
+"""Four times this many independent draws show an sd that is 3% off."""
+_MOST_CHEAP_ENTRIES = 50
 _TESTED_DRAWS = 100
 
 
@@ -46,6 +52,28 @@ class Sampled:
     assessment: Assessment | None = None
     exhibits: Exhibits = field(default_factory=Exhibits)
     tree: Any = None
+
+    @property
+    def resolution(self) -> str:
+        """What the draws could have seen of a wrong predictive, which no exact check covers."""
+        done = self.assessment
+        if not done or not done.sensitivity.mean or not done.sensitivity.sd:
+            return ""
+
+        def share(sort: str) -> float:
+            """The sensitivity is the posterior's, if that was judged too."""
+            tests = done.run.tests
+            own, stated = (
+                max(float(t.standard_error.max()) for t in group if t.sort == sort)
+                for group in (tests.get("predictive", tests["posterior"]), tests["posterior"])
+            )
+            return own / stated
+
+        mean, sd = done.sensitivity.mean * share("mean"), done.sensitivity.sd * share("sd")
+        return (
+            f"The predictive rests on draws, which can miss a mean off by under {mean:.2g} sd or "
+            f"an sd off by under {sd:.1%}."
+        )
 
 
 class _NoDrawsError(Exception):
@@ -81,7 +109,12 @@ class Runs:
 
             self._given = load_draws(plan.against, model.shapes, plan.names, plan.kind)
         elif not plan.mcmc:
-            self._own_draws = from_claim(claim, self._length * plan.chains, rng)
+            factors = [*(claim.factors if claim else ()), *self._predictive]
+            # A factor with parents needs a new SciPy distribution for every draw.
+            cheap = not any(factor.parents for factor in factors)
+            cheap &= sum(len(factor.entries) for factor in factors) <= _MOST_CHEAP_ENTRIES
+            length = _CHEAP_DRAWS if cheap and plan.draws is None else self._length
+            self._own_draws = from_claim(claim, length * plan.chains, rng)
 
     def test_points(self) -> list[Point]:
         """Draws cannot be scored by a plain function, but they show the identity where to look."""
@@ -118,14 +151,28 @@ class Runs:
     def _first(self) -> Draws:
         return self._draw(Request())
 
+    @cached_property
+    def _sampled(self) -> tuple[Any, str]:
+        """The model to sample, and its default sampler."""
+        model, rng = self._model, self._rng
+        discrete = bool(model.pymc.discrete_value_vars)
+        if np.isfinite(model.log_joint(model.start)):
+            return model.pymc, "pymc" if discrete else "nutpie"
+        own = own_points(model, rng)
+        claimed = claimed_points(self._claim, own, rng) if self._claim else ()
+        start = model.from_free(typical_place(model, chain(own, claimed), rng)[0])[0]
+        # The data cut the support short, and NUTS diverges at such a wall.
+        return model.starting_at(start), "pymc" if discrete else "slice"
+
     def _draw(self, request: Request) -> Draws:
         if self._given is not None:
             return self._given
         self._say("sampling" + (" again, for longer" if request.length > 1 else ""))
-        plan, model = self._plan, self._model.pymc
+        plan = self._plan
         try:
+            model, default = self._sampled
             run = samplers.draw(
-                plan.sampler or ("pymc" if model.discrete_value_vars else "nutpie"),
+                plan.sampler or default,
                 model,
                 draws=self._length * request.length,
                 chains=plan.chains,

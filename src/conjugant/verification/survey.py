@@ -1,8 +1,9 @@
 """The points at which a claim is tested: from the claim, from far beyond it, and from the model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -27,6 +28,8 @@ _NEIGHBOURS = 60
 """How many whole numbers around a claim's centre are all tried."""
 _LARGEST_WHOLE = 2.0**40
 _WORST_MATRIX = 1e7
+_TINIEST = 1e-250
+"""Vague gammas draw zeros and subnormal numbers, whose few digits no density can work with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
         bulk = _drawn(model, claim, model.start, _BULK, rng)
         return [_explore(model, claim, bulk, own + more, rng)]
 
-    places = [typical_place(model, own, rng)]
+    places = [typical_place(model, chain(own, claimed_points(claim, own, rng)), rng)]
     if claim.given:
         places += conditioning_places(model, claim.given, places[0], own, rng)
     groups: list[Group] = []
@@ -67,8 +70,15 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
                 # SciPy refuses a covariance that is nearly singular at these values.
                 continue
         far = model.from_free(place + _STRETCHES[0] * widths * rng.standard_normal(len(place)))[0]
-        groups.append(Group(_usable(model, [*points, far | held]), count))
+        groups.append(Group(usable(model, [*points, far | held]), count))
     return groups
+
+
+def claimed_points(claim: Claim, given: list[Point], rng: np.random.Generator) -> Iterator[Point]:
+    """Draws of the claim, which may know a support that no draw of the prior enters."""
+    for point in given:
+        with suppress(*FAILURES):
+            yield claim.draw(point, rng)
 
 
 def _share(model: UserModel, count: int) -> int:
@@ -113,7 +123,7 @@ def _explore(
     drawn = [
         p for p in bulk[:1] if claim.drawable and any((p[n] % 1).any() for n in model.discrete)
     ]
-    bulk = _usable(model, bulk) or bulk
+    bulk = usable(model, bulk) or bulk
     located = [model.locate(point) for point in bulk]
     heights = np.nan_to_num([height for height, _ in located], nan=-np.inf)
     base, centre = bulk[int(heights.argmax())], located[int(heights.argmax())][1]
@@ -142,7 +152,7 @@ def _explore(
     for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
         points.append({name: base[name] + stretch * (point[name] - base[name]) for name in base})
     points += _scan(model, claim, base, bulk, rng) + _more_draws(model, claim, base, rng)
-    return Group(bulk + drawn + _usable(model, points + own), len(bulk))
+    return Group(bulk + drawn + usable(model, points + own), len(bulk))
 
 
 def _scan(
@@ -206,13 +216,18 @@ def _around_ends(law: Entrywise, value: Array) -> Iterator[Array]:
                     yield moved
 
 
-def _usable(model: UserModel, points: list[Point]) -> list[Point]:
+def usable(model: UserModel, points: Sequence[Point]) -> list[Point]:
     """Without repeats, and without values that neither side could be asked to evaluate."""
     kept = {}
     for point in points:
         point = {name: np.asarray(value) for name, value in point.items()}
         for name in model.discrete:
             point[name] = np.asarray(np.rint(point[name]))
+        for name in model.transformed:
+            # The zeros of a triangular or diagonal matrix are meant.
+            if name not in model.constrained or point[name].ndim < 2:
+                value = point[name]
+                point[name] = np.asarray(np.copysign(np.maximum(np.abs(value), _TINIEST), value))
         for name in model.circular:
             if (np.abs(point[name]) > np.pi).any():
                 point[name] = np.asarray(np.angle(np.exp(1j * point[name])))

@@ -8,6 +8,7 @@ import numpy as np
 
 from conjugant.arrays import Array
 from conjugant.models.user_model import FAILURES
+from conjugant.verification.laws import Entrywise
 from conjugant.verification.slices import Section
 from conjugant.verification.wording import same, shown
 
@@ -39,28 +40,62 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bo
             missing = float(gaps @ change / (change @ change))
             if np.abs(gaps - missing * change).max() <= slack:
                 matches.append((kind, name, missing))
-    for amount, sentence in (
-        (1, "The claim is what the model gives without {}."),
-        (-1, "The claim counts {} twice, where the model counts it once."),
-    ):
-        exact = [
-            (k, name) for k, name, missing in matches if k != "jacobian" and same(missing, amount)
-        ]
-        # Terms of the same form cannot be told apart, and a part may be all of a term that varies.
-        if names := [name for kind, name in exact if kind == exact[0][0]]:
-            return sentence.format(" or ".join(dict.fromkeys(names)))
-    for kind, name, missing in matches:
-        if kind == "jacobian" and not counted and any(same(abs(missing), p) for p in (1, 2)):
-            how = "divided" if missing > 0 else "multiplied"
-            return (
-                f"The claim is the right density {how} by {name}{'²' * (abs(missing) > 1.5)}, as a "
-                "missing or extra Jacobian would make it."
-            )
+    causes = _exact_causes(matches, counted=counted)
+    if len(causes) == 1:
+        return f"The claim {causes[0]}."
+    if causes:
+        return f"More than one slip would give this: the claim {'; or it '.join(causes)}."
     # Any weight fits a term of the right form, so it says something only if no other has that form.
     if len(matches) == 1 and matches[0][0] == "term" and len(gaps) >= _FEWEST_VALUES and weigh:
         _, name, missing = matches[0]
         weight = shown(1 - missing, 1)[0]
         return f"The claim gives {name} {weight} times the weight that the model does."
+    return ""
+
+
+def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> list[str]:
+    """Every slip that fits, since terms of the same form cannot be told apart."""
+    causes = []
+    for amount, words in (
+        (1, "is what the model gives without {}"),
+        (-1, "counts {} twice, where the model counts it once"),
+    ):
+        exact = [(kind, name) for kind, name, missing in matches if same(missing, amount)]
+        names = [name for kind, name in exact if kind == "term"]
+        # A part may be all of its own term that varies.
+        owners = {name.rpartition(" of ")[2] for name in names}
+        names += [n for k, n in exact if k == "part" and n.rpartition(" of ")[2] not in owners]
+        causes += [words.format(" or ".join(dict.fromkeys(names)))] if names else []
+    for kind, name, missing in matches:
+        if kind == "jacobian" and not counted and any(same(abs(missing), p) for p in (1, 2)):
+            how = "divided" if missing > 0 else "multiplied"
+            causes.append(
+                f"is the right density {how} by {name}{'²' * (abs(missing) > 1.5)}, as a miscount "
+                "in an exponent or a missing or extra Jacobian would make it"
+            )
+    return causes
+
+
+def explain_by_form(section: Section) -> str:
+    """A sentence if a wrong support comes from a slip in the call, and the formula is right."""
+    values = section.probes[np.isfinite(section.residuals)]
+    if len(values) < _FEWEST_VALUES:
+        return ""
+    truth = np.array([section.truth(value) for value in values])
+    slack = 1e-9 * np.ptp(truth)
+    if section.factor.plain:
+        return _not_a_log_density(section, values, slack)
+    law = section.factor.law(section.base)
+    if not isinstance(law, Entrywise) or law.discrete or not hasattr(law.source, "kwds"):
+        return ""
+    family, given = law.source.dist, law.source.args
+    if len(given) != family.numargs + 1 or law.source.kwds:
+        return ""
+    last = np.asarray(given[-1], dtype=float)
+    for scale, words in ((last, "scale="), (1 / last, "scale=, and as its reciprocal")):
+        heights = family.logpdf(values.reshape(-1, *law.shape), *given[:-1], scale=scale)
+        if np.ptp(truth - heights.reshape(len(values), -1).sum(axis=1)) <= slack:
+            return f"SciPy reads the last argument of {family.name} as loc: pass it as {words}."
     return ""
 
 

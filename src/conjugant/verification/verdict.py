@@ -54,7 +54,8 @@ def verify(
         predictive: distributions, given the data, of any of the model's named variables.
         mode: the claimed joint mode, a value for each variable.
         draws, chains, tune: as in PyMC.
-        sampler: by default nutpie, or PyMC's own if a variable is discrete.
+        sampler: by default nutpie, or PyMC's own if a variable is discrete, or slice if the
+            model forbids its own initial point.
         against: anyone's draws, to be judged in place of sampling.
         names: maps the model's names to the ones in `against`.
         kind: what `against` holds, if not Markov chains.
@@ -151,6 +152,8 @@ def _result(
     diagnosis = explain(checks, findings)
     if claim and verdict_of(checks) == Verdict.AGREE:
         diagnosis = f"{_what_holds(claim, exact)} {diagnosis}"
+    if predicts and sampled and verdict_of(checks) == Verdict.AGREE:
+        diagnosis = f"{diagnosis} {sampled.resolution}".rstrip()
     identity = exact.identity
     return Result(
         kind="verification",
