@@ -156,6 +156,14 @@ def test_draws_that_miss_by_the_promised_amount_blame_the_sampler(shift, stretch
     assert "sampler is at fault" in result.diagnosis
 
 
+@pytest.mark.parametrize(("shift", "stretch"), [ERRORS["mean"][0], ERRORS["sd"][1]])
+def test_correlated_lasso_weights_that_drift_together_fail(shift, stretch):
+    with planted(shift, stretch, entry=2):
+        result = cj.compare(cj.Lasso(), cj.datasets.sine("t ~ polynomial(x, 4)"), seed=0)
+    assert failed(result) == {"posterior"}
+    assert result.findings[0].aspect == ("location" if shift else "scale")
+
+
 def test_draws_with_right_marginals_and_no_correlation_fail(data):
     fit = cj.fit(GAUSSIAN, data)
     apart = stats.norm(fit.mean, fit.sd).rvs((4, 2000, 2), random_state=0)

@@ -10,7 +10,14 @@ from conjugant.checks.loo import LARGEST_K, LeaveOneOut, loo_tests
 from conjugant.checks.mixing import Health, examine
 from conjugant.checks.monte_carlo import Batches
 from conjugant.checks.quantities import Quantities
-from conjugant.checks.statistics import Tests, dependence_tests, marginal_tests, stray_tests
+from conjugant.checks.statistics import (
+    Balances,
+    Tests,
+    balance_tests,
+    dependence_tests,
+    marginal_tests,
+    stray_tests,
+)
 from conjugant.checks.table import row, tabulate
 from conjugant.draws import Draws
 from conjugant.exhibits import Ecdf
@@ -35,6 +42,7 @@ class Observation:
     predictive: list[Quantities] = field(default_factory=list)
     loo: LeaveOneOut | None = None
     monitored: list[Quantities] | None = None
+    balances: Balances | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +96,8 @@ def measure(seen: Observation) -> Run:
         for group in groups:
             tests[name] += marginal_tests(group, batches)
     tests["posterior"] += [found for group in seen.posterior for found in stray_tests(group)]
+    if seen.balances:
+        tests["posterior"] += balance_tests(seen.balances, batches)
     if seen.joint and len(seen.joint.labels) > 1:
         tests["posterior"] += marginal_tests(seen.joint, batches)[:2]
         tests["posterior"].append(dependence_tests(seen.joint, batches))
@@ -176,6 +186,12 @@ def _findings(run: Run, name: str, fail: float) -> list[Finding]:
     if sort == "log density":
         text = f"The leave-one-out log density of {label} differs by {error:+.2g}."
         return finding("location", error, text)
+    if seen.balances and label in seen.balances.labels:
+        if sort == "mean":
+            text = f"The draws of {label} lie too {'high' if error > 0 else 'low'}."
+            return finding("location", error, text)
+        text = f"The draws of {label} are too {'wide' if error > 0 else 'narrow'}."
+        return finding("scale", error / 2, text)
     if label not in scores:
         text = f"Each quantity is right alone, but not jointly: the {sort} of {label} is off."
         return finding("correlation", error, text)

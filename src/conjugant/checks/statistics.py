@@ -68,6 +68,27 @@ def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
     return tests
 
 
+@dataclass(frozen=True, eq=False)
+class Balances:
+    """Series, (quantities, chain, draw), that average zero, for want of an exact marginal.
+
+    To first order `shifts` average the error of a mean in sds, and `stretches` that of a variance.
+    """
+
+    labels: Sequence[str]
+    shifts: Array
+    stretches: Array
+
+
+def balance_tests(balances: Balances, batches: Batches) -> list[Tests]:
+    tests = []
+    for sort, series in (("mean", balances.shifts), ("sd", balances.stretches)):
+        average, error = batches.average(series)
+        error = np.maximum(error, _LEAST_ERROR / np.sqrt(batches.size))
+        tests.append(Tests(sort, balances.labels, average, error, batches.count - 1))
+    return tests
+
+
 def stray_tests(quantities: Quantities) -> list[Tests]:
     """Single draws that lie where none should. They ruin a mean, yet hardly move a mean score.
 

@@ -10,6 +10,7 @@ from conjugant.arrays import Array, Points
 from conjugant.checks.assessment import Observation
 from conjugant.checks.identity import MARGIN, Identity, check_identity
 from conjugant.checks.quantities import already_scored, normal_scores
+from conjugant.checks.statistics import Balances
 from conjugant.comparison.pairing import Pairing
 from conjugant.draws import Draws
 from conjugant.errors import NoClosedFormError
@@ -73,4 +74,23 @@ class LassoPairing(Pairing):
         if self.tractable:
             seen = super().observe(draws, rng)
             return replace(seen, posterior=[*seen.posterior, given], monitored=seen.posterior)
-        return Observation(draws, [given], monitored=[already_scored(labels, draws.values["w"])])
+        monitored = [already_scored(labels, draws.values["w"])]
+        balances = self.balances(labels, conditional, draws)
+        return Observation(draws, [given], monitored=monitored, balances=balances)
+
+    @np.errstate(all="ignore")
+    def balances(self, labels: list[str], conditional: Any, draws: Draws) -> Balances:
+        """Stein's identities along each weight's regression on the others.
+
+        Correlated weights can drift together far before any one conditional shows it. The
+        identities hold along any fixed direction, so a rough covariance is enough.
+        """
+        w = draws.points["w"]
+        ahead, behind = w + 1e-3 * self.steps, w - 1e-3 * self.steps
+        slopes = (conditional.logpdf(ahead) - conditional.logpdf(behind)) / (ahead - behind)
+        places = self.form.natural(np.eye(self.form.size + 1, self.form.size))["w"]
+        centre, axes = places[-1], places[:-1] - places[-1]
+        sds = np.linalg.norm(axes, axis=0)
+        shifts = -(slopes @ axes.T) @ axes / sds
+        series = shifts, shifts * (w - centre) / sds - 1
+        return Balances(labels, *(part.T.reshape(-1, *draws.shape) for part in series))
