@@ -15,6 +15,7 @@ from conjugant.draws import Draws
 from conjugant.errors import InputError
 from conjugant.models.samplers.run import Backend, Run
 
+_SHORT = 600
 _COMPILED: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
 _COMPILING = threading.Lock()
 
@@ -52,7 +53,8 @@ def sample_compiled(
         cores=cores,
         seed=run.seed,
         target_accept=run.target_accept,
-        adaptation="low_rank" if run.careful else "diag",
+        # Low rank costs more to tune, and repays that many times on correlated variables.
+        adaptation="low_rank" if run.careful or run.draws > _SHORT else "diag",
         progress_bar=False,
         return_raw_trace=True,
         # A blocking call would swallow Ctrl-C and return a part of the run.
