@@ -65,7 +65,8 @@ def _mixing(pilot: Array) -> Array | None:
 
 
 def _gram(parts: Iterable[Array]) -> Array:
-    return np.asarray(sum(rows.T @ rows for rows in parts))
+    """Its upper triangle. By SciPy's BLAS alone: NumPy's has threads of its own to compete."""
+    return np.asarray(sum(blas.dsyrk(1.0, rows.T) for rows in parts))
 
 
 def _gram_in_place(design: Array, targets: Array, order: Order, runs: list[slice]) -> Array:

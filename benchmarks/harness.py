@@ -8,13 +8,16 @@ import os
 import subprocess
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-_SHORTEST_SAMPLE = 0.05
+_SHORTEST_SAMPLE = 0.1
+_SETTLE = 0.2
+"""BLAS threads spin for a while after their work, and would slow whoever runs next."""
 _MB = 1e6
 
 
@@ -67,7 +70,7 @@ def calls(*works: Callable[[], object], repeats: int = 5) -> list[Cost]:
         work()
         memories.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-        loops.append(1 + int(_SHORTEST_SAMPLE / _seconds(work, 1)))
+        loops.append(1 + int(_SHORTEST_SAMPLE / timeit.timeit(work, number=1)))
     turns = [list(map(_seconds, works, loops)) for _ in range(repeats)]
     return list(map(Cost, map(median, zip(*turns, strict=True)), memories))
 
@@ -112,6 +115,7 @@ def show(rows: Iterable[Row]) -> None:
 
 
 def _seconds(work: Callable[[], object], loops: int) -> float:
+    time.sleep(_SETTLE)
     started = time.perf_counter()
     for _ in range(loops):
         work()

@@ -97,9 +97,10 @@ def rows() -> Iterator[Row]:
         yield Row(work, "`pm.sample`", ours, theirs, target)
 
     timed(sampling_stage, 100, 0)
-    for count, target in ((2000, 2), (100_000, 50)):
+    # At 100,000 rows one run of the peer takes minutes.
+    for count, target, repeats in ((2000, 2, REPEATS), (100_000, 50, 1)):
         samplers = sampling_stage, nutpie_by_hand(problem(count, 0))
-        turns = [[timed(s, count, seed) for s in samplers] for seed in range(REPEATS)]
+        turns = [[timed(s, count, seed) for s in samplers] for seed in range(repeats)]
         ours, theirs = (
             middle([Cost(seconds).per(units) for seconds, units in side])
             for side in zip(*turns, strict=True)
