@@ -19,7 +19,6 @@ _TARGET, _PREDICTOR = "manatees_killed", "powerboats_thousands"
 
 
 def rows() -> Iterator[Row]:
-    # First, while this process is small: a child's peak memory starts at its parent's.
     yield from _start_up()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

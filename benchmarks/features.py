@@ -76,6 +76,10 @@ def show_growth(folder: Path) -> None:
         print(f"| {count:,} | {cost} | {size / 1e6:.1f} MB |", flush=True)
 
 
+def show_lessons(folder: Path) -> None:
+    print(f"\n`conjugant lessons`: {run([*CONJUGANT, 'lessons'], folder)[0]}", flush=True)
+
+
 def show_variants() -> None:
     print("\n| Variant | Rows | Fit | Fit and 1,000 intervals | `compare` |\n" + "|---" * 5 + "|")
     for name, variant in VARIANTS.items():
@@ -100,4 +104,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         show(rows(Path(temporary)))
         show_growth(Path(temporary))
+        show_lessons(Path(temporary))
     show_variants()

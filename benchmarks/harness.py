@@ -4,13 +4,12 @@ A benchmark file has a generator `rows()`, which checks that the answers match a
 and ends with `if __name__ == "__main__": show(rows())`. `run.py` runs every file.
 """
 
-import os
 import subprocess
-import tempfile
+import sys
 import time
 import timeit
 import tracemalloc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -19,6 +18,14 @@ _SHORTEST_SAMPLE = 0.1
 _SETTLE = 0.2
 """BLAS threads spin for a while after their work, and would slow whoever runs next."""
 _MB = 1e6
+# A child's peak memory starts at its parent's, so a small process stands between the two.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass(frozen=True)
@@ -83,23 +90,15 @@ def processes(
     return [middle(costs) for costs in zip(*turns[1:], strict=True)]
 
 
-def run(
-    command: Sequence[str | Path], cwd: Path | None = None, env: Mapping[str, str] | None = None
-) -> tuple[Cost, str]:
+def run(command: Sequence[str | Path], cwd: Path | None = None) -> tuple[Cost, str]:
     """One run of a command that must succeed: its cost, and what it printed."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        child = subprocess.Popen(
-            command, stdout=output, stderr=errors, cwd=cwd, env={**os.environ, **(env or {})}
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if child.returncode:
-            raise RuntimeError(f"{command} gave status {child.returncode}:\n{errors.read()}")
-        return Cost(seconds, usage.ru_maxrss * 1024), output.read()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True, cwd=cwd
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} gave status {done.returncode}:\n{done.stderr}")
+    seconds, kibibytes = map(float, done.stderr.split()[-2:])
+    return Cost(seconds, kibibytes * 1024), done.stdout
 
 
 def middle(costs: Sequence[Cost]) -> Cost:
