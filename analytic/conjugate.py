@@ -193,7 +193,7 @@ class UnknownNoiseFit(ConjugateFit):
 
     @property
     def _rounding(self) -> float:
-        return 0.0 if self.noise_prior[1] else rounding_length(self.factor).item() ** 2
+        return 0.0 if self.noise_prior[1] else rounding_length(self.factor.triangle[:, -1]) ** 2
 
     @property
     def exact_fit(self) -> bool:

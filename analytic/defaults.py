@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from conjugant.analytic.factor import Factor
 from conjugant.analytic.prior import mean_columns
@@ -73,11 +72,12 @@ class Scales:
     def noise_sd(self) -> Array:
         """(outputs,): the least squares estimate, or the targets' spread if no residual is left."""
         factor = self.factor
+        rounding = np.array([rounding_length(column) for column in factor.targets.T])
         if self.residual_dof > 0:
-            misfit = np.maximum(self._least_squares.misfit, rounding_length(factor))
+            misfit = np.maximum(self._least_squares.misfit, rounding)
             return misfit / float(np.sqrt(self.residual_dof))
         spread = lengths(factor.targets[int(factor.intercept is not None) :])
-        spread = np.where(spread > rounding_length(factor), spread, rounding_length(factor) / EPS)
+        spread = np.where(spread > rounding, spread, rounding / EPS)
         return spread / float(np.sqrt(factor.rows))
 
     @cached_property
@@ -123,9 +123,9 @@ class Scales:
         return float(self.noise_sd[0] ** -2.0)
 
 
-def rounding_length(factor: Factor) -> Array:
-    """(outputs,): residuals shorter than this are lost in the rounding of the targets."""
-    return np.array([EPS * (math.hypot(*column) or 1) for column in factor.targets.T.tolist()])
+def rounding_length(targets: Array) -> float:
+    """Residuals shorter than this are lost in the rounding of one output's targets."""
+    return EPS * float(blas.dnrm2(targets) or 1)
 
 
 def noise_prior(variant: Any, scales: Scales) -> dict[str, float]:

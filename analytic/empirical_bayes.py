@@ -48,7 +48,7 @@ class EmpiricalBayesFit(KnownNoiseFit):
         if not len(spectrum.seen[0]):
             raise InputError("Empirical Bayes needs a penalised column that carries information.")
         if spectrum.rows > len(spectrum.seen[0]) or not spectrum.seen[1].any():
-            floor = max(spectrum.floor, float(rounding_length(factor)[0]) ** 2)
+            floor = max(spectrum.floor, rounding_length(factor.targets[:, 0]) ** 2)
             spectrum = replace(spectrum, floor=floor)
         ratio, self.boundary = _best_ratio(spectrum)
         precision = spectrum.rows / float(spectrum.squares(ratio))

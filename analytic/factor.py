@@ -159,7 +159,7 @@ def _order(intercept: int | None, weights: int) -> Order:
 def _levels(design: Array, ranked: Array) -> tuple[Array, int | None]:
     """`ranked` is a sample of the rows, with each column sorted."""
     weights, intercept = design.shape[1], None
-    levels = np.full(weights, np.nan)
+    levels = np.array([np.nan] * weights)
     if len(design):
         for column in (ranked[0, :weights] == ranked[-1, :weights]).nonzero()[0].tolist():
             level = design.item(0, column)

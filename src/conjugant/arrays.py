@@ -22,7 +22,7 @@ def finite_array(values: ArrayLike, what: str) -> Array:
     ready = type(values) is np.ndarray and values.dtype == np.float64
     array = cast("Array", values) if ready else _doubles(values, what)
     # A finite sum of squares proves every entry finite, in one pass and without a mask.
-    flat = array.ravel(order="K")
+    flat = array.ravel("K")
     if not math.isfinite(np.vdot(flat, flat)) and not np.isfinite(array).all():
         first = tuple(int(i) for i in np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
         place = f" at index {list(first)}" if array.ndim else ""
