@@ -64,7 +64,7 @@ def rows(folder: Path) -> Iterator[Row]:
     assert verify().verdict == "agree"
     exact, sampled, plain = calls(partial(verify, mcmc=False), verify, sample, repeats=3)
     yield Row("`verify`, Normal-Gamma, `mcmc=False`", "`pm.sample` alone", exact, plain)
-    yield Row("`verify`, Normal-Gamma, with 20,000 draws", "`pm.sample` alone", sampled, plain)
+    yield Row("`verify`, Normal-Gamma, with draws", "`pm.sample` alone", sampled, plain)
 
 
 def show_growth(folder: Path) -> None:
