@@ -72,9 +72,9 @@ class Scales:
     def noise_sd(self) -> Array:
         """(outputs,): the least squares estimate, or the targets' spread if no residual is left."""
         factor = self.factor
-        rounding = np.array([rounding_length(column) for column in factor.targets.T])
+        rounding: Array = np.array([rounding_length(column) for column in factor.targets.T])
         if self.residual_dof > 0:
-            misfit = np.maximum(self._least_squares.misfit, rounding)
+            misfit: Array = np.maximum(self._least_squares.misfit, rounding)
             return misfit / float(np.sqrt(self.residual_dof))
         spread = lengths(factor.targets[int(factor.intercept is not None) :])
         spread = np.where(spread > rounding, spread, rounding / EPS)
