@@ -10,6 +10,8 @@ from conjugant.draws import Kind
 _MEMORIES_A_BATCH = 20
 """Batches this many autocorrelation times long understate the error by under 2%."""
 _MOST_BATCHES = 400
+_LEAST_ERROR = 0.25
+"""As a share of that of independent draws. Antithetic ones have none, and rounding would show."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Batches:
     @property
     def size(self) -> int:
         return self.count * self.length
+
+    @property
+    def least_error(self) -> float:
+        """A floor for the standard error of an average of values with variance one."""
+        return float(_LEAST_ERROR / np.sqrt(self.size))
 
     def split(self, series: Array) -> Array:
         """(..., chain, draw) as (..., batch, length), less a remainder at each chain's start."""

@@ -13,8 +13,6 @@ from conjugant.checks.quantities import Quantities
 _TAIL = 0.05
 _MOST_CROSSED = 60
 _MOST_SKEW_GUARD = 3.0
-_LEAST_ERROR = 0.25
-"""As a share of that of independent draws. Antithetic ones have none, and rounding would show."""
 _STRAY = 1e-3
 
 
@@ -60,9 +58,8 @@ def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
         # In a skewed series a low average comes with a low spread, which would inflate z.
         seen = np.einsum("qbl,qbl->q", series, series) / batches.size - average**2
         guard = np.clip(variance / np.maximum(seen, 1e-12), 1, _MOST_SKEW_GUARD**2)
-        independent = variance / batches.size
-        squared = np.where(error > 0, error**2 * guard, independent)
-        squared = np.maximum(squared, _LEAST_ERROR**2 * independent)
+        squared = np.where(error > 0, error**2 * guard, variance / batches.size)
+        squared = np.maximum(squared, variance * batches.least_error**2)
         error = np.sqrt(squared + variance / quantities.reference_size)
         tests.append(Tests(sort, quantities.labels, average - expected, error, batches.count - 1))
     return tests
@@ -84,7 +81,7 @@ def balance_tests(balances: Balances, batches: Batches) -> list[Tests]:
     tests = []
     for sort, series in (("mean", balances.shifts), ("sd", balances.stretches)):
         average, error = batches.average(series)
-        error = np.maximum(error, _LEAST_ERROR / np.sqrt(batches.size))
+        error = np.maximum(error, batches.least_error)
         tests.append(Tests(sort, balances.labels, average, error, batches.count - 1))
     return tests
 
@@ -115,6 +112,6 @@ def dependence_tests(joint: Quantities, batches: Batches) -> Tests:
     first, second = np.triu_indices(len(names), 1)
     products = (series @ series.swapaxes(1, 2))[:, first, second].T / batches.length
     average, error = batches.pool(np.vstack([products, radius.mean(axis=-1)]))
-    error = np.maximum(error, _LEAST_ERROR / np.sqrt(batches.size))
+    error = np.maximum(error, batches.least_error)
     labels = [f"{names[i]} with {names[j]}" for i, j in zip(first, second, strict=True)]
     return Tests("dependence", [*labels, names[-1]], average, error, batches.count - 1)
