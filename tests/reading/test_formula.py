@@ -2,6 +2,7 @@ import math
 import pickle
 from math import log  # noqa: F401  It must not displace the formula's own log.
 
+import formulaic
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +23,18 @@ def test_designs_have_the_columns_that_statsmodels_makes(formula):
     data, model = cj.read(FRAME, formula), smf.ols(formula, FRAME)
     np.testing.assert_allclose(sorted(data.design.T.tolist()), sorted(model.exog.T.tolist()))
     np.testing.assert_allclose(data.targets, model.endog)
+
+
+@pytest.mark.parametrize(
+    "terms", ["g * h", "0 + g:h:x", "x + 2:z:g", "C(g, Helmert):h + poly(x, 2):g", "I(x > 2):h"]
+)
+def test_columns_and_labels_are_formulaics_own(terms):
+    frame = FRAME.assign(h=list("uuuvvv"))
+    plain = formulaic.Formula(terms, _ordering="none").get_model_matrix(frame)
+    data = cj.read(frame, f"y ~ {terms}")
+    assert data.names == tuple(plain.columns)
+    np.testing.assert_allclose(data.design, plain.to_numpy(float), rtol=1e-15)
+    np.testing.assert_allclose(data.coding.design(frame[4:]), data.design[4:], rtol=1e-14)
 
 
 def test_names_come_in_the_order_written():
@@ -153,6 +166,7 @@ def test_new_rows_use_the_training_categories():
     ("formula", "new_rows", "words"),
     [
         ("y ~ g", {"g": ["a", "d"]}, "unseen category 'd' in row at index 1"),
+        ("y ~ g", {"g": [np.nan]}, "missing"),
         ("y ~ C(x)", [0.6], "unseen category 0.6"),
         ("y ~ x + z", {"x": [1]}, "no column 'z'"),
         ("y ~ x", {"x": ["a"]}, "not a number"),

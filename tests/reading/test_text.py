@@ -129,6 +129,14 @@ def test_a_quoted_line_break_in_the_last_cell_is_kept():
     assert read('x,y,note\n1,2,"a\nb"\n').rows == 1
 
 
+@pytest.mark.parametrize("note", ["", '"a\n1,2,b"'])
+def test_a_file_of_several_blocks_keeps_its_rows_and_their_numbers(note):
+    count = 400_000
+    text = "x;y;note\n" + "".join(f"{n},5;{n};{note}\n" for n in range(count))
+    assert read(text).design[:, 1].tolist() == [n + 0.5 for n in range(count)]
+    assert f"'1.5' in row {count + 3}" in refusal(text + ";;\n1.5;1;\n")
+
+
 @pytest.mark.parametrize(
     "option", [{"decimal": ";"}, {"encoding": "zip"}, {"header_row": 0}, {"sep": ","}]
 )

@@ -36,12 +36,12 @@ class Cells:
         """Which texts match the whole pattern, as NumPy booleans."""
         return pc.match_substring_regex(self.array, f"^(?:{pattern})$").fill_null(False).to_numpy()
 
-    def distinct(self) -> tuple[Cells, Any]:
-        """Each value once, in order of appearance, and the position of each row's value."""
+    def distinct(self) -> Cells:
+        """Each value once, in order of appearance."""
         encoded = self.array.dictionary_encode(null_encoding="encode").combine_chunks()
         positions = encoded.indices.to_numpy()
         array = pa.chunked_array([encoded.dictionary])
-        return replace(self, array=array, positions=positions), positions
+        return replace(self, array=array, positions=positions)
 
     def refuse(self, where: Any, problem: str) -> None:
         """Raise, if `where` is true anywhere, with the first such cell and its row."""

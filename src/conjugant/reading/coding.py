@@ -19,7 +19,7 @@ from conjugant.reading.formula import Names, mentioned, parse
 from conjugant.reading.frames import read_frame
 from conjugant.reading.matrix import Place, build, levels
 from conjugant.reading.options import ReadOptions
-from conjugant.reading.rows import Rows, complete_rows
+from conjugant.reading.rows import Frame, Rows, complete_rows
 from conjugant.reading.sources import is_table, open_table, path_of
 from conjugant.reading.table import Table, loose, shown
 
@@ -43,28 +43,35 @@ class _Side:
     """One side of a trained formula, with a few training rows and the values that they gave."""
 
     spec: Any
-    witnesses: Any
+    witnesses: Frame
     witnessed: Array
 
     @classmethod
     def learn(cls, terms: Any, rows: Rows, names: Names) -> tuple[Array, _Side]:
         values, spec = build(terms, rows.frame, names, rows.place)
         some = np.linspace(0, len(values) - 1, min(8, (len(values) + 1) // 2), dtype=int)
-        return values, cls(spec, rows.frame[names.used_by(terms)].take(some), values[some])
+        columns = {key: rows.frame.columns[key][some] for key in names.used_by(terms)}
+        return values, cls(spec, Frame(columns, len(some)), values[some])
+
+    @property
+    def keys(self) -> list[str]:
+        """The stand-ins of the columns that this side uses."""
+        return list(self.witnesses.columns)
 
     def labels(self, names: Names) -> list[str]:
         return [names.restore(label) for label in self.spec.column_names]
 
-    def apply(self, frame: Any, names: Names, place: Place) -> Array:
+    def apply(self, frame: Frame, names: Names, place: Place) -> Array:
         """The values at new rows.
 
         A term such as I(x - x.mean()) would be worked out afresh from the new rows. So training
         rows go along with them, and must come out as they did before.
         """
-        count = len(frame)
-        if not self.witnesses.columns.size:
+        if names.computed.isdisjoint(self.keys):
             return build(self.spec, frame, names, place)[0]
-        both = pd.concat([frame[self.witnesses.columns], self.witnesses], ignore_index=True)
+        count = frame.count
+        joined = {k: _joined(frame.columns[k], old) for k, old in self.witnesses.columns.items()}
+        both = Frame(joined, count + self.witnesses.count)
         values, _ = build(
             self.spec, both, names, lambda row: place(row) if row < count else "a training row"
         )
@@ -79,6 +86,12 @@ class _Side:
         """For each column, whether these values of the witnesses are more than rounding away."""
         room = 1e-12 * np.abs(self.witnessed).max(axis=0)
         return (np.abs(values - self.witnessed) > room).any(axis=0)
+
+
+def _joined(new: Any, old: Any) -> Any:
+    if isinstance(old, pd.Categorical):
+        return pd.api.types.union_categoricals([old[:0], new, old])  # In the training order.
+    return np.concatenate([new, old])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +111,7 @@ class FormulaCoding:
     @property
     def inputs(self) -> list[str]:
         """The columns that new rows need."""
-        return [self.names.written[key] for key in self.right.witnesses.columns]
+        return [self.names.written[key] for key in self.right.keys]
 
     def design(self, new_rows: Any) -> Array:
         """Design rows for a frame or a file, or for bare values of the only input.
@@ -125,13 +138,13 @@ class FormulaCoding:
                     "rows: pass the inputs by name, in a dict or a data frame."
                 )
             return finite_array(values, "The new rows")
-        if values.dtype.kind in "fiu" and self.kinds[self.right.witnesses.columns[0]] != "category":
+        if values.dtype.kind in "fiu" and self.kinds[self.right.keys[0]] != "category":
             return self.along(values)
         return self._design_of(read_frame({self.inputs[0]: np.atleast_1d(values)}))
 
     def along(self, values: Array) -> Array:
         inputs = finite_array(values, "The new inputs").reshape(-1)
-        frame = pd.DataFrame({self.right.witnesses.columns[0]: inputs})
+        frame = Frame({self.right.keys[0]: inputs}, len(inputs))
         return self.right.apply(
             frame, self.names, lambda row: f"the row with {self.inputs[0]} = {inputs[row]:g}"
         )
@@ -147,7 +160,7 @@ class FormulaCoding:
     def assemble(self, design: Array, targets: Array, rows: Rows, source: Any) -> Data:
         predictor = None
         if self._is_curve():
-            predictor = self.inputs[0], rows.frame[self.right.witnesses.columns[0]].to_numpy()
+            predictor = self.inputs[0], rows.frame.columns[self.right.keys[0]].copy()
         return Data(
             design,
             targets,
@@ -159,7 +172,7 @@ class FormulaCoding:
         )
 
     def _design_of(self, table: Table) -> Array:
-        expected = {key: self.kinds[key] for key in self.right.witnesses.columns}
+        expected = {key: self.kinds[key] for key in self.right.keys}
         rows = complete_rows(table, self.names, expected, self.options, predicting=True)
         return self.right.apply(rows.frame, self.names, rows.place)
 
@@ -167,12 +180,12 @@ class FormulaCoding:
         """Whether the design is a function of one number."""
         if len(self.inputs) != 1 or levels(self.right.spec):
             return False
-        key = self.right.witnesses.columns[0]
+        key = self.right.keys[0]
         if self.kinds[key] not in ("number", "date"):
             return False
         try:
             if key in self.names.computed:
-                self.along(self.right.witnesses[key].to_numpy()[:1])
+                self.along(self.right.witnesses.columns[key][:1])
         except InputError:
             return False
         return True
@@ -192,7 +205,8 @@ class FormulaCoding:
     def _reproduces(self, mine: _Side, theirs: _Side, their_names: Names) -> bool:
         if not (self.names.computed or their_names.computed):
             return True
-        frame = theirs.witnesses.set_axis(mine.witnesses.columns, axis=1)
+        columns = dict(zip(mine.keys, theirs.witnesses.columns.values(), strict=True))
+        frame = replace(theirs.witnesses, columns=columns)
         try:
             return not theirs.differs(mine.apply(frame, self.names, str)).any()
         except InputError:

@@ -14,7 +14,7 @@ from conjugant import limits
 from conjugant.arrays import Array
 from conjugant.errors import InputError
 from conjugant.reading.cells import Cells
-from conjugant.reading.dates import days, parse_dates
+from conjugant.reading.dates import days, parse_dates, plain_dates
 from conjugant.reading.numbers import parse_numbers, plain_numbers
 from conjugant.reading.options import ReadOptions
 from conjugant.reading.table import loose, shown, tidy
@@ -65,9 +65,13 @@ class ColumnReader:
             values = plain_numbers(cells, self.options.decimal, self._cleaned)
             if values is not None:
                 return self._checked(cells, "number", values)
-        distinct, positions = cells.distinct()
-        kind, values = self._judge(self._cleaned(distinct), np.bincount(positions))
-        return kind, values[positions]
+        if self.expected in (None, "date") and not self.declared:
+            values = plain_dates(cells.array)
+            if values is not None:
+                return "date", values
+        distinct = cells.distinct()
+        kind, found = self._judge(self._cleaned(distinct))
+        return kind, found[distinct.positions]
 
     def _cleaned(self, cells: Cells) -> Cells:
         """Trimmed, and null where missing. Typed sources have true nulls, so "NA" is a word."""
@@ -79,11 +83,12 @@ class ColumnReader:
         missing = pc.is_in(texts, pa.array(words, texts.type))
         return replace(cells, array=pc.if_else(missing, None, texts))
 
-    def _judge(self, cells: Cells, counts: Any) -> tuple[Kind, Any]:
-        """Read distinct texts, which occur `counts` times each."""
+    def _judge(self, cells: Cells) -> tuple[Kind, Any]:
+        """Read a column's distinct texts."""
         if self.expected == "category":
             return "category", _categories(cells.array)
-        kind, values = self._quantities(cells)
+        has_digits = cells.match(r"(?s).*\d.*").any()
+        kind, values = self._quantities(cells) if has_digits else ("number", self._truths(cells))
         unread = cells.present & np.isnan(values)
         if self.declared and not self.expected:
             # As numbers, 1.1 and 1.10 would be one category.
@@ -93,18 +98,23 @@ class ColumnReader:
             advice = "" if self.expected else f": mend it, or {_declare(cells)}"
             cells.refuse(unread, f"is not a {_noun(self.expected or kind)}{advice}")
         elif unread.any():
-            _refuse_disguised_quantities(cells)
+            if has_digits:
+                _refuse_disguised_quantities(cells)
             categories = self._new_categories(cells)
-            _refuse_misspellings(cells, categories, counts)
+            _refuse_misspellings(cells, categories)
             return "category", categories
         return self._checked(cells, kind, values)
+
+    def _truths(self, cells: Cells) -> Array:
+        """1 and 0 if every text is true or false, and otherwise NaN."""
+        if self.expected == "date" or not cells.match("(?i:true|false)")[cells.present].all():
+            return np.full(len(cells.array), np.nan)
+        return np.where(cells.present, cells.match("(?i:true)"), np.nan)
 
     def _quantities(self, cells: Cells) -> tuple[Kind, Array]:
         """The texts as numbers or as dates, whichever reads more of them; NaN where unread."""
         values = np.full(len(cells.array), np.nan)
         if self.expected != "date":
-            if cells.match("(?i:true|false)")[cells.present].all():
-                return "number", np.where(cells.present, cells.match("(?i:true)"), np.nan)
             values = parse_numbers(cells, self.options.decimal)
         read = np.isfinite(values).sum()
         undecided = not (self.expected or self.declared) and 2 * read <= cells.present.sum()
@@ -140,8 +150,11 @@ def _typed(array: Any) -> tuple[Kind, Array] | None:
 def _as_text(cells: Cells) -> Cells:
     if cells.array.type == pa.string():
         return cells
+    array = cells.array
+    if pa.types.is_floating(array.type):
+        array = pc.if_else(pc.is_nan(array), None, array)
     try:
-        return replace(cells, array=cells.array.cast(pa.large_string()))
+        return replace(cells, array=array.cast(pa.large_string()))
     except pa.ArrowException:
         raise InputError(
             f"Column {shown(cells.name)} holds {cells.array.type}, not numbers, dates or text."
@@ -160,12 +173,13 @@ def _refuse_disguised_quantities(cells: Cells) -> None:
         cells.refuse(cells.present, f"is not a date: {advice}")
 
 
-def _refuse_misspellings(cells: Cells, categories: Any, counts: Any) -> None:
+def _refuse_misspellings(cells: Cells, categories: Any) -> None:
     """Labels that differ only in case, spacing or a final full stop."""
     seen: dict[str, str] = {}
-    for label in categories.categories[: limits.CATEGORIES.most]:
+    for label in categories.categories.to_numpy()[: limits.CATEGORIES.most]:
         twin = seen.setdefault(re.sub(r"\.$", "", loose(label)), label)
         if twin != label:
+            counts = np.bincount(cells.positions)
             rare, usual = sorted([label, twin], key=lambda text: counts[categories == text].sum())
             problem = f"is nearly {shown(usual)}: spell them alike, or {_declare(cells)}"
             cells.refuse(categories == rare, problem)
@@ -182,7 +196,8 @@ def _noun(kind: Kind) -> str:
 
 def _categories(texts: Any) -> Any:
     """Sorted, with texts that differ only in how their accents are stored made one."""
-    return pd.Categorical(pd.array([text and tidy(text) for text in texts.to_pylist()], "str"))
+    labels = [text and tidy(text) for text in texts.to_pylist()]
+    return _categorical(labels, sorted(set(labels) - {None}))
 
 
 def _own_categories(array: Any) -> Any:
@@ -191,5 +206,11 @@ def _own_categories(array: Any) -> Any:
     categories = pd.Categorical(plain.to_pandas())
     texts = pa.array(categories.categories).cast(pa.string())
     labels = [tidy(text) for text in texts.to_pylist()]
-    distinct = pd.Categorical(labels, categories=list(dict.fromkeys(labels)))
+    distinct = _categorical(labels, list(dict.fromkeys(labels)))
     return distinct.take(categories.codes, allow_fill=True)
+
+
+def _categorical(labels: list[Any], levels: list[str]) -> Any:
+    codes = {level: code for code, level in enumerate(levels)}
+    order = pd.Index(levels, dtype=object)
+    return pd.Categorical.from_codes([codes.get(label, -1) for label in labels], order)

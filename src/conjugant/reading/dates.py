@@ -38,16 +38,23 @@ def days(values: Any) -> Array:
     return result
 
 
-def parse_dates(cells: Cells, order: str | None) -> Array:
-    """The days of each text, and NaN where it is not a date in the column's one layout."""
-    texts = cells.array
-    if not cells.match(r".*\d.*[-/., ].*|.*[-/., ].*\d.*").any():
-        return np.full(len(texts), np.nan)
+def plain_dates(texts: Any) -> Array | None:
+    """The quick way, for a column that is all in ISO 8601."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             # The first cells fail at once, where the whole column would be slow to.
             texts[:10].cast(pa.timestamp("us", zone))
             return days(texts.cast(pa.timestamp("us", zone)))
+    return None
+
+
+def parse_dates(cells: Cells, order: str | None) -> Array:
+    """The days of each text, and NaN where it is not a date in the column's one layout."""
+    texts = cells.array
+    if not cells.match(r".*\d.*[-/., ].*|.*[-/., ].*\d.*").any():
+        return np.full(len(texts), np.nan)
+    if (iso := plain_dates(texts)) is not None:
+        return iso
     parts = pc.extract_regex(texts, _PARTS)
     day_of_row, written = _distinct(pc.struct_field(parts, "day"))
     written = written.str.replace(r"[-/., ]+", " ", regex=True)

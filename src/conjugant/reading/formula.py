@@ -25,6 +25,7 @@ from conjugant.reading.functions import FUNCTIONS
 from conjugant.reading.table import Table, loose, shown
 
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(?:"([^"]*)"|'([^']*)')\s*\)|"[^"]*"|'[^']*'""")
+_NOT_CALLED = re.compile(r"(?<![\w.])[^\W\d][\w.]*+(?!\s*\()")
 _CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")
 _STAND_IN = re.compile(r"_(?:column|object|function|quoted)\d+_")
 
@@ -61,7 +62,7 @@ class Names:
 def mentioned(formula: str) -> set[str]:
     """Whatever might be a column's name, loosely spelled: enough to find the header by."""
     quoted = [found[found.lastindex] for found in _QUOTED.finditer(formula) if found.lastindex]
-    return {loose(n) for n in quoted + re.findall(r"[^\W\d][\w.]*", _QUOTED.sub(" ", formula)) if n}
+    return {loose(name) for name in quoted + _NOT_CALLED.findall(_QUOTED.sub(" ", formula)) if name}
 
 
 def parse(formula: str, table: Table, namespace: Mapping[str, Any]) -> tuple[Any, Any, Names]:

@@ -1,7 +1,6 @@
 """Sources whose columns carry their own types: data frames, labelled arrays and Parquet."""
 
 import math
-import re
 from collections.abc import Mapping
 from datetime import date
 from typing import Any
@@ -37,7 +36,7 @@ def read_frame(source: Any) -> Table:
             return _from_pandas(_flattened(source))
         if isinstance(source, Mapping) and not any(np.ndim(value) for value in source.values()):
             source = [source]
-        return _from_pandas(pd.DataFrame(source))
+        return _from_pandas(pd.DataFrame(source, copy=False))
     except InputError:
         raise
     except ValueError as error:
@@ -67,6 +66,8 @@ def read_parquet(file: Any) -> Table:
 def as_cells(values: Any, decimal: str | None = None) -> Any:
     """One column as an Arrow array. Values of mixed types become text, to be judged one by one."""
     kind = getattr(values, "dtype", None)
+    if kind == np.float64:
+        return pa.array(np.asarray(values))  # NaN is missing already, and needs no null.
     if isinstance(kind, pd.PeriodDtype):
         values = pd.PeriodIndex(values).to_timestamp()
     elif isinstance(getattr(kind, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
@@ -88,7 +89,7 @@ def as_text(value: Any, decimal: str | None = None) -> str:
         return str(value)
     text = repr(float(value)).removesuffix(".0")
     # The exponent keeps 1.125 from being taken for a group of thousands.
-    return re.sub(r"(\.\d{3})$", r"\1e0", text).replace(".", decimal or ".")
+    return (text + "e0" * (text[-4:-3] == ".")).replace(".", decimal or ".")
 
 
 def _is_mixed(values: Any) -> bool:
@@ -97,16 +98,16 @@ def _is_mixed(values: Any) -> bool:
 
 
 def _from_pandas(frame: Any) -> Table:
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    width = frame.shape[1]
+    columns = frame.columns.tolist()
+    levels = [name for name in frame.index.names if name is not None and name not in columns]
+    keys = columns + levels
 
     def cells(j: int) -> Any:
         return as_cells(
-            frame.iloc[:, j] if j < width else frame.index.get_level_values(levels[j - width])
+            frame.iloc[:, j] if j < len(columns) else frame.index.get_level_values(keys[j])
         )
 
-    index = [str(name) for name in levels]
-    return Table([*map(str, frame.columns), *index], cells, frame.index, index=index)
+    return Table([*map(str, keys)], cells, frame.index, index=[*map(str, levels)])
 
 
 def _from_polars(frame: Any) -> Table:

@@ -1,49 +1,53 @@
 """Numbers written as text, each read as the nearest double."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.arrays import Array
 from conjugant.reading.cells import Cells
 from conjugant.reading.options import spelled
-from conjugant.reading.table import Table
+from conjugant.reading.table import TWO_WAYS
 
 _OTHER = {".": ",", ",": "."}
-_TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-"""1,234 or 1.234: a fraction, or thousands."""
 
 
 def plain_numbers(
     cells: Cells, decimal: str | None, clean: Callable[[Cells], Cells]
 ) -> Array | None:
-    """The quick way, for numbers without groups whose first cells settle the decimal mark."""
-    head = replace(cells, array=cells.array[:1000])
-    proof = ~head.match(_TWO_WAYS)
-    mark = decimal or next((m for m in _OTHER if (head.match(f".*[{m}].*") & proof).any()), None)
+    """The quick way, for numbers without groups that keep to the file's decimal mark."""
+    mark = decimal or cells.table.decimal_mark
 
     def doubles(texts: Any) -> Any:
-        if mark != "." and pc.any(pc.match_substring(texts, ".")).as_py():
-            raise pa.ArrowInvalid
-        return (pc.replace_substring(texts, ",", ".") if mark == "," else texts).cast(pa.float64())
-
-    def chunk_of_doubles(texts: Any) -> Any:
         with suppress(pa.ArrowInvalid):
-            return doubles(texts)
-        return doubles(clean(replace(cells, array=texts)).array)
+            return _cast(texts, mark)
+        return _cast(clean(replace(cells, array=texts)).array, mark)
 
+    values, filled = np.empty(len(cells.array)), 0
     try:
-        chunk_of_doubles(head.array[:20])  # A cast is slow to fail, so let words fail early.
-        chunks = [chunk_of_doubles(chunk) for chunk in cells.array.chunks]
+        for chunk in filter(len, cells.array.chunks):
+            if not filled and len(chunk) > 200:  # A cast is slow to fail, so words fail early.
+                doubles(chunk[:20])
+            values[filled : filled + len(chunk)] = doubles(chunk).to_numpy(zero_copy_only=False)
+            filled += len(chunk)
     except pa.ArrowInvalid:
         return None
-    values: Array = pa.chunked_array(chunks, pa.float64()).to_numpy()
     return values
+
+
+def _cast(texts: Any, mark: str | None) -> Any:
+    """Arrow takes only a point, so the mark is made one, and any other point is made a comma."""
+    if mark != ".":
+        *layout, letters = texts.buffers()
+        swapped = letters.to_pybytes().translate(bytes.maketrans(b".,", b",." if mark else b",,"))
+        buffers = [*layout, pa.py_buffer(swapped)]
+        texts = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+    return texts.cast(pa.float64())
 
 
 def parse_numbers(cells: Cells, decimal: str | None) -> Array:
@@ -70,10 +74,10 @@ def _decimal_mark(cells: Cells, valid: dict[str, Any]) -> str:
     """The mark that most cells prove. Thousands are assumed only where some cell proves them."""
     proofs = {mark: (valid[mark] & ~valid[other]).sum() for mark, other in _OTHER.items()}
     mark = "," if proofs[","] > proofs["."] else "."
-    doubtful = cells.match(_TWO_WAYS)
+    doubtful = cells.match(TWO_WAYS)
     if not doubtful.any():
         return mark
-    if settled := mark if proofs[mark] else _mark_of_file(cells.table):
+    if settled := mark if proofs[mark] else cells.table.decimal_mark:
         mark = settled
         grouped = cells.match(f".*[{_OTHER[mark]}].*") & valid[mark]
         if (grouped & ~doubtful).any():
@@ -84,13 +88,3 @@ def _decimal_mark(cells: Cells, valid: dict[str, Any]) -> str:
         f"is ambiguous between a fraction and thousands: set {spelled('decimal')} to '.' or ','",
     )
     return mark
-
-
-def _mark_of_file(table: Table) -> str | None:
-    """The decimal mark of the other columns, or else the usual one for this separator."""
-    cells = [cell.strip() for row in table.preview or () for cell in row]
-    fractions = (re.fullmatch(r"[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?", cell) for cell in cells)
-    marks = {found[1] for found in fractions if found and not re.fullmatch(_TWO_WAYS, found[0])}
-    if marks == {","}:
-        return None if table.separator == "," else ","
-    return "." if marks or table.separator != ";" else None

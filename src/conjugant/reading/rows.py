@@ -23,10 +23,18 @@ _SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|summe|gesamt|totale|totaal|
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A pandas frame of columns under their stand-ins, and where its rows came from."""
+class Frame:
+    """Columns of `count` rows: NumPy vectors, or pandas Categoricals."""
 
-    frame: Any
+    columns: Mapping[str, Any]
+    count: int
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns under their stand-ins, and where their rows came from."""
+
+    frame: Frame
     kinds: Mapping[str, Kind]
     table: Table
     kept: Any
@@ -68,8 +76,8 @@ def complete_rows(
     values = {key: column for key, (_, column) in zip(found, parsed, strict=True)}
     gaps = {found[key]: gap for key in found if (gap := pd.isna(values[key])).any()}
     _refuse_summary_row(table, [values[key] for key in values if kinds[key] == "number"])
-    missing = np.any([np.zeros(count, bool), *gaps.values()], axis=0)
-    kept = np.flatnonzero(~missing)
+    missing = np.any(list(gaps.values()), axis=0)
+    kept = np.flatnonzero(~missing) if gaps else range(count)
     if gaps and (predicting or not options.drop_missing or not len(kept)):
         subject = f"Values of {listed([shown(name) for name in gaps])} are missing in"
         if not len(kept):
@@ -78,12 +86,14 @@ def complete_rows(
         where = table.place(*np.flatnonzero(missing).tolist())
         raise InputError(f"{subject} {where}: fill them in{advice}.")
     columns = {key: _finished(v[kept] if gaps else v, kinds[key]) for key, v in values.items()}
-    return Rows(pd.DataFrame(columns, pd.RangeIndex(len(kept)), copy=False), kinds, table, kept)
+    return Rows(Frame(columns, len(kept)), kinds, table, kept)
 
 
 def _finished(values: Any, kind: Kind) -> Any:
     if kind == "category":
-        return values.remove_unused_categories()
+        used = np.zeros(len(values.categories), bool)
+        used[values.codes] = True  # remove_unused_categories would sort the rows.
+        return values if used.all() else values.set_categories(values.categories[used])
     whole = kind == "code" and (values % 1 == 0).all() and np.abs(values).max() < 2**53
     return values.astype(np.int64) if whole else values  # Labelled 4, not 4.0.
 

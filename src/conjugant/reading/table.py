@@ -6,9 +6,10 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from conjugant.errors import InputError
@@ -17,6 +18,10 @@ from conjugant.reading.options import spelled
 PREVIEW_ROWS = 200
 """How far down a header is looked for."""
 
+TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+"""1,234 or 1.234: a fraction, or thousands."""
+
+_FRACTION = re.compile(rf"\s*(?!{TWO_WAYS}\s*$)[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?\s*")
 _WORD = re.compile(r"\W*[^\W\d]")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
@@ -64,6 +69,16 @@ class Table:
         return named
 
     @cached_property
+    def decimal_mark(self) -> str | None:
+        """The mark that the preview's numbers prove, or else the usual one for this separator."""
+        mark = None if self.separator == ";" else "."
+        for fraction in filter(None, map(_FRACTION.fullmatch, chain(*self.preview or ()))):
+            if fraction[1] == ".":
+                return "."
+            mark = None if self.separator == "," else ","
+        return mark
+
+    @cached_property
     def _spellings(self) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
         for name in filter(None, self.names):
@@ -104,19 +119,25 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], given: i
     if not any(cell.strip() for row in rows for cell in row):
         raise InputError("The file is empty.")
     if given is None:
-        return max(range(len(rows)), key=lambda row: header_score(rows[row], wanted))
+        best, unbeatable = (-1, 0, 0), (len(wanted), max(map(len, rows)))
+        for position, row in enumerate(rows):
+            if (found := names_found(row, wanted)) >= best[0]:
+                best = max(best, (found, sum(map(bool, map(_WORD.match, row))), -position))
+            if best[:2] == unbeatable:
+                break
+        return -best[2]
     if given > len(rows) or not any(rows[given - 1]):
         raise InputError(f"Row {given} holds no column names: check {spelled('header_row')}.")
     return given - 1
 
 
-def header_score(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
-    return len(set(map(loose, row)).intersection(wanted)), sum(map(bool, map(_WORD.match, row)))
+def names_found(row: Iterable[str], wanted: Collection[str]) -> int:
+    return len(set(map(loose, row)).intersection(wanted))
 
 
 def tidy(text: str) -> str:
     """Without stray spaces around it, and with its accents composed."""
-    return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
 
 
 def loose(name: str) -> str:

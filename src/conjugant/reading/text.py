@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -17,20 +18,19 @@ from conjugant.errors import InputError
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import PREVIEW_ROWS, Table, find_header, shown
 
-# In order of preference. Left to rank them itself, the detector misreads short files.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
     content = _as_utf8(content, options.encoding)
-    if b"\0" in content[:8]:
-        raise InputError(
-            f"The file is compressed or binary, or else UTF-16 that needs {spelled('encoding')}."
-        )
     separator = options.separator or _separator(content)
     rows, ends = _first_rows(content, separator, PREVIEW_ROWS + (options.header_row or 0))
     header = find_header(rows, wanted, options.header_row)
     names, body = rows[header], memoryview(content)[ends[header] :]
+    if any("\0" in name for name in names):
+        raise InputError(
+            f"The column names are not text: unpack the file, or set {spelled('encoding')}."
+        )
     below = [row for row in rows[header + 1 :] if any(row)]
     if below and all(len(row) == len(names) + 1 for row in below):
         if not any(row[-1] for row in below):  # A separator ends every row but the header.
@@ -39,25 +39,31 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
             names = ["", *names]
     if len(names) == 1:  # pandas writes a missing value as "", to tell it from an empty row.
         body = memoryview(re.sub(rb'(?m)^""(?=\r?$)', b"NA", body))
-    cells, labels = _split(body, len(names), separator, header + 2)
-    last = [cell.as_py() for column in cells.columns for cell in column[-1:]]
-    return Table(names, cells.column, labels, preview=[*below, last], separator=separator)
+    quoted = content.find(b'"', ends[header]) >= 0
+    cells, labels = _split(body, len(names), separator, header + 2, quoted=quoted)
+    last = [[*row.values()] for row in cells[-1:].to_pylist()]
+    return Table(names, cells.column, labels, preview=[*below, *last], separator=separator)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    try:
+    with suppress(UnicodeError):
         if encoding:
             return content.decode(encoding).removeprefix("\ufeff").encode()
-        matches = charset_normalizer.from_bytes(
-            content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-        )
-        best = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-        return content if best.encoding == "utf_8" and not best.bom else str(best).encode()
-    except ValueError:
-        raise InputError(
-            f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
-            f"text: if it is text, set {spelled('encoding')}."
-        ) from None
+        # A sample of one byte: judged by how its letters look, short UTF-8 is often misread.
+        found = charset_normalizer.from_bytes(
+            content,
+            steps=1,
+            chunk_size=1,
+            threshold=np.inf,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if found is not None:
+            return content if found.encoding == "utf_8" and not found.bom else found.output()
+    raise InputError(
+        f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
+        f"text: if it is text, set {spelled('encoding')}."
+    )
 
 
 def _separator(content: bytes) -> str:
@@ -92,7 +98,9 @@ def _first_rows(content: bytes, separator: str, count: int) -> tuple[list[list[s
     return rows, ends
 
 
-def _split(body: memoryview, width: int, separator: str, first_row: int) -> tuple[Any, Any]:
+def _split(
+    body: memoryview, width: int, separator: str, first_row: int, *, quoted: bool
+) -> tuple[Any, Any]:
     """Every cell as text, and the number of each row. Empty rows are left out."""
     skipped: list[int] = []
     ragged: list[Any] = []
@@ -110,14 +118,16 @@ def _split(body: memoryview, width: int, separator: str, first_row: int) -> tupl
         return pyarrow.csv.read_csv(
             pa.BufferReader(body if len(body) else b"\n"),
             # Only the serial reader knows the number of a row of the wrong width.
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=not handler, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=not handler, block_size=1 << 21),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values=True,
+                newlines_in_values=quoted,  # It costs a second pass.
                 ignore_empty_lines=False,
                 invalid_row_handler=handler,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
+            ),
         )
 
     try:
@@ -134,15 +144,22 @@ def _split(body: memoryview, width: int, separator: str, first_row: int) -> tupl
             f"where the header has {width}: mend it, or set {spelled('separator')} or "
             f"{spelled('header_row')}."
         ) from None
-    labels = first_row + np.delete(np.arange(len(cells) + len(skipped)), skipped)
-    empty = np.arange(len(cells))
-    for column in cells.columns:
-        empty = empty[pc.equal(pc.utf8_trim_whitespace(column.take(empty)), "").to_numpy()]
+    labels = np.arange(first_row, first_row + len(cells) + len(skipped))
+    labels = np.delete(labels, skipped) if skipped else labels
     # Arrow lets an unclosed quote swallow the rest of the file.
     swallowed = len(cells) and re.search("[\r\n]", cells[-1][-1].as_py())
     if swallowed and not re.search(rb'"\W*$', body[-1000:]):
         raise InputError(f"Row {labels[-1]} opens a quote that is never closed.")
-    # Slices of a table share its memory, where a filter would copy it.
-    filled = np.delete(np.arange(len(cells)), empty)
-    contiguous = not len(filled) or filled[-1] == len(filled) - 1
-    return (cells[: len(filled)] if contiguous else cells.take(filled)), labels[filled]
+    return _without_empty_rows(cells, labels)
+
+
+def _without_empty_rows(cells: Any, labels: Any) -> tuple[Any, Any]:
+    empty = np.ones(len(cells), bool)
+    for column in cells.columns:
+        empty &= pc.utf8_is_space(column).to_numpy() | (pc.binary_length(column).to_numpy() == 0)
+        if not empty.any():
+            return cells, labels
+    first = int(empty.argmax())
+    if empty[first:].all():  # A slice shares the table's memory, where a filter copies it.
+        return cells[:first], labels[:first]
+    return cells.filter(~empty), labels[~empty]

@@ -12,7 +12,7 @@ from conjugant import limits
 from conjugant.errors import InputError
 from conjugant.reading.frames import as_cells, as_text
 from conjugant.reading.options import ReadOptions, spelled
-from conjugant.reading.table import PREVIEW_ROWS, Table, find_header, header_score, listed, shown
+from conjugant.reading.table import PREVIEW_ROWS, Table, find_header, listed, names_found, shown
 
 
 def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
@@ -44,12 +44,12 @@ def _choose_sheet(book: Any, wanted: Collection[str], options: ReadOptions) -> A
             raise InputError(f"There is no sheet {shown(options.sheet)}; the sheets are {there}.")
         return book.get_sheet_by_name(options.sheet, load_merged_cells=False)
 
-    def names_found(sheet: Any) -> int:
+    def score(sheet: Any) -> int:
         top = _texts(sheet.to_python(nrows=PREVIEW_ROWS))
-        return max((header_score(row, wanted)[0] for row in top), default=-1)
+        return max((names_found(row, wanted) for row in top), default=-1)
 
     sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
-    found = [names_found(sheet) for sheet in sheets]
+    found = [score(sheet) for sheet in sheets] if len(sheets) > 1 else [0]
     best = [sheet for sheet, count in zip(sheets, found, strict=True) if count == max(found)]
     if len(best) > 1 and max(found) > 0:
         rivals = listed([shown(sheet.name) for sheet in best])
