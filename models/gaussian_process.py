@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from conjugant import kernels
 from conjugant.arrays import Array
 from conjugant.data import Data
-from conjugant.models.fast.latent_values import LatentValues
+from conjugant.models.fast.latent_values import LatentValues, square_root
 from conjugant.models.interpreter import interpreted
 from conjugant.settings import GaussianProcess
 from conjugant.validation import as_matrix, as_vector, settled
@@ -69,12 +69,35 @@ class ExactDistances:
 
 def fast(settings: GaussianProcess, data: Data, rows: Any, new_design: Array) -> LatentValues:
     """The latent function at some of the training rows, then at new ones."""
-    kernel = settled(settings.kernel)
-    inputs = kernel_inputs(kernel, np.vstack([data.design, new_design]))
-    gram = interpreted([], covariance(kernel, inputs.shape[1])(inputs))()
+    gram = _gram(settings, np.vstack([data.design, new_design]))
     kept = np.r_[rows, data.rows + np.arange(len(new_design))]
     mean, noise = settled(settings.prior_mean), settled(settings.noise_precision)
     return LatentValues(gram, data.targets, mean, noise, kept)
+
+
+def centred(settings: GaussianProcess, data: Data) -> Any:
+    """With the latent values "f" at the rows as its variable, to simulate from."""
+    mean, gram = np.full(data.rows, settings.prior_mean), _gram(settings, data.design)
+    with pm.Model() as model:
+        latent = pm.MvNormal("f", mean, gram, method="svd")
+        pm.Normal("t", latent, tau=settings.noise_precision, observed=data.targets)
+    return model
+
+
+def non_centred(settings: GaussianProcess, data: Data) -> tuple[Any, Array]:
+    """For any sampler: a model of standard normal "v", and the Φ in f = mean + Φv."""
+    features = square_root(_gram(settings, data.design))
+    with pm.Model() as model:
+        v = pm.Normal("v", shape=features.shape[1])
+        latent = settings.prior_mean + pm.Data("features", features) @ v
+        pm.Normal("t", latent, tau=settings.noise_precision, observed=data.targets)
+    return model, features
+
+
+def _gram(settings: GaussianProcess, design: Array) -> Array:
+    kernel = settled(settings.kernel)
+    inputs = kernel_inputs(kernel, design)
+    return np.asarray(interpreted([], covariance(kernel, inputs.shape[1])(inputs))())
 
 
 def predict(model: Any, settings: GaussianProcess, new_design: Array) -> tuple[Array, Array]:

@@ -10,6 +10,14 @@ from conjugant.models.fast.known_noise import standard_normal
 from conjugant.models.fast.system import triangle
 
 
+def square_root(gram: Array) -> Array:
+    """Features whose inner products are `gram`. Pivoting finds the rank, so no jitter is needed."""
+    sds = np.sqrt(np.diag(gram))
+    units = np.where(sds > 0, sds, 1)
+    factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(units, units), lower=True)
+    return np.asarray(np.tril(factor)[np.argsort(pivots), :rank] * sds[:, None])
+
+
 class LatentValues(FastForm):
     """`gram` covers the training rows and then any new ones; `kept` picks the rows to sample.
 
@@ -21,11 +29,9 @@ class LatentValues(FastForm):
     def __init__(
         self, gram: Array, targets: Array, mean: float, noise: float, kept: NDArray[np.intp]
     ) -> None:
-        # f = mean + features v with v ~ N(0, I). Pivoting finds the rank, so no jitter is needed.
-        sds = np.sqrt(np.diag(gram))
-        units = np.where(sds > 0, sds, 1)
-        factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(units, units), lower=True)
-        features = np.tril(factor)[np.argsort(pivots), :rank] * sds[:, None]
+        # f = mean + features v with v ~ N(0, I).
+        features, sds = square_root(gram), np.sqrt(np.diag(gram))
+        rank = features.shape[1]
         # Rotate v so that the kept rows depend on its last few coordinates alone.
         features = features @ qr(features[kept].T)[0][:, ::-1]
         self.size = self.weights = min(rank, len(kept))

@@ -27,6 +27,7 @@ CATEGORIES = Limit("categories", 1_000, "leave the column out if it is an ID, or
 JOINT_ROWS = Limit("rows in one covariance matrix", 10_000, "use fewer rows at a time")
 GP_ROWS = Limit("Gaussian process rows", 10_000, "use a basis with the gaussian variant")
 GP_COMPARED_ROWS = Limit("Gaussian process rows", 3_000, "use conjugant fit, which does not sample")
+GP_SAMPLED_ROWS = Limit("sampled latent values", 500, "use fewer rows")
 SAMPLED_WEIGHTS = Limit("sampled weights", 500, "use conjugant fit, which does not sample")
 DRAWS = Limit("draws (all chains, tuning included)", 5_000_000, "ask for fewer draws or chains")
 DRAW_CELLS = Limit("stored values (draws times variables)", 100_000_000, "ask for fewer draws")

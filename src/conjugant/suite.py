@@ -13,7 +13,7 @@ from conjugant.data import Data
 from conjugant.draws import Progress
 from conjugant.errors import InputError
 from conjugant.models.samplers import check_name
-from conjugant.provenance import provenance, settle_seed
+from conjugant.provenance import call, provenance, settle_seed, spelled
 from conjugant.result import Failure, Result, ResultSet
 from conjugant.settings import Variant
 
@@ -64,9 +64,9 @@ def compare_many(
         raise InputError("Each of the variants must be settings, such as conjugant.Reference().")
     cases = [_Case(variant, data, sampler) for variant in variants for sampler in samplers]
     title = "Comparison of samplers" if len(samplers) > 1 else "Comparison of variants"
-    listed = ", ".join(f"cj.{variant!r}" for variant in variants)
-    call = f"compare_many([{listed}], data, samplers={samplers!r}, "
-    return _run(title, call, cases, settle_seed(seed), executor, progress, compare_options)
+    listed = ", ".join(map(spelled, variants))
+    command = partial(call, "compare_many", f"[{listed}]", "data", f"samplers={samplers!r}")
+    return _run(title, command, cases, settle_seed(seed), executor, progress, compare_options)
 
 
 def run_suite(
@@ -81,15 +81,15 @@ def run_suite(
     cases = []
     for variant in catalogue.VARIANTS.values():
         chosen, load, arguments = _EXAMPLES.get(variant, ({}, datasets.manatees, ()))
-        source = f"cj.datasets.{load.__name__}({', '.join(map(repr, arguments))})"
+        source = call(f"datasets.{load.__name__}", *map(repr, arguments))
         cases.append(_Case(variant(**chosen), load(*arguments), sampler, source))
-    call = "run_suite(" + (f"sampler={sampler!r}, " if sampler else "")
-    return _run("Suite", call, cases, settle_seed(seed), executor, progress, compare_options)
+    command = partial(call, "run_suite", sampler=sampler)
+    return _run("Suite", command, cases, settle_seed(seed), executor, progress, compare_options)
 
 
 def _run(
     title: str,
-    call: str,
+    command: Callable[..., str],
     cases: Sequence[_Case],
     seed: int,
     executor: Executor | None,
@@ -124,7 +124,7 @@ def _run(
             for case, outcome in zip(cases, ordered, strict=True)
             if isinstance(outcome, Exception)
         ),
-        provenance=provenance(seed, f"cj.{call}{_keywords(seed=seed, **options)})"),
+        provenance=provenance(seed, command(seed=seed, **options)),
     )
 
 
@@ -137,8 +137,9 @@ def _compare(case: _Case, seed: int, progress: Progress | None, options: dict[st
         )
     if case.source is None:
         return result
-    keywords = _keywords(seed=seed, sampler=case.sampler, **options)
-    command = f"cj.compare(cj.{case.variant!r}, {case.source}, {keywords})"
+    command = call(
+        "compare", spelled(case.variant), case.source, seed=seed, sampler=case.sampler, **options
+    )
     return replace(result, provenance=replace(result.provenance, command=command))
 
 
@@ -146,12 +147,3 @@ def _failure(case: _Case, error: Exception) -> Failure:
     bad_input = isinstance(error, InputError)
     message = str(error) if bad_input else f"{type(error).__name__}: {error}"
     return Failure(case.variant.name, case.sampler, message, bad_input)
-
-
-def _keywords(**options: Any) -> str:
-    """Draws held in memory have no spelling, and stand as their keyword's name."""
-    return ", ".join(
-        f"{name}={repr(value) if isinstance(value, int | float | str) else name}"
-        for name, value in options.items()
-        if value is not None
-    )

@@ -22,7 +22,7 @@ from conjugant.checks.summary import explain
 from conjugant.data import Data
 from conjugant.draws import Progress
 from conjugant.errors import InputError
-from conjugant.provenance import provenance, settle_seed
+from conjugant.provenance import call, provenance, settle_seed, spelled
 from conjugant.records import Check, Sensitivity, Status
 from conjugant.result import Result
 from conjugant.settings import Variant
@@ -80,13 +80,17 @@ def calibrate(
                 done.update((outcome.index, outcome) for outcome in batch)
                 say(f"{study.name}: {len(done):,} of {simulations:,} simulations")
 
-    typed = [f"cj.{variant_or_model!r}" if isinstance(study, VariantStudy) else "model"]
-    typed += ["data"] * (data is not None) + ["claim=claim"] * (claim is not None)
-    if sampler is not None:
-        typed.append("sampler=sampler" if callable(sampler) else f"sampler={sampler!r}")
-    typed += ["mcmc=False"] * (not mcmc) + [f"simulations={simulations}", f"seed={seed}"]
-    outcomes = [done[index] for index in range(simulations)]
-    return _result(study, labels, outcomes, seed, f"cj.calibrate({', '.join(typed)})")
+    command = call(
+        "calibrate",
+        spelled(variant_or_model) if isinstance(study, VariantStudy) else "model",
+        *["data"] * (data is not None),
+        claim=claim,
+        sampler=sampler,
+        mcmc=None if mcmc else False,
+        simulations=simulations,
+        seed=seed,
+    )
+    return _result(study, labels, [done[index] for index in range(simulations)], seed, command)
 
 
 def _study(given: Any, data: Data | None, claim: Any, sampler: Sampler, mcmc: bool) -> Study:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
 from conjugant import catalogue, datasets, limits, settings
 from conjugant.arrays import Points
@@ -18,7 +17,6 @@ from conjugant.errors import InputError, NoClosedFormError
 from conjugant.foreign_draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.fast import sampling
-from conjugant.models.interpreter import interpreted
 from conjugant.models.samplers import nutpie_nuts
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.source import source_of
@@ -152,8 +150,10 @@ class VariantStudy(Study):
             )
         self.given = _bundled(variant) if data is None else data
         fit = catalogue.fit(variant, self.given)
-        weights = self.given.weights * self.given.outputs
-        limits.SAMPLED_WEIGHTS.enforce(self.given.rows if self._latent else weights)
+        if self._latent:
+            limits.GP_SAMPLED_ROWS.enforce(self.given.rows)
+        else:
+            limits.SAMPLED_WEIGHTS.enforce(self.given.weights * self.given.outputs)
         if not fit.evidence_comparable:
             raise InputError(
                 f"Calibration draws from the prior, and this {variant.name} prior is improper: "
@@ -162,8 +162,9 @@ class VariantStudy(Study):
         if not self.given.rows:
             raise InputError("Calibration needs a design with at least one row.")
         self.variant = fit.model_settings
-        model = catalogue.side("models", type(variant)).literal(self.variant, self.given)
-        super().__init__(self._explicit(model) if self._latent else model, None, sampler, mcmc)
+        side = catalogue.side("models", type(variant))
+        model = (side.centred if self._latent else side.literal)(self.variant, self.given)
+        super().__init__(model, None, sampler, mcmc)
         try:
             fit.posterior.rvs(1, 0)
             del self.absent[CLOSED_FORM]
@@ -204,19 +205,6 @@ class VariantStudy(Study):
 
     def _data(self, observed: Values) -> Data:
         return Data(self.given.design, observed["t"], self.given.names, self.given.target_names)
-
-    def _explicit(self, marginal: Any) -> Any:
-        """The literal model integrates the latent function out; here it is the parameter."""
-        variant: Any = self.variant
-        side = catalogue.side("models", type(variant))
-        inputs = side.kernel_inputs(variant.kernel, self.given.design)
-        mean, gram = interpreted(
-            [], [marginal.gp.mean_func(inputs), marginal.gp.cov_func(inputs)]
-        )()
-        with pm.Model() as model:
-            latent = pm.MvNormal("f", mean, gram, method="svd")
-            pm.Normal("t", latent, tau=variant.noise_precision, observed=self.given.targets)
-        return model
 
 
 def _bundled(variant: Variant) -> Data:

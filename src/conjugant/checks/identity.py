@@ -16,6 +16,7 @@ COARSEST = 0.01
 """Arithmetic that cannot see a variance off by this fraction supports no verdict."""
 MARGIN = 16
 """Rounding bounds are first-order estimates: a gap within this factor of one is left open."""
+TOO_NEAR = "That is too near rounding to judge."
 _FEWEST_POINTS = 2
 
 
@@ -120,7 +121,7 @@ def check_identity(
             return outcome(Status.FAIL, summary, fault)
     for excess, summary, _ in gaps:
         if excess > 1:
-            return outcome(Status.INCONCLUSIVE, f"{summary} That is too near rounding to judge.")
+            return outcome(Status.INCONCLUSIVE, f"{summary} {TOO_NEAR}")
     if not known.all():
         return outcome(
             Status.INCONCLUSIVE, f"A log density is NaN at {(~known).sum()} of {len(known)} points."

@@ -73,13 +73,16 @@ def _say_result(result: Result) -> None:
     say()
     say_columns([(check.name, check.status, check.summary) for check in result.checks], 3, status=1)
     rows = [row for row in result.rows if row.check == "posterior"]
+    expected = wording.expected(result)
     if rows:
         say()
         table = tables.comparison_table(rows[:_MOST_ROWS])
-        heading = [wording.expected(result) if name == "exact" else name for name in table.columns]
+        heading = [expected if name == "exact" else name for name in table.columns]
         say_columns([line[1:] for line in (heading, *table.rounded())], 2)
     if len(rows) > _MOST_ROWS:
         say(f"  ... and {len(rows) - _MOST_ROWS} more; --table prints them all.")
+    if rows:
+        say(f"  The checks judge the draws through the {expected} CDF, so their z can differ.")
 
 
 def _say_set(results: ResultSet) -> None:

@@ -1,18 +1,18 @@
 """A built-in variant's closed form against its PyMC model."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from conjugant import catalogue, limits, settings
+from conjugant import catalogue, settings
 from conjugant.checks.assessment import Assessment, Observation
 from conjugant.checks.sequential import Request, assess
 from conjugant.checks.summary import attribute, complete, explain, withhold
 from conjugant.comparison.empirical_bayes import EmpiricalBayesPairing
 from conjugant.comparison.exhibits import gather_exhibits
-from conjugant.comparison.gaussian_process import GaussianProcessPairing
+from conjugant.comparison.gaussian_process import GaussianProcessPairing, LatentRowsPairing
 from conjugant.comparison.lasso import LassoPairing
 from conjugant.comparison.pairing import ExactChecks, Pairing
 from conjugant.comparison.sources import Source, foreign
@@ -20,7 +20,7 @@ from conjugant.data import Data
 from conjugant.draws import Kind, Progress
 from conjugant.errors import InputError
 from conjugant.models.source import source_of
-from conjugant.provenance import provenance, settle_seed
+from conjugant.provenance import call, provenance, settle_seed, spelled
 from conjugant.records import CHECKS, Check, Finding, Status, number
 from conjugant.result import Result
 from conjugant.settings import Variant
@@ -54,7 +54,8 @@ def compare(
         draws, chains, tune: as in PyMC. By default there are enough draws to catch a mean that is
             off by 0.05 sd, or an sd that is off by 5%.
         sampler: runs the literal model with this sampler, in place of the fast form.
-        against: anyone's draws of "w" (and "noise_precision"), in place of sampling.
+        against: anyone's draws of "w" (and "noise_precision"), or of a Gaussian process's "f" at
+            the rows, in place of sampling.
         names: maps those names to the ones in `against`.
         kind: what `against` holds, if not Markov chains.
         smc_evidence: also checks the log evidence by PyMC's SMC, which is slow.
@@ -64,8 +65,9 @@ def compare(
     source = Source(draws=draws, chains=chains, tune=tune, sampler=sampler)
     if against is not None and sampler is not None:
         raise InputError("Give either a sampler or draws to compare against, not both.")
-    pairing = pair_up(variant, data)
-    source.check(data.weights * data.outputs)
+    fast = against is None and sampler is None
+    pairing = pair_up(variant, data, fast)
+    source.check(pairing.size)
     given = None if against is None else foreign(pairing, against, names, kind)
     rng = np.random.default_rng(seed)
 
@@ -77,7 +79,6 @@ def compare(
 
     say(f"{variant.name}: checking the identity and the mode")
     exact = pairing.exact_checks(rng)
-    fast = given is None and sampler is None
     assessment = assess(observe, repeatable=given is None, extend=fast and draws is None)
     checks, findings = _merge(exact, assessment, fast)
     if smc_evidence:
@@ -86,9 +87,15 @@ def compare(
         say(f"{variant.name}: estimating the evidence by SMC")
         checks += (check_smc_evidence(pairing, int(rng.integers(2**31))),)
 
-    options = {"seed": seed, "draws": draws, "chains": chains, "tune": tune, "sampler": sampler}
-    typed = [f"{name}={value!r}" for name, value in options.items() if value is not None]
-    typed += ["against=against"] * (given is not None) + ["smc_evidence=True"] * smc_evidence
+    options = asdict(source) | {"against": against, "names": names, "kind": kind}
+    command = call(
+        "compare",
+        spelled(variant),
+        "data",
+        seed=seed,
+        **options,
+        smc_evidence=smc_evidence or None,
+    )
     fit = pairing.fit
     return Result(
         kind="comparison",
@@ -96,7 +103,7 @@ def compare(
         checks=checks,
         diagnosis=explain(checks, findings),
         findings=attribute(checks, findings),
-        provenance=provenance(seed, f"cj.compare(cj.{variant!r}, data, {', '.join(typed)})"),
+        provenance=provenance(seed, command),
         sensitivity=replace(assessment.sensitivity, identity=exact.identity.smallest_error),
         settings=fit.variant.as_dict() | fit.model_settings.as_dict(),
         subject=data.subject,
@@ -110,10 +117,13 @@ def compare(
     )
 
 
-def pair_up(variant: Variant, data: Data) -> Pairing:
-    """Both sides of a variant, on these data."""
+def pair_up(variant: Variant, data: Data, fast: bool = True) -> Pairing:
+    """Both sides of a variant, on these data. `fast` says that the draws are the fast form's."""
+    pairing = _PAIRINGS.get(type(variant), Pairing)
+    if pairing is GaussianProcessPairing and not fast:
+        pairing = LatentRowsPairing
     if isinstance(data, Data):
-        limits.SAMPLED_WEIGHTS.enforce(data.weights * data.outputs, "This comparison")
+        pairing.check_size(data)
         if not data.rows:
             raise InputError("A comparison needs at least one row.")
     fit = catalogue.fit(variant, data)
@@ -122,7 +132,7 @@ def pair_up(variant: Variant, data: Data) -> Pairing:
             f"The targets fit the design exactly, so the {variant.name} posterior is improper: "
             "use a variant with a known noise or a proper prior on it."
         )
-    return _PAIRINGS.get(type(variant), Pairing)(fit, data)
+    return pairing(fit, data)
 
 
 def _merge(

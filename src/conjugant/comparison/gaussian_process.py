@@ -1,5 +1,6 @@
 """A Gaussian process, compared at a bounded number of rows whatever its size."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,20 @@ from conjugant.analytic.fit import Fit, JointDistribution
 from conjugant.arrays import EPS, Array
 from conjugant.checks.assessment import Observation
 from conjugant.checks.curves import entries_of
-from conjugant.checks.identity import COARSEST, ROUNDINGS, Identity, rounding_bound
+from conjugant.checks.identity import (
+    COARSEST,
+    MARGIN,
+    ROUNDINGS,
+    TOO_NEAR,
+    Identity,
+    rounding_bound,
+)
 from conjugant.checks.quantities import already_scored
 from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check
+from conjugant.comparison.probes import probes_from_rows
 from conjugant.data import Data
 from conjugant.draws import Draws
-from conjugant.models import flat
+from conjugant.models import flat, samplers
 from conjugant.models.graphs import natural_log_joint
 from conjugant.models.interpreter import interpreted
 from conjugant.models.likelihood import Likelihood
@@ -30,16 +39,28 @@ class GaussianProcessPairing(Pairing):
     """The variable "f" is the latent function at the rows left out in turn, then at the probes."""
 
     fit: Any
+    faintest = 0.0
+    """Directions with a smaller share of the largest variance are not tested."""
 
     def __init__(self, fit: Fit, data: Data) -> None:
-        limits.GP_COMPARED_ROWS.enforce(data.rows, "This comparison")
         super().__init__(fit, data)
-        self.design = np.vstack([data.design[self.left_out], self.probes.design])
+        self.arrange()
         self.latent = self.fit.jointly(self.design, noise=False)
+
+    @staticmethod
+    def check_size(data: Data) -> None:
+        Pairing.check_size(data)
+        limits.GP_COMPARED_ROWS.enforce(data.rows, "This comparison")
+
+    def arrange(self) -> None:
+        """The training `rows` that lead f, its `design`, and the places in it of what is tested."""
+        self.rows = self.left_out
+        self.design = np.vstack([self.data.design[self.rows], self.probes.design])
+        self.left_out_at, self.probes_at = np.split(np.arange(len(self.design)), [len(self.rows)])
 
     @cached_property
     def form(self) -> Any:
-        return self.side.fast(self.fit.variant, self.data, self.left_out, self.probes.design)
+        return self.side.fast(self.fit.variant, self.data, self.rows, self.design[len(self.rows) :])
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -53,13 +74,14 @@ class GaussianProcessPairing(Pairing):
 
     @property
     def coords(self) -> dict[str, Any]:
-        rows = [f"row {row + 1}" for row in self.left_out]
-        return {"at": rows + [f"probe: {label}" for label in self.probes.labels]}
+        rows = [f"row {row + 1}" for row in self.rows]
+        probes = [f"probe: {label}" for label in self.probes.labels]
+        return {"at": (rows + probes)[: len(self.design)]}
 
     @cached_property
     def entries(self) -> dict[str, Any]:
         every = entries_of("f", self.coords["at"])
-        varying = self.fit.pointwise(self.design[: len(self.left_out)], noise=False).std() > 0
+        varying = self.fit.pointwise(self.design[: len(self.rows)], noise=False).std() > 0
         return {"f": [every[j] for j in np.flatnonzero(varying)]}
 
     @property
@@ -92,7 +114,7 @@ class GaussianProcessPairing(Pairing):
         mode = _equal("mode", "latent mean, which is its mode,", shift.max(), allowed)
         gap = abs(literal - self.form.log_evidence)
         fast_form = fast_form_check(gap <= 2 * bound, {"spread": number(gap)})
-        outcome = Identity(identity, constant=literal, smallest_error=number(2 * allowed))
+        outcome = Identity(identity, constant=literal, smallest_error=number(2 * MARGIN * allowed))
         return ExactChecks(outcome, fast_form, [mode], self.moment_faults())
 
     @property
@@ -101,27 +123,57 @@ class GaussianProcessPairing(Pairing):
         return np.asarray(ROUNDINGS * EPS * self.form.prior_variance * self.data.rows**0.5)
 
     def observe(self, draws: Draws, rng: np.random.Generator) -> Observation:
+        tested = Draws({"f": draws.values["f"][..., self._tested]}, draws.sampler)
+        posterior = [self.scored("f", tested)]
+        if not np.isfinite(draws.values["f"]).all():
+            return Observation(draws, [replace(posterior[0], values=posterior[0].values * np.nan)])
         variances, directions = np.linalg.eigh(self.latent.cov())
-        kept = variances > _RESOLVED * self._variance_rounding.max()
+        floor = max(_RESOLVED * self._variance_rounding.max(), self.faintest * variances[-1])
+        kept = variances > floor
         offsets = draws.values["f"] - self.latent.mean()
         scores = np.clip(offsets @ (directions[:, kept] / np.sqrt(variances[kept])), -8, 8)
         labels = [f"principal direction {j}" for j in range(kept.sum(), 0, -1)]
-        tested = Draws({"f": draws.values["f"][..., self._tested]}, draws.sampler)
         return Observation(
             draws,
-            [self.scored("f", tested)],
+            posterior,
             already_scored(labels, scores) if labels else None,
             self.predictive(draws, rng),
             self.loo(draws),
         )
 
     def predictions(self, draws: Draws, rng: np.random.Generator) -> tuple[Array, Array]:
-        picks = np.eye(len(self.design))[len(self.left_out) :]
+        picks = np.eye(len(self.design))[self.probes_at]
         return self.likelihood.predict(picks, {"w": draws.points["f"]}, int(rng.integers(2**31)))
 
     def log_likelihood(self, rows: Data, draws: Draws) -> Array:
-        picks = np.eye(rows.rows, len(self.design))
+        picks = np.eye(len(self.design))[self.left_out_at]
         return self.likelihood.log_likelihood(picks, rows.targets, {"w": draws.points["f"]})
+
+
+class LatentRowsPairing(GaussianProcessPairing):
+    """Other samplers' draws: "f" is the latent function at every training row, and nowhere else."""
+
+    faintest = 1e-3  # Most programs add a jitter, which is all that such directions would show.
+
+    @staticmethod
+    def check_size(data: Data) -> None:
+        Pairing.check_size(data)
+        limits.GP_SAMPLED_ROWS.enforce(data.rows, "This comparison")
+
+    def arrange(self) -> None:
+        self.probes = probes_from_rows(self.data, beyond=0)
+        self.rows, self.design = np.arange(self.data.rows), self.data.design
+        self.left_out_at, self.probes_at = self.left_out, np.asarray(self.probes.rows)
+
+    @cached_property
+    def _non_centred(self) -> Any:
+        return self.side.non_centred(self.fit.variant, self.data)
+
+    def sample(self, sampler: str, **options: Any) -> Draws:
+        model, features = self._non_centred
+        draws = samplers.draw(sampler, model, **options)
+        latent = self.fit.variant.prior_mean + draws.values["v"] @ features.T
+        return replace(draws, values={"f": latent})
 
 
 def _equal(name: str, what: str, gap: float, allowed: float) -> Check:
@@ -131,5 +183,7 @@ def _equal(name: str, what: str, gap: float, allowed: float) -> Check:
         return Check(name, Status.INCONCLUSIVE, summary, figures)
     if gap > allowed:
         summary = f"pm.gp differs in the {what} by {gap:.2g}, where rounding allows {allowed:.1g}."
-        return Check(name, Status.FAIL, summary, figures)
+        if gap > MARGIN * allowed:
+            return Check(name, Status.FAIL, summary, figures)
+        return Check(name, Status.INCONCLUSIVE, f"{summary} {TOO_NEAR}", figures)
     return Check(name, Status.PASS, f"pm.gp gives the same {what} to {gap:.1g}.", figures)

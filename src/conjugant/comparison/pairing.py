@@ -1,5 +1,6 @@
 """A closed form beside its PyMC model: what each check is given by the two sides."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from conjugant import limits
 from conjugant.analytic.fit import Fit, JointDistribution
 from conjugant.arrays import EPS, Array, Points
 from conjugant.catalogue import side
@@ -22,6 +24,7 @@ from conjugant.data import Data
 from conjugant.draws import Draws
 from conjugant.errors import NoClosedFormError
 from conjugant.exhibits import Entry
+from conjugant.models import samplers
 from conjugant.models.fast.form import FastForm
 from conjugant.models.graphs import log_joint_function
 from conjugant.models.likelihood import Likelihood
@@ -51,6 +54,10 @@ class Pairing:
         self.probes = choose_probes(data)
         self.left_out = spread_rows(data.rows)
 
+    @staticmethod
+    def check_size(data: Data) -> None:
+        limits.SAMPLED_WEIGHTS.enforce(data.weights * data.outputs, "This comparison")
+
     @cached_property
     def form(self) -> FastForm:
         form: FastForm = self.side.fast(self.fit.model_settings, self.data)
@@ -73,6 +80,19 @@ class Pairing:
     @property
     def coords(self) -> dict[str, Any]:
         return dict(self.model.coords)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        coords = self.coords
+        return {name: tuple(len(coords[a]) for a in axes) for name, axes in self.dims.items()}
+
+    @property
+    def size(self) -> int:
+        """The number of scalars in a draw."""
+        return sum(map(math.prod, self.shapes.values()))
+
+    def sample(self, sampler: str, **options: Any) -> Draws:
+        return samplers.draw(sampler, self.model, **options)
 
     @cached_property
     def entries(self) -> dict[str, list[Entry]]:

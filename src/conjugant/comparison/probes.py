@@ -49,13 +49,13 @@ def choose_probes(data: Data) -> Probes:
                 if margin and np.isfinite(curve).all() and np.isfinite(design).all():
                     labels = [f"{name} = {value}" for value in _distinct(x)]
                     return Probes(labels, design, x, (x < low) | (x > high), curve, curve_x)
-    return _from_rows(data)
+    return probes_from_rows(data)
 
 
-def _from_rows(data: Data) -> Probes:
+def probes_from_rows(data: Data, beyond: int = _OUTSIDE) -> Probes:
     sample = spread_rows(data.rows, 1000)
     ordered = sample[np.argsort(data.targets.reshape(data.rows, -1)[sample, 0], kind="stable")]
-    inside, ends = (ordered[spread_rows(len(sample), most)] for most in (_INSIDE, _OUTSIDE))
+    inside, ends = (ordered[spread_rows(len(sample), most)] for most in (_INSIDE, beyond))
     centre = data.design[sample].mean(axis=0)
     design = np.vstack([data.design[inside], centre + 2 * (data.design[ends] - centre)])
     labels = [f"row {row + 1}" for row in inside] + [f"beyond row {row + 1}" for row in ends]
