@@ -4,13 +4,12 @@ import time
 from typing import Any
 
 import numpy as np
-import nutpie
-import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.models.fast.form import FastForm
+from conjugant.models.nutpie_trace import column, raw_trace
 
 SAMPLER = "nutpie, fast form"
 TUNE = 200
@@ -34,7 +33,7 @@ def sample(
     started = time.perf_counter()
     traces, stats = [], []
     for index, model in enumerate(models):
-        sampler = nutpie.sample(
+        more_traces, more_stats = raw_trace(
             model,
             draws=draws,
             tune=max(1, TUNE * (1 + 2 * careful) if tune is None else tune),
@@ -42,26 +41,15 @@ def sample(
             cores=cores,
             seed=seed + index,
             target_accept=0.99 if careful else 0.8,
-            progress_bar=False,
-            return_raw_trace=True,
-            blocking=False,
         )
-        # A blocking call would swallow Ctrl-C and return a part of the run.
-        try:
-            more_traces, more_stats = sampler.wait().get_arrow_trace()
-        except BaseException:
-            sampler.cancel()
-            raise
         traces += more_traces
         stats += more_stats
-    positions = np.concatenate(
-        [pa.array(trace["position"]).flatten().to_numpy()[-draws * form.size :] for trace in traces]
-    )
+    positions = column(traces, "position", draws, (form.size,))
     values = {
         name: value.reshape(chains, draws, *value.shape[1:])
         for name, value in form.natural(positions.reshape(-1, form.size)).items()
     }
-    kept = {name: np.stack([chain[name].to_numpy()[-draws:] for chain in stats]) for name in _STATS}
+    kept = {name: column(stats, name, draws) for name in _STATS}
     return Draws(values, SAMPLER, "chains", time.perf_counter() - started, kept)
 
 

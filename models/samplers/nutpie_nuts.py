@@ -8,11 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import nutpie
-import pyarrow
 
-from conjugant.arrays import Array
 from conjugant.draws import Draws
 from conjugant.errors import InputError
+from conjugant.models.nutpie_trace import column, raw_trace
 from conjugant.models.samplers.run import Backend, Run
 
 _SHORT = 600
@@ -43,43 +42,29 @@ def compiled(model: Any) -> Any:
 def sample_compiled(
     program: Any, names: Sequence[str], run: Run, cores: int | None = None
 ) -> Draws:
-    """Chains of the variables `names`. Reading the raw trace saves more than a small run takes."""
+    """Chains of the variables `names`."""
     start = time.perf_counter()
-    sampler = nutpie.sample(
-        program,
-        draws=run.draws,
-        tune=max(run.tuning(400), 1),
-        chains=run.chains,
-        cores=cores,
-        seed=run.seed,
-        target_accept=run.target_accept,
-        # Low rank costs more to tune, and repays that many times on correlated variables.
-        adaptation="low_rank" if run.careful or run.draws > _SHORT else "diag",
-        progress_bar=False,
-        return_raw_trace=True,
-        # A blocking call would swallow Ctrl-C and return a part of the run.
-        blocking=False,
-    )
     try:
-        values, stats = sampler.wait().get_arrow_trace()
+        values, stats = raw_trace(
+            program,
+            draws=run.draws,
+            tune=max(run.tuning(400), 1),
+            chains=run.chains,
+            cores=cores,
+            seed=run.seed,
+            target_accept=run.target_accept,
+            # Low rank costs more to tune, and repays that many times on correlated variables.
+            adaptation="low_rank" if run.careful or run.draws > _SHORT else "diag",
+        )
     except RuntimeError as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"The nutpie sampler cannot run on this model ({cause}).") from error
-    except KeyboardInterrupt:
-        sampler.cancel()
-        raise
     seconds = time.perf_counter() - start
-
-    def column(batches: Any, name: str, shape: tuple[int, ...]) -> Array:
-        kept = [pyarrow.array(batch.column(name))[-run.draws :] for batch in batches]
-        flat = [(part.flatten() if shape else part).to_numpy(False) for part in kept]
-        return np.reshape(flat, (run.chains, run.draws, *shape))
-
     return Draws(
-        {name: column(values, name, program.shapes[name]) for name in names},
+        {name: column(values, name, run.draws, program.shapes[name]) for name in names},
         "nutpie",
         seconds=seconds,
-        stats={"diverging": column(stats, "diverging", ())},
+        stats={"diverging": column(stats, "diverging", run.draws)},
     )
 
 
