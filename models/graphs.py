@@ -12,16 +12,18 @@ from conjugant.arrays import Array, Points
 from conjugant.models.interpreter import interpreted
 
 
+def log_terms(model: Any, inputs: dict[Any, Any]) -> list[Any]:
+    """The log density of each variable in `inputs`, of each observed one, and each potential."""
+    values = inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    terms = transformed_conditional_logp(list(values), rvs_to_values=values, rvs_to_transforms={})
+    terms += replace_rvs_by_values(model.potentials, rvs_to_values=values)
+    return [pt.as_tensor(term, allow_xtensor_conversion=True) for term in terms]
+
+
 def natural_log_joint(model: Any) -> tuple[Any, dict[str, Any]]:
     """The graph of ln p(variables, data), and its inputs by name. The model is left unchanged."""
     inputs = {rv: rv.type(rv.name) for rv in model.free_RVs}
-    values = {**model.rvs_to_values, **inputs}
-    untransformed = dict.fromkeys(values)
-    terms = transformed_conditional_logp(
-        model.basic_RVs, rvs_to_values=values, rvs_to_transforms=untransformed
-    )
-    terms += replace_rvs_by_values(model.potentials, rvs_to_values=values)
-    total = pt.sum([pt.as_tensor(term, allow_xtensor_conversion=True).sum() for term in terms])
+    total = pt.sum([term.sum() for term in log_terms(model, inputs)])
     return total, {rv.name: value for rv, value in inputs.items()}
 
 

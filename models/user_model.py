@@ -11,15 +11,16 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.initial_point import make_initial_point_expression
-from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import find_rng_nodes
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
 from conjugant.arrays import Array
 from conjugant.errors import InputError
+from conjugant.models.graphs import log_terms
 from conjugant.models.interpreter import interpreted
 
 type Point = dict[str, Array]
@@ -63,6 +64,7 @@ class UserModel:
             rv.name for rv, t in self._transforms.items() if isinstance(t, CircularTransform)
         }
         self._inputs = {rv: rv.type(name=rv.name) for rv in self._rvs}
+        self._values = self._inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         self._flat = [rv for rv in self._rvs if isinstance(rv.owner.op, FlatRV | HalfFlatRV)]
         self.proper = not self._flat and not model.potentials
         """Whether the priors are known to integrate to one."""
@@ -97,10 +99,22 @@ class UserModel:
     def size(self, name: str) -> int:
         return int(np.prod(self.shapes[name]))
 
-    def data_shapes(self) -> dict[str, tuple[int, ...]]:
+    @cached_property
+    def data(self) -> dict[str, Array]:
         observed = self.pymc.observed_RVs
-        data = interpreted([], [self.pymc.rvs_to_values[rv] for rv in observed])()
-        return {rv.name: np.shape(values) for rv, values in zip(observed, data, strict=True)}
+        values = interpreted([], [self.pymc.rvs_to_values[rv] for rv in observed])()
+        return {rv.name: np.asarray(v) for rv, v in zip(observed, values, strict=True)}
+
+    @cached_property
+    def label_counts(self) -> dict[str, int]:
+        """How many labels each categorical or Bernoulli variable chooses from."""
+        counts = {rv.name: 2 for rv in self._rvs if isinstance(rv.owner.op, BernoulliRV)}
+        for rv in self._rvs:
+            if isinstance(rv.owner.op, CategoricalRV):
+                weights = self._given([rv.owner.inputs[-1]], self._values)
+                function = interpreted(list(self._inputs.values()), weights)
+                counts[rv.name] = function(*self.arguments(self.start))[0].shape[-1]
+        return counts
 
     def arguments(self, point: Point) -> list[Any]:
         return [np.asarray(point[rv.name], dtype=rv.dtype) for rv in self._rvs]
@@ -133,6 +147,9 @@ class UserModel:
     def terms(self, point: Point) -> list[Array]:
         """The log density of each of `term_names`, entry by entry."""
         return self._evaluate(point)[1]
+
+    def log_likelihood(self, point: Point) -> float:
+        return float(sum(term.sum() for term in self.terms(point)[len(self.names) :]))
 
     def from_free(self, coordinates: Array) -> tuple[Point, float]:
         """The point at these free coordinates, and the log Jacobian there."""
@@ -169,19 +186,14 @@ class UserModel:
         return view
 
     def _outputs(self) -> list[Any]:
-        model, inputs = self.pymc, self._inputs
-        values = inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        terms = transformed_conditional_logp(
-            list(values), rvs_to_values=values, rvs_to_transforms={}
-        )
-        terms += self._given(model.potentials, values)
-        terms = [pt.as_tensor(term, allow_xtensor_conversion=True) for term in terms]
+        inputs = self._inputs
+        terms = log_terms(self.pymc, inputs)
         free, back = dict(inputs), dict(inputs)
         for rv, transform in self._transforms.items():
             free[rv] = transform.forward(inputs[rv], *rv.owner.inputs)
             back[rv] = transform.backward(free[rv], *rv.owner.inputs)
         total = pt.add(0.0, *(term.sum() for term in terms))
-        return [total, *terms, *self._given([*free.values(), *back.values()], values)]
+        return [total, *terms, *self._given([*free.values(), *back.values()], self._values)]
 
     def _evaluate(self, point: Point) -> tuple[float, list[Array], list[Array], list[Array]]:
         total, *rest = self.function(*self.arguments(point))
@@ -214,4 +226,4 @@ class UserModel:
 
     @staticmethod
     def _given(graphs: Sequence[Any], values: dict[Any, Any]) -> list[Any]:
-        return list(replace_rvs_by_values(graphs, rvs_to_values=values)) if graphs else []
+        return list(replace_rvs_by_values(graphs, rvs_to_values=values))

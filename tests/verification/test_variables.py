@@ -93,6 +93,14 @@ def test_labels_that_index_an_array():
     assert verdicts(model, claim(weights), claim(1)) == RIGHT_THEN_WRONG
 
 
+def test_a_function_may_index_by_a_label_and_need_not_guard_its_range():
+    weights = np.array([0.2, 0.3, 0.5])
+    with pm.Model() as model:
+        pm.Categorical("z", weights, shape=2), pm.Bernoulli("on", 0.25)
+    claims = [lambda z, on, w=w: np.log(w[z]).sum() - on * np.log(3) for w in (weights, weights**2)]
+    assert verdicts(model, *claims) == RIGHT_THEN_WRONG
+
+
 def test_a_count_whose_initial_value_is_impossible():
     with pm.Model() as model:
         pm.Binomial("seen", pm.Poisson("total", 20), 0.4, observed=30)

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -35,6 +35,11 @@ class Factor:
     parents: tuple[str, ...] = ()
     plain: bool = False
     _latest: dict[bytes, Law] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def over(cls, model: UserModel, names: Iterable[str]) -> "Factor":
+        """These variables as one vector, with nothing claimed of them."""
+        return cls({name: model.shapes[name] for name in names}, None)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -148,7 +153,7 @@ def read_claim(claim: Any, model: UserModel) -> Claim:
         claim = {model.names[0]: claim}
     if callable(claim) and not is_distribution(claim):
         function, names = _by_name(claim, model, "The claim's function", model.names)
-        factors = [Factor({name: model.shapes[name] for name in names}, function, plain=True)]
+        factors = [_plain(model, names, function)]
     elif isinstance(claim, Mapping):
         factors = _read_factors(claim, model)
     else:
@@ -193,9 +198,29 @@ def _read_factors(claim: Mapping[Any, Any], model: UserModel) -> list[Factor]:
             earlier = [name for name in model.names if name not in later]
             function, names = _by_name(source, model, f"The claim for {label}", earlier)
             parents = tuple(name for name in names if name not in block)
-            factors.append(Factor(shapes, function, parents, plain=len(parents) < len(names)))
+            if len(parents) < len(names):
+                factors.append(_plain(model, block, function, parents))
+            else:
+                factors.append(Factor(shapes, function, parents))
         later = later[len(block) :]
     return factors
+
+
+def _plain(
+    model: UserModel,
+    names: Sequence[str],
+    function: Callable[[Point], Any],
+    parents: tuple[str, ...] = (),
+) -> Factor:
+    """A function is not asked about labels that do not exist: NumPy reads -1 as the last one."""
+    counts = {name: count for name, count in model.label_counts.items() if name in names}
+
+    def log_density(point: Point) -> Any:
+        if any(((point[n] < 0) | (point[n] >= count)).any() for n, count in counts.items()):
+            return -np.inf
+        return function(point)
+
+    return replace(Factor.over(model, names), source=log_density, parents=parents, plain=True)
 
 
 def _by_name(

@@ -67,7 +67,7 @@ def conditioning(model: UserModel, names: Sequence[str], base: Point) -> Conditi
     unbounded = [name for name in names if name not in model.transformed | model.discrete]
     if not unbounded:
         return Conditioning()
-    block = Factor({name: model.shapes[name] for name in unbounded}, None)
+    block = Factor.over(model, unbounded)
     centre = block.get(base).ravel()
 
     def density(value: Array) -> float:

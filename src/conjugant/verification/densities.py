@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +77,17 @@ class Densities:
     @cached_property
     def bases(self) -> list[Point]:
         return [self.points[i] for i in self.peaks]
+
+    def without_rounded_zeros(self) -> "Densities":
+        """Without the points at which the model is zero, and a value has rounded to its limit."""
+        kept = np.ones(len(self.points), dtype=bool)
+        for i in np.flatnonzero((self.joint == -np.inf) & np.isfinite(self.claimed)):
+            kept[i] = not self.rounding.saturates(self.points[i])
+        if kept.all() or not self.finite.any():
+            return self
+        columns = self.groups[kept], self.typical[kept], self.joint[kept], self.claimed[kept]
+        points = list(compress(self.points, kept))
+        return Densities(self.model, self.claim, self.rounding, points, *columns)
 
     def conditioning(self, i: int) -> Conditioning:
         """At what point `i` is conditioned on."""

@@ -12,11 +12,12 @@ from conjugant.records import Finding
 from conjugant.verification.claims import Factor, listed
 from conjugant.verification.densities import Densities
 from conjugant.verification.families import Fitter, Parameter
+from conjugant.verification.rewrites import explain_by_rewriting
 from conjugant.verification.slices import Line, Section, largest
 from conjugant.verification.support import describe_support
-from conjugant.verification.terms import explain_by_form, explain_by_terms
+from conjugant.verification.terms import explain_by_terms
 from conjugant.verification.tolerance import algebra_bound
-from conjugant.verification.wording import Scales, describe, finding, same, shown
+from conjugant.verification.wording import Scales, beyond_prior, describe, finding, noted, shown
 
 _MOST_SLICES = 3
 _MOST_ENTRIES = 300
@@ -37,7 +38,7 @@ def picture(found: Densities, factors: tuple[Factor, ...], *, right: bool) -> tu
 
 def diagnose_support(found: Densities) -> Diagnosis:
     fault, factor = describe_support(found)
-    if found.bases and (cause := explain_by_form(Section(found, factor, found.bases[0]))):
+    if found.bases and (cause := explain_by_rewriting(Section(found, factor, found.bases[0]))):
         fault = replace(fault, text=f"{cause} {fault.text}")
     return Diagnosis((fault,), picture(found, (factor,), right=False))
 
@@ -73,23 +74,18 @@ def _diagnose_sections(
             continue
         partners = _partners(section, floor)
         entangled |= set(partners)
-        faults, line = _diagnose_factor(section, noise, floor, rng)
-        weigh = len(faults) > 1 and not partners
-        counted = any("the number of" in fault.text for fault in faults)
-        if sentence := explain_by_terms(section, noise, counted=counted, weigh=weigh):
-            faults[-1] = replace(faults[-1], text=f"{faults[-1].text} {sentence}")
-        scalars = [name for name in partners if not section.base[name].ndim]
-        if partners:
-            places = [f"{name} = {shown(section.base[name])[0]}" for name in partners[:3]]
-            lead = f"At {listed(places)}" if scalars or len(places) == 1 else "At one point"
-            faults[0] = replace(faults[0], text=f"{lead}, t{faults[0].text[1:]}")
+        faults, line = _diagnose_factor(section, noise, floor, rng, alone=not partners)
+        # The figures quoted change with the parents, even where the error does not.
+        if held := list(dict.fromkeys([*partners, *factor.parents])):
+            text = f"At {_place(section.base, held)}, t{faults[0].text[1:]}"
+            faults[0] = replace(faults[0], text=text)
         if ignored := [name for name in partners if name not in factor.parents]:
             faults.insert(0, _ignored_dependence(section, ignored))
         findings += faults
         slices += [line.exhibit()] if line else []
     if waiting:
-        note = f" The claim for {listed(waiting)} can be judged once this is mended."
-        findings[-1] = replace(findings[-1], text=findings[-1].text + note)
+        note = f"The claim for {listed(waiting)} can be judged once this is mended."
+        findings[-1] = noted(findings[-1], note)
     return Diagnosis(tuple(findings), tuple(slices))
 
 
@@ -97,8 +93,7 @@ def _partners(section: Section, floor: float) -> list[str]:
     """The other variables whose values change this factor's error."""
     found, base = section.found, section.base
     others = [found.points[i] for i in np.flatnonzero(found.finite & found.typical)]
-    children = [f for f in found.claim.factors if set(f.parents) & set(section.factor.names)]
-    skipped = {name for factor in (section.factor, *children) for name in factor.names}
+    skipped = {name for factor in (section.factor, *section.children) for name in factor.names}
     partners = []
     for name in found.model.names:
         moved = next((p[name] for p in others if (p[name] != base[name]).any()), None)
@@ -121,8 +116,9 @@ def _ignored_dependence(section: Section, ignored: list[str]) -> Finding:
 
 
 def _diagnose_factor(
-    section: Section, noise: float, floor: float, rng: np.random.Generator
+    section: Section, noise: float, floor: float, rng: np.random.Generator, *, alone: bool
 ) -> tuple[list[Finding], Line | None]:
+    """What is off, and then why. `alone`: the error does not change with other variables."""
     factor = section.factor
     separable = not section.on_surface and 1 < len(section.centre) <= _MOST_ENTRIES
     errors = section.entry_errors() if separable else np.zeros(1)
@@ -131,14 +127,24 @@ def _diagnose_factor(
     parameters = fitter.whole(rng)
     if not parameters and line and not section.on_surface:
         parameters, label = fitter.along(line), line.label
-    scales = Scales.of(section.found.model, section.base, factor.names)
-    faults = [f for p in _differing(parameters) for f in describe(p, label, factor.label, scales)]
+    parameters, cause = _differing(parameters), explain_by_rewriting(section)
+    # Once the slip is known, a difference that equals a count does so by chance.
+    scales = Scales({}, {}) if cause else Scales.of(section.found.model, section.base, factor.names)
+    faults = [f for p in parameters for f in describe(p, label, factor.label, scales)]
+    counted = any("the number of" in fault.text for fault in faults)
+    weigh = alone and len(faults) > 1
+    cause = cause or explain_by_terms(section, noise, counted=counted, weigh=weigh)
+    if not cause and not counted and len(parameters) == 1:
+        cause = beyond_prior(parameters[0], scales)
+
     if not faults:
         faults = [_discrepancy(section, line)]
+        if line and (family := fitter.right_family(line)):
+            values = listed(f"{name} {shown(value)[0]}" for name, value in family[1].items())
+            faults = [noted(faults[0], f"The right one is {family[0]} with {values}.")]
     elif label != factor.label and (count := int((errors > floor).sum())) > 1:
-        note = f" In all, {count} of its {len(errors)} entries are off."
-        faults[-1] = replace(faults[-1], text=faults[-1].text + note)
-    return faults, line
+        cause = f"{cause} In all, {count} of its {len(errors)} entries are off.".lstrip()
+    return [*faults[:-1], noted(faults[-1], cause)], line
 
 
 def _differing(parameters: list[Parameter]) -> list[Parameter]:
@@ -226,24 +232,3 @@ def describe_nan(found: Densities) -> str:
 
 def _place(point: Point, names: list[str]) -> str:
     return listed([f"{name} = {shown(point[name])[0]}" for name in names[:3] or point])
-
-
-def describe_constant(scales: Scales, claimed: float, right: float) -> Finding:
-    error = claimed - right
-    should, given = shown(right, claimed)
-    text = f"The log evidence should be {should}, not {given}: "
-    text += f"too {'large' if error > 0 else 'small'} by {abs(error):.4g}"
-    causes = [
-        f"{words} times {count}"
-        for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2)))
-        if (count := scales.difference(error, unit))
-    ]
-    causes += [
-        words
-        for words, value in (("ln 2", np.log(2)), ("half of ln(2 pi)", np.log(2 * np.pi) / 2))
-        if same(abs(error), value)
-    ]
-    text += f", which is {causes[0]}." if causes else "."
-    if same(claimed, -right):
-        text += " It is the right one with its sign changed."
-    return finding("log evidence", "constant", error, text)

@@ -15,7 +15,7 @@ from conjugant.verification.densities import evaluate
 from conjugant.verification.evidence import check_evidence, integrate
 from conjugant.verification.survey import Group, survey, usable
 from conjugant.verification.tolerance import judge
-from conjugant.verification.wording import Scales, finding
+from conjugant.verification.wording import describe_constant, finding, noted
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ def check_claim(
     found = evaluate(model, claim, groups)
     normalised = bool(found.bases) and claim.normalised(found.bases[0])
     identity = judge(found, log_evidence if normalised else None)
+    if identity.fault == "support" and (sure := found.without_rounded_zeros()) is not found:
+        # A zero that rounding made is no end of the support, so any other fault is named first.
+        other = judge(sure, None)
+        found, identity = (sure, other) if other.check.status == Status.FAIL else (found, identity)
     if identity.check.status == Status.INCONCLUSIVE:
         told = diagnosis.Diagnosis(slices=diagnosis.picture(found, claim.factors, right=False))
     elif identity.fault == "support":
@@ -59,9 +63,9 @@ def check_claim(
     check, findings = identity.check, list(told.findings)
     if findings and not model.pymc.observed_RVs and not model.pymc.potentials:
         note = "The model has no likelihood, since nothing in it is observed."
-        findings[-1] = replace(findings[-1], text=f"{findings[-1].text} {note}")
+        findings[-1] = noted(findings[-1], note)
     if identity.fault == "constant" and log_evidence is not None and identity.constant is not None:
-        fault = diagnosis.describe_constant(Scales.of(model, {}), log_evidence, identity.constant)
+        fault = describe_constant(model, log_evidence, identity.constant)
         findings = [replace(fault, text=f"The posterior is right. {fault.text}")]
     if check.status == Status.INCONCLUSIVE:
         # What rounding may explain is nothing to mend.

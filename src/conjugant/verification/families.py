@@ -4,7 +4,8 @@ A fit is reported only if it reproduces that density, at more points than it has
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -34,12 +35,18 @@ _ASPECTS: dict[str, Aspect] = {
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    """`unit` is what a difference is measured in, if not the right value itself."""
+    """One of a family's parameters, on both sides.
+
+    Attributes:
+        unit: what a difference is measured in, if not the right value itself.
+        prior: the same parameter of the prior, if that is of the same family.
+    """
 
     name: str
     claimed: Array
     right: Array
     unit: Array | None = None
+    prior: Array | None = None
 
     @property
     def aspect(self) -> Aspect:
@@ -79,11 +86,6 @@ class Fitter:
     section: Section
     noise: float
 
-    @property
-    def law(self) -> Law | None:
-        factor = self.section.factor
-        return None if factor.plain else factor.law(self.section.base)
-
     def whole(self, rng: np.random.Generator) -> list[Parameter]:
         """A family for all the factor's entries at once."""
         section, model = self.section, self.section.found.model
@@ -93,8 +95,8 @@ class Fitter:
                 return self._on_surface(rng) if len(names) == 1 else []
             if names & model.discrete or len(section.centre) > _MOST_GAUSSIAN:
                 return []
-            if self.law and self.law.family == "multivariate_t":
-                return self._student(self.law, rng)
+            if section.law and section.law.family == "multivariate_t":
+                return self._student(section.law, rng)
             claimed = self._gaussian(section.claim)
             return _paired(claimed, claimed and self._gaussian(section.truth))
         except FAILURES:
@@ -102,21 +104,34 @@ class Fitter:
 
     def along(self, line: Line) -> list[Parameter]:
         """A family for one entry."""
-        near = np.fmax(line.truth - np.nanmax(line.truth), line.claim - np.nanmax(line.claim))
-        kept = np.isfinite(line.truth + line.claim) & (near > -_DEEPEST)
-        x, claim, truth = line.grid[kept], line.claim[kept], line.truth[kept]
-        law = self.law
-        if isinstance(law, Entrywise) and (parameters := self._frozen(law, line.entry, x, truth)):
+        near, law = _near_peaks(line), self.section.law
+        if isinstance(law, Entrywise) and (parameters := self._frozen(law, near)):
             return parameters
         if line.discrete:
             few = len(line.grid) <= _MOST_LABELS and np.isfinite(line.truth + line.claim).all()
             masses = ({"probabilities": line.masses(side)} for side in (line.claim, line.truth))
             return _paired(*masses) if few else []
-        for features, named in _SCALAR_FAMILIES:
-            fits = [self._linear(features(x), side, named) for side in (claim, truth)]
-            if parameters := _paired(*fits):
-                return parameters
+        for features, named in _SCALAR_FAMILIES.values():
+            fit = partial(self._linear, features(near.grid), named=named)
+            if parameters := _paired(fit(near.claim), fit(near.truth)):
+                prior = fit(self._prior(near)) or {}
+                return [replace(p, prior=prior.get(p.name)) for p in parameters]
         return []
+
+    def right_family(self, line: Line) -> tuple[str, Values] | None:
+        """What the model's density of a lone number is, whatever was claimed."""
+        if line.discrete or len(self.section.centre) > 1:
+            return None
+        line = _near_peaks(line)
+        for name, (features, named) in _SCALAR_FAMILIES.items():
+            if values := self._linear(features(line.grid), line.truth, named):
+                return name, values
+        return None
+
+    def _prior(self, line: Line) -> Array:
+        model = self.section.found.model
+        term = model.names.index(self.section.factor.entries[line.entry].variable)
+        return np.array([model.terms(self.section.at(v))[term].sum() for v in line.values])
 
     def _holds(self, misses: Array, heights: Array) -> bool:
         span = np.ptp(heights)
@@ -136,7 +151,7 @@ class Fitter:
         return values if values and all(map(_positive, values.values())) else None
 
     def _gaussian(self, density: LogDensity) -> Values | None:
-        law, mean = self.law, self.section.centre
+        law, mean = self.section.law, self.section.centre
         axes = law.root if isinstance(law, Gaussian) else np.diag(self.section.spread)
         # The second pass works at the density's own scale, however far that is from the claim's.
         for _ in range(2):
@@ -202,16 +217,12 @@ class Fitter:
         right = (dof, source.loc + root @ shift, axes @ axes.T)
         return _paired(claimed, dict(zip(names, right, strict=True)))
 
-    def _frozen(self, law: Entrywise, entry: int, x: Array, truth: Array) -> list[Parameter]:
+    def _frozen(self, law: Entrywise, line: Line) -> list[Parameter]:
         """SciPy's other univariate families, with as few parameters moved as will do."""
-        if not hasattr(law.source, "kwds") or law.family in ("gamma", "invgamma", "beta"):
+        if not (given := law.parameters) or law.family in ("gamma", "invgamma", "beta"):
             return []
-        family = law.source.dist
-        shapes = (family.shapes or "").replace(",", " ").split()
-        names = [*shapes, "loc", "scale"]
-        given = {"loc": 0.0} | ({} if law.discrete else {"scale": 1.0})
-        given |= dict(zip(names, law.source.args, strict=False)) | law.source.kwds
-        claimed = {n: np.broadcast_to(v, law.shape).ravel()[entry] for n, v in given.items()}
+        family, x, truth = law.source.dist, line.grid, line.truth
+        claimed = {n: np.broadcast_to(v, law.shape).ravel()[line.entry] for n, v in given.items()}
         movable = [n for n in claimed if n != "loc" or np.isinf(law.ends()).all()]
         density = family.logpmf if law.discrete else family.logpdf
 
@@ -244,19 +255,27 @@ class Fitter:
         return np.asarray(theta) if self._holds(gaps, truth) else None
 
 
-_SCALAR_FAMILIES: tuple[tuple[Callable[[Array], Array], Callable[[Array], Values]], ...] = (
-    (lambda x: np.c_[np.log(x), x], lambda c: {"shape": c[0] + 1, "rate": -c[1]}),
-    (lambda x: np.c_[np.log(x), 1 / x], lambda c: {"shape": -c[0] - 1, "scale": -c[1]}),
-    (
+_SCALAR_FAMILIES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Values]]] = {
+    "a gamma": (lambda x: np.c_[np.log(x), x], lambda c: {"shape": c[0] + 1, "rate": -c[1]}),
+    "an inverse gamma": (
+        lambda x: np.c_[np.log(x), 1 / x],
+        lambda c: {"shape": -c[0] - 1, "scale": -c[1]},
+    ),
+    "a beta": (
         lambda x: np.c_[np.log(x), np.log1p(-x)],
         lambda c: {"first shape": c[0] + 1, "second shape": c[1] + 1},
     ),
-    (
+    "a lognormal": (
         lambda x: np.c_[np.log(x), np.log(x) ** 2],
         lambda c: {"median": np.exp((c[0] + 1) / (-2 * c[1])), "log sd": (-2 * c[1]) ** -0.5},
     ),
-)
-"""Gamma, inverse gamma, beta and lognormal."""
+}
+
+
+def _near_peaks(line: Line) -> Line:
+    """Without the values at which either density is zero, or both are negligible."""
+    near = np.fmax(line.truth - np.nanmax(line.truth), line.claim - np.nanmax(line.claim))
+    return line.only(np.isfinite(line.truth + line.claim) & (near > -_DEEPEST))
 
 
 def _dirichlet(natural: Array) -> Values:

@@ -84,6 +84,16 @@ class Entrywise(Law):
     def normalised(self) -> bool:
         return self.trusted
 
+    @property
+    def parameters(self) -> dict[str, Array]:
+        """By name, with their defaults. SciPy's newer random variables give none."""
+        if not hasattr(self.source, "kwds"):
+            return {}
+        names = [*(self.source.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        given = {"loc": 0.0} | ({} if self.discrete else {"scale": 1.0})
+        given |= dict(zip(names, self.source.args, strict=False)) | self.source.kwds
+        return {name: np.asarray(value, dtype=float) for name, value in given.items()}
+
     def density_of(self, values: Array) -> Array:
         """The log density of each entry of (..., *shape)."""
         return np.asarray((self.source.logpmf if self.discrete else self.source.logpdf)(values))

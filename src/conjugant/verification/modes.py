@@ -1,7 +1,8 @@
 """A claimed mode: the peak of the joint density in the variables as declared, with no Jacobian."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from conjugant.verification.claims import listed, require_free
 from conjugant.verification.conditioning import conditioning
 from conjugant.verification.places import free_density, high_place, other_peaks, own_points
 from conjugant.verification.rounding import Rounding
-from conjugant.verification.search import climb, summit
+from conjugant.verification.search import LogDensity, climb, summit
 from conjugant.verification.wording import finding, shown
 
 _CONVERGED = 1e-10
@@ -85,14 +86,13 @@ def judge_mode(
     should, given = shown(right[name] + 0.0, mode[name] + 0.0)
     text = f"{subject} should be {should}, not {given}"
     text += f": off by about {distance:.2g} sd." if distance < _FARTHEST_MEASURED else "."
-    if model.transformed and np.isfinite(claimed).all():
-        other = summit(lambda free: free_density(model, free), claimed, widths * ~whole)
-        if np.abs((other - claimed) / widths).max() < 1e-3 * off.max():
-            text += (
-                " The claim equals the peak in PyMC's unbounded coordinates, with their Jacobian."
-                " For a gamma, beta or Dirichlet posterior that is also the mean."
-            )
-            return check, [finding(name, "location", check.figures["distance"], text)]
+    for density_meant, sentence in _other_densities(model) if np.isfinite(claimed).all() else ():
+        other = summit(density_meant, claimed, widths * ~whole)
+        stays = np.abs((other - claimed) / widths).max() < 1e-3 * off.max()
+        if stays and density_meant(claimed) > density_meant(peak):
+            return check, [
+                finding(name, "location", check.figures["distance"], f"{text} {sentence}")
+            ]
     if distance < _LOOSELY_CONVERGED and (claimed == peak)[whole].all():
         summary = (
             f"The claimed {which} lies about {distance:.2g} sd from the model's peak. An "
@@ -101,3 +101,18 @@ def judge_mode(
         )
         return replace(check, status=Status.INCONCLUSIVE, summary=summary), []
     return check, [finding(name, "location", check.figures["distance"], text)]
+
+
+def _other_densities(model: UserModel) -> Iterator[tuple[LogDensity, str]]:
+    """Those whose peak is often taken for the mode."""
+    if model.transformed:
+        yield (
+            partial(free_density, model),
+            "The claim equals the peak in PyMC's unbounded coordinates, with their Jacobian. For a "
+            "gamma, beta or Dirichlet posterior that is also the mean.",
+        )
+    if not model.discrete:
+        yield (
+            lambda free: model.log_likelihood(model.from_free(free)[0]),
+            "The claim maximises the likelihood alone, without the prior.",
+        )

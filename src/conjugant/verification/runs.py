@@ -190,7 +190,7 @@ class Runs:
     def _shown(self, done: Assessment | None, draws: Draws) -> Sampled:
         model = self._model.pymc
         names = self._claim.names if self._claim else self._model.names
-        entries = Factor({name: self._model.shapes[name] for name in names}, None).entries
+        entries = Factor.over(self._model, names).entries
         curves = marginals(self._scorable, draws, self._rng) if self._scorable else []
         exhibits = Exhibits(
             entries=tuple(entries[:MOST_PANELS]),

@@ -100,7 +100,7 @@ class Observer:
     def _observe(self, draws: Draws) -> Observation:
         predictive = self._predictions(draws)
         names = self.posterior.names if self.posterior else self.model.names
-        block = Factor({name: self.model.shapes[name] for name in names}, None)
+        block = Factor.over(self.model, names)
         values = block.get(draws.values, draws.shape).reshape(*draws.shape, -1).astype(np.float64)
         monitored = already_scored([entry.label for entry in block.entries], values)
         if self.posterior is None:

@@ -10,9 +10,11 @@ from conjugant.exhibits import Slice
 from conjugant.models.user_model import Point
 from conjugant.verification.claims import Factor, attempt
 from conjugant.verification.densities import Densities
-from conjugant.verification.search import LogDensity, climb
+from conjugant.verification.laws import Law
+from conjugant.verification.search import LogDensity, Mask, climb
 
 _PROBES = 8
+_FEWEST_VALUES = 5
 _GRID = 41
 _REACH = 5.0
 _POLE = 1e-2
@@ -29,6 +31,10 @@ class Line:
     claim: Array
     truth: Array
     discrete: bool
+
+    def only(self, kept: Mask) -> "Line":
+        arrays = self.grid[kept], self.values[kept], self.claim[kept], self.truth[kept]
+        return Line(self.label, self.entry, *arrays, self.discrete)
 
     def masses(self, log_density: Array) -> Array:
         height = np.where(np.isfinite(log_density), log_density, -np.inf)
@@ -56,6 +62,14 @@ class Section:
     def at(self, value: Array) -> Point:
         return self.factor.put(self.base, value)
 
+    @property
+    def law(self) -> Law | None:
+        return None if self.factor.plain else self.factor.law(self.base)
+
+    @cached_property
+    def children(self) -> list[Factor]:
+        return [f for f in self.found.claim.factors if set(f.parents) & set(self.factor.names)]
+
     def claim(self, value: Array) -> float:
         return attempt(self.factor.log_density, self.at(value))
 
@@ -63,8 +77,7 @@ class Section:
         point = self.at(value)
         if not (joint := self.found.model.log_joint(point)) > -np.inf:
             return -np.inf
-        children = [f for f in self.found.claim.factors if set(f.parents) & set(self.factor.names)]
-        return joint - sum(attempt(child.log_density, point) for child in children)
+        return joint - sum(attempt(child.log_density, point) for child in self.children)
 
     def gaps(self, values: Array) -> Array:
         return np.array([self.truth(value) - self.claim(value) for value in values])
@@ -91,6 +104,15 @@ class Section:
     def residuals(self) -> Array:
         gaps = self.gaps(self.probes)
         return np.asarray(gaps - gaps[0])
+
+    @property
+    def well_probed(self) -> bool:
+        return bool(np.isfinite(self.residuals).sum() >= _FEWEST_VALUES)
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether an exact fit at the probes is no coincidence. A label has only a few values."""
+        return self.well_probed or set(self.factor.names) <= self.found.model.discrete
 
     @cached_property
     def variation(self) -> float:
@@ -144,8 +166,7 @@ class Section:
         either = np.isfinite(claim) | np.isfinite(truth)
         if either.sum() < 2 or not (np.isfinite(claim).any() and np.isfinite(truth).any()):
             return None
-        kept = (grid[either], values[either], claim[either], truth[either])
-        return Line(named.label, entry, *kept, discrete)
+        return Line(named.label, entry, grid, values, claim, truth, discrete).only(either)
 
     def _bulk(self, density: LogDensity, entry: int, discrete: bool) -> Array:
         """Values of one entry around the density's peak."""

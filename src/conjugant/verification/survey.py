@@ -148,7 +148,7 @@ def _explore(
             points += [point | held for point in moved]
     for factor in claim.factors:
         if not factor.plain and isinstance(law := factor.law(base), Entrywise):
-            points += [factor.put(base, value) for value in _around_ends(law, factor.get(base))]
+            points += [factor.put(base, value) for value in around_ends(law, factor.get(base))]
     for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
         points.append({name: base[name] + stretch * (point[name] - base[name]) for name in base})
     points += _scan(model, claim, base, bulk, rng) + _more_draws(model, claim, base, rng)
@@ -204,7 +204,7 @@ def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
     return moves
 
 
-def _around_ends(law: Entrywise, value: Array) -> Iterator[Array]:
+def around_ends(law: Entrywise, value: Array) -> Iterator[Array]:
     """Values on each side of every end of the support that the claim declares."""
     for ends in law.ends():
         for index in spread_out(np.ndindex(value.shape), _MOST_ENTRIES // 4):

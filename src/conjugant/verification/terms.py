@@ -8,13 +8,10 @@ import numpy as np
 
 from conjugant.arrays import Array
 from conjugant.models.user_model import FAILURES
-from conjugant.verification.laws import Entrywise
 from conjugant.verification.slices import Section
 from conjugant.verification.wording import same, shown
 
 type Kind = Literal["term", "part", "jacobian"]
-
-_FEWEST_VALUES = 5
 
 
 def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bool) -> str:
@@ -28,11 +25,9 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bo
     """
     usable = np.isfinite(section.residuals)
     gaps = section.residuals[usable]
-    if len(gaps) < _FEWEST_VALUES and not _few_values_suffice(section):
+    if not section.conclusive:
         return ""
     slack = min(10 * noise + 1e-8 * section.variation, 1e-4 * section.variation)
-    if sentence := _not_a_log_density(section, section.probes[usable], slack):
-        return sentence
     matches: list[tuple[Kind, str, float]] = []
     for kind, name, heights in _candidates(section, section.probes[usable]):
         change = heights - heights[0]
@@ -46,11 +41,22 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bo
     if causes:
         return f"More than one slip would give this: the claim {'; or it '.join(causes)}."
     # Any weight fits a term of the right form, so it says something only if no other has that form.
-    if len(matches) == 1 and matches[0][0] == "term" and len(gaps) >= _FEWEST_VALUES and weigh:
+    if len(matches) == 1 and matches[0][0] == "term" and section.well_probed and weigh:
         _, name, missing = matches[0]
-        weight = shown(1 - missing, 1)[0]
-        return f"The claim gives {name} {weight} times the weight that the model does."
+        weight = f"{name} {shown(1 - missing, 1)[0]} times the weight that the model does"
+        if _is_precision_alone(section, slack):
+            return f"A miscount in the precision alone would do this, as would giving {weight}."
+        return f"The claim gives {weight}."
     return ""
+
+
+def _is_precision_alone(section: Section, slack: float) -> bool:
+    """The gap in one number is a multiple of its square, as is any normal prior with mean zero."""
+    if len(section.centre) > 1:
+        return False
+    x = section.probes[np.isfinite(section.residuals), 0]
+    gaps, squares = section.residuals[np.isfinite(section.residuals)], x**2 - x[0] ** 2
+    return bool(np.abs(gaps - squares * (gaps @ squares) / (squares @ squares)).max() <= slack)
 
 
 def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> list[str]:
@@ -59,6 +65,7 @@ def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> l
     for amount, words in (
         (1, "is what the model gives without {}"),
         (-1, "counts {} twice, where the model counts it once"),
+        (2, "has the wrong sign on the log of {}"),
     ):
         exact = [(kind, name) for kind, name, missing in matches if same(missing, amount)]
         names = [name for kind, name in exact if kind == "term"]
@@ -74,45 +81,6 @@ def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> l
                 "in an exponent or a missing or extra Jacobian would make it"
             )
     return causes
-
-
-def explain_by_form(section: Section) -> str:
-    """A sentence if a wrong support comes from a slip in the call, and the formula is right."""
-    values = section.probes[np.isfinite(section.residuals)]
-    if len(values) < _FEWEST_VALUES:
-        return ""
-    truth = np.array([section.truth(value) for value in values])
-    slack = 1e-9 * np.ptp(truth)
-    if section.factor.plain:
-        return _not_a_log_density(section, values, slack)
-    law = section.factor.law(section.base)
-    if not isinstance(law, Entrywise) or law.discrete or not hasattr(law.source, "kwds"):
-        return ""
-    family, given = law.source.dist, law.source.args
-    if len(given) != family.numargs + 1 or law.source.kwds:
-        return ""
-    last = np.asarray(given[-1], dtype=float)
-    for scale, words in ((last, "scale="), (1 / last, "scale=, and as its reciprocal")):
-        heights = family.logpdf(values.reshape(-1, *law.shape), *given[:-1], scale=scale)
-        if np.ptp(truth - heights.reshape(len(values), -1).sum(axis=1)) <= slack:
-            return f"SciPy reads the last argument of {family.name} as loc: pass it as {words}."
-    return ""
-
-
-def _not_a_log_density(section: Section, values: Array, slack: float) -> str:
-    if not section.factor.plain:
-        return ""
-    claim, truth = (np.array([side(v) for v in values]) for side in (section.claim, section.truth))
-    if np.ptp(claim + truth) <= slack:
-        return "The function returns minus the right log density."
-    if np.ptp(np.log(claim) - truth) <= slack:
-        return "The function returns the density itself, not its log."
-    return ""
-
-
-def _few_values_suffice(section: Section) -> bool:
-    """A label has only a few, and a weight of exactly one is no coincidence even so."""
-    return set(section.factor.names) <= section.found.model.discrete
 
 
 def _candidates(section: Section, values: Array) -> Iterator[tuple[Kind, str, Array]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import gammaln
 
 from conjugant.arrays import Array
 from conjugant.models.user_model import Point, UserModel
@@ -16,6 +17,10 @@ _MOST_SHOWN = 6
 
 def finding(variable: str, aspect: Aspect, size: float | None, text: str) -> Finding:
     return Finding("formula or model", variable, aspect, number(size), text)
+
+
+def noted(fault: Finding, sentence: str) -> Finding:
+    return replace(fault, text=f"{fault.text} {sentence}".rstrip())
 
 
 def shown(*values: Array | float) -> list[str]:
@@ -55,10 +60,10 @@ class Scales:
     @classmethod
     def of(cls, model: UserModel, base: Point, own: Sequence[str] = ()) -> "Scales":
         counts = {}
-        for name, shape in model.data_shapes().items():
-            counts[f"the number of observations in {name}"] = int(np.prod(shape))
-            if len(shape) > 1:
-                counts[f"the number of rows in {name}"] = shape[0]
+        for name, values in model.data.items():
+            counts[f"the number of observations in {name}"] = values.size
+            if values.ndim > 1:
+                counts[f"the number of rows in {name}"] = len(values)
         for name, shape in model.shapes.items():
             square = name in model.constrained and len(shape) > 1
             label = f"the dimension of {name}" if square else f"the number of entries in {name}"
@@ -78,10 +83,15 @@ class Scales:
 
     def factor(self, ratio: float) -> str | None:
         """What `ratio`, or its reciprocal, is."""
-        for words, value in self._factors():
-            if not same(value, 1) and same(abs(np.log(ratio)), abs(np.log(value))):
-                return words
-        return None
+        found = [
+            words
+            for words, value in self._factors()
+            if not same(value, 1) and same(abs(np.log(ratio)), abs(np.log(value)))
+        ]
+        return ", or ".join(found) or None
+
+    def explains(self, ratio: float) -> bool:
+        return bool(self.factor(ratio)) or same(max(ratio, 1 / ratio), 2)
 
     def _factors(self) -> Iterator[tuple[str, float]]:
         for name, value in self.held.items():
@@ -119,6 +129,16 @@ def describe(parameter: Parameter, label: str, variable: str, scales: Scales) ->
     return [finding(variable, parameter.aspect, size, text)]
 
 
+def beyond_prior(parameter: Parameter, scales: Scales) -> str:
+    """A factor that is lost from the data's part of a sum does not show in the sum itself."""
+    if (prior := parameter.prior) is None:
+        return ""
+    ratio = float((parameter.claimed - prior) / (parameter.right - prior))
+    if 0 < ratio < np.inf and scales.explains(ratio):
+        return f"What it adds to the prior's {shown(prior)[0]} is {_times(ratio, scales)}."
+    return ""
+
+
 def _relation(parameter: Parameter, scales: Scales) -> str:
     claimed, right, name = parameter.claimed, parameter.right, parameter.name
     slips = {"rate": "a rate and a scale", "scale": "a rate and a scale"}
@@ -142,7 +162,7 @@ def _relation(parameter: Parameter, scales: Scales) -> str:
     by += " in every entry" * (claimed.size > 1)
     if shifted and (count := scales.difference(difference)):
         return f"{by}, which is {count}"
-    exact = scales.factor(ratio) or same(max(ratio, 1 / ratio), 2)
+    exact = scales.explains(ratio)
     if shifted and parameter.aspect == "shape" and not same(max(ratio, 1 / ratio), 2):
         return by
     if scaled and 0 < ratio < np.inf and (exact or parameter.aspect == "scale" or claimed.size > 1):
@@ -200,3 +220,28 @@ def _matrix_relation(parameter: Parameter, ratio: float, scales: Scales) -> str 
         words = f"the inverse of the right one, times {product[0, 0]:.4g}"
         return f"{words} ({cause})" if cause else words
     return None
+
+
+def describe_constant(model: UserModel, claimed: float, right: float) -> Finding:
+    error = claimed - right
+    should, given = shown(right, claimed)
+    text = f"The log evidence should be {should}, not {given}: "
+    text += f"too {'large' if error > 0 else 'small'} by {abs(error):.4g}"
+    cause = next(_constants(model, abs(error)), None)
+    text += f", which is {cause}." if cause else "."
+    if same(claimed, -right):
+        text += " It is the right one with its sign changed."
+    return finding("log evidence", "constant", error, text)
+
+
+def _constants(model: UserModel, amount: float) -> Iterator[str]:
+    """The pieces of a normaliser that equal `amount`."""
+    for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2))):
+        if count := Scales.of(model, {}).difference(amount, unit):
+            yield f"{words} times {count}"
+    pieces = {"ln 2": np.log(2), "half of ln(2 pi)": np.log(2 * np.pi) / 2}
+    for name, y in model.data.items():
+        pieces[f"the sum of the log factorials of {name}"] = gammaln(y + 1.0).sum()
+        ways = gammaln(y.size + 1) - gammaln(np.unique_counts(y).counts + 1).sum()
+        pieces[f"the log of the number of orders in which {name} could have come"] = ways
+    yield from (words for words, value in pieces.items() if same(amount, value))
