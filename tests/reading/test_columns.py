@@ -93,6 +93,14 @@ def test_one_stray_value_is_named_with_its_row(stray):
         ["12 kg", "13.5 kg"],
         ["$12", "$1,300", "-$4"],
         ["5%", "7%"],
+        ["R$ 12", "R$ 14"],
+        ["np.float64(1.5)", "np.float64(2.5)"],
+        ["1.2 ± 0.1", "2.3 ± 0.2"],
+        ["Monday, January 6, 2020", "Friday, January 10, 2020"],
+        ["5. Januar 2020", "7. März 2020"],
+        ["05jan2020", "07feb2020"],
+        ["01/2020", "02/2020"],
+        ["Jan-20", "Feb-20"],
         ["10:30", "11:45"],
         ["Nord", "Nord", "nord"],
         ["2020-13-45", "2020-14-45"],
@@ -104,10 +112,22 @@ def test_doubtful_text_is_a_category_only_on_request(cells):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1st", "2nd"], ["18-24", "25-34"], ["A1", "A2"], ["May", "June"]]
+    "cells",
+    [
+        ["1st", "2nd"],
+        ["18-24", "25-34"],
+        ["(0.5, 1.5]", "(1.5, 2.5]"],
+        ["A1", "A2"],
+        ["May", "June"],
+        ["Q1 2020", "Q2 2020"],
+    ],
 )
 def test_labels_with_digits_or_months_are_categories(cells):
     assert read(column(*cells)).names[1] == f"x[T.{max(cells)}]"
+
+
+def test_a_spreadsheets_error_is_no_category():
+    assert "'#REF!' in row 4" in refusal(column("a", "b", "#REF!"))
 
 
 def test_declared_categories_keep_distinct_codes_apart():

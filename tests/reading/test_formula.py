@@ -26,7 +26,7 @@ def test_designs_have_the_columns_that_statsmodels_makes(formula):
 
 
 @pytest.mark.parametrize(
-    "terms", ["g * h", "0 + g:h:x", "x + 2:z:g", "C(g, Helmert):h + poly(x, 2):g", "I(x > 2):h"]
+    "terms", ["g * h", "0 + g:h:x", "x + z:g", "C(g, Helmert):h + poly(x, 2):g", "I(x > 2):h"]
 )
 def test_columns_and_labels_are_formulaics_own(terms):
     frame = FRAME.assign(h=list("uuuvvv"))
@@ -72,6 +72,12 @@ def test_terms_keep_their_training_state(term, expected):
 @pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x + z", "y ~ g", "y ~ C(x)", "y ~ lag(x, 0):g"])
 def test_no_predictor_unless_the_design_is_a_curve(formula):
     assert cj.read(FRAME, formula).predictor is None
+
+
+def test_texts_that_a_formula_computes_are_categories():
+    data = cj.read(FRAME, "y ~ np.where(x > 2, '2', '1')")
+    assert data.design[:, 1].tolist() == (X > 2).tolist()
+    assert data.coding.design([9.0]).tolist() == [[1, 1]]
 
 
 def test_context_replaces_the_callers_names():
@@ -130,6 +136,7 @@ def test_an_exact_name_wins_over_another_case():
         ("y ~ x | z", "not valid"),
         ("y ~ 0", "without a column"),
         ("y ~ x + x^2", "I(x**2)"),
+        ("y ~ 0 + 2:g", "I(2 * x)"),
         ("y ~ I(x^2)", "**"),
         ("y - z ~ x", "I(y / n)"),
         ("g ~ x", "not a number"),

@@ -1,5 +1,5 @@
 import io
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -100,6 +100,7 @@ def test_a_frames_categories_keep_their_baseline_and_lose_unused_levels():
         ([date(1970, 1, 2), datetime(1970, 1, 2, 12)], [1, 1.5]),
         (pd.to_datetime(["1970-01-02 02:00+02:00", "1970-01-02 14:00+02:00"]), [1, 1.5]),
         (pd.period_range("1970-01", periods=2, freq="M"), [0, 31]),
+        ([timedelta(days=2), pd.Timedelta(hours=12)], [2, 0.5]),
         (pd.to_timedelta(["12h", "2D"]), [0.5, 2]),
         (np.array([100, 2**62]), [100, 2.0**62]),
     ],
@@ -116,6 +117,10 @@ def test_typed_values(cells, expected):
         (pl.DataFrame({"x": [1.0, None], "y": [1, 2]}), "missing in row at index 1"),
         ({"x": np.ma.array([1.0, 2.0], mask=[0, 1]), "y": [1, 2]}, "missing"),
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), "repeated"),
+        ({"x": [datetime(2020, 1, 1), 43000], "y": [1, 2]}, "in row at index"),
+        (workbook(a=[["x", "y"], [timedelta(hours=30), 1], [2, 3]]), "in row 2"),
+        (workbook(a=[["", "x", "y"], ["a", 1, 2], ["b", 2, 5], ["Total", 3, 7]]), "sums up"),
+        ({"x": pd.Categorical(["a", "", "b"]), "y": [1, 2, 3]}, "missing in row at index 1"),
         ({"x": [1, 2], "y": [1]}, "do not make a table"),
         ({"x": [[1], [2]], "y": [1, 2]}, "not numbers, dates or text"),
         ({"x": [1j, 2j], "y": [1, 2]}, "'1j'"),
@@ -125,6 +130,13 @@ def test_typed_values(cells, expected):
 )
 def test_unusable_sources_are_refused(source, words):
     assert words in refusal(source)
+
+
+def test_long_ids_stay_apart_as_categories():
+    frame = {"x": [2**60, 2**60 + 1], "y": [1, 2]}
+    data = cj.read(frame, "y ~ C(x)")
+    assert data.names[1] == f"C(x)[T.{2**60 + 1}]"
+    assert data.coding.design(frame).tolist() == [[1, 0], [1, 1]]
 
 
 def test_workbook_rows_are_those_on_screen():

@@ -49,6 +49,7 @@ SAME = {
     "r row names": indexed("", '"{}"'),
     "header case and spaces": CLEAN.replace(HEADER, " GRÖSSE , Región,Y "),
     "spaces in cells": CLEAN.replace(",", " , "),
+    "a label padded with nul": CLEAN.replace("Nord", "Nord\0", 1),
     "space before a quote": CLEAN.replace(",Nord", ', "Nord"'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": "\n".join([HEADER, *(row + "," for row in BODY)]),
@@ -111,7 +112,10 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
         ("x,y\n1,2,5\n2,3,5\n", "Row 2"),
         ("x,y\n1,2\n3\n", "Row 3"),
         ('x,y,note\n1,2,ok\n3,4,"5 inch\n5,6,ok\n', "Row 3 opens a quote"),
-        ("id,x,y\na,1,2\nb,2,5\nTotal,3,7\n", "(row 4, 'Total') sums up"),
+        ('n,x,y\n"big,1,2\nb,2,3\n"c,3,4\nd,4,5\n', "Row 2 opens a quote that takes in"),
+        ('x,y,n\n0,0,a\n1,2,"\n2,3,"\n4,5,d\n', "Row 3 opens a quote that takes in"),
+        (",x,y\n0,1,2\n1,3,4\nid,x,y\n0,5,6\n", "'y' in row 4"),
+        ("x,y,\n1,2,\n3,4,\n,,\nx,y,z\n5,6,7\n", "'y' in row 5"),
         ("title\n\nx,y\n1,2\n\n \n,\n3,oops\n", "'oops' in row 8"),
         (b"\x89PNG\r\n\x1a\n\x00\x81\x8d", "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
@@ -121,12 +125,49 @@ def test_broken_files_are_refused_with_their_row(text, words):
     assert words in refusal(text)
 
 
+@pytest.mark.parametrize(
+    ("above", "below", "words"),
+    [
+        ("", "Total,7,10\n", "row 5 ('Total')"),
+        ("", "Total sales,7,10\n", "row 5 ('Total sales')"),
+        ("", "All,7,10\n", "row 5 ('All')"),
+        ("", ",7,10\n", "row 5 (it has no label)"),
+        ("", "Mean,2.33,3.33\nSD,1.53,1.53\n", "row 5 ('Mean')"),
+        ("", "Total,7,10\nSource: a survey,,\n", "row 5 ('Total')"),
+        ("", "Subtotal,6,8\n", "row 5 ('Subtotal')"),
+        ("Total,7,10\n", "", "row 2 ('Total')"),
+    ],
+)
+def test_a_row_that_sums_up_others_is_refused(above, below, words):
+    text = f"id,x,y\n{above}a,1,2\nb,2,3\nc,4,5\n{below}"
+    assert f"{words} sums up" in refusal(text, drop_missing=True)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Good,2019,1\nPoor,2020,2\nFair,2021,4\nAverage,2022,9",
+        "Average,1,1\nPoor,3,3\nFair,2,2\nAverage,2,2",
+        "BP,1,2\nEni,2,3\nShell,4,5\nTotal,3,4",
+        "a,1,2\nb,2,3\nc,4,5\n,7,9",
+        ",0,0\n,1,2\n,2,4\n,3,6",
+    ],
+)
+def test_a_row_that_only_looks_like_a_summary_is_kept(rows):
+    assert read(f"id,x,y\n{rows}\n").rows == 4
+
+
 def test_a_dot_does_not_pass_over_a_column_that_lost_its_name():
     assert "Column 2 has values but no name" in refusal("x,,y\n1,2,3\n", "y ~ .")
 
 
 def test_a_quoted_line_break_in_the_last_cell_is_kept():
     assert read('x,y,note\n1,2,"a\nb"\n').rows == 1
+
+
+@pytest.mark.parametrize("note", ["Flat 2,\n12 Main St", "dry, warm\n3 clouds", "a\n\nb,1"])
+def test_a_note_of_several_lines_is_no_stray_quote(note):
+    assert read(f'note,y\n"{note}",1\nok,2\n', "y ~ 1").rows == 2
 
 
 @pytest.mark.parametrize("note", ["", '"a\n1,2,b"'])

@@ -24,9 +24,17 @@ type Kind = Literal["number", "date", "category", "code"]
 
 _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
 _DIGITS = r"[-+]?\d[\d.,: ]*"
-# 12 kg, $12, 12%, (12), 10:30 or USD 12.50; but not A12 or 18-24.
-_DRESSED_NUMBER = rf"[^\pL\d]{{0,3}}{_DIGITS}\D{{0,12}}|\pL{{1,3}} \d+[.,][\d.,]+"
-_LIKE_A_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*"
+_DRESSED_NUMBER = (
+    rf"([^\pL\d]{{0,3}}|[A-Z]{{1,3}}\$ ?){_DIGITS}\D{{0,12}}"  # 12 kg, $12, (12), 10:30; not 18-24
+    r"|(\D*|.*\(|.*± ?)\d+[.,][\d.,]+\D*"  # USD 12.50, np.float64(1.5), 2 ± 0.1; not A12
+)
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_LIKE_A_DATE = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{4}年\d{1,2}月.*"
+    r"|(.*\W)?\d{1,2}\D(.*\D)?(19|20)\d\d\b.*"  # Monday, January 6, 2020; 05jan2020; 01/2020
+    rf"|{_MONTH}-\d\d|\d{{1,2}}-{_MONTH}"  # As Excel shortens them.
+)
+_ERROR_CELL = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class ColumnReader:
                 return "category", _own_categories(cells.array)
             cells = replace(cells, array=cells.array.cast(cells.array.type.value_type))
         typed = _typed(cells.array)
-        if not typed or self.expected == "category" or (self.declared and typed[0] == "date"):
+        if not typed or self.expected == "category" or (self.declared and not _are_codes(*typed)):
             return self._from_text(_as_text(cells))
         kind, values = typed
         if self.expected and (kind == "date") != (self.expected == "date"):
@@ -75,7 +83,7 @@ class ColumnReader:
 
     def _cleaned(self, cells: Cells) -> Cells:
         """Trimmed, and null where missing. Typed sources have true nulls, so "NA" is a word."""
-        words = ["", *(_MISSING.difference(self.literals) if cells.table.preview else ())]
+        words = ["", *(() if cells.table.typed else _MISSING.difference(self.literals))]
         texts = cells.array
         if cells.table.separator and pc.any(pc.match_substring(texts, ' "')).as_py():
             texts = pc.replace_substring_regex(texts, '^ +"(.*)" *$', r"\1")  # As in: 1, "a"
@@ -147,6 +155,11 @@ def _typed(array: Any) -> tuple[Kind, Array] | None:
     return "number", array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
+def _are_codes(kind: Kind, values: Array) -> bool:
+    """Whether these numbers can label categories. Long IDs that differ may be one double."""
+    return kind == "number" and not (np.isfinite(values) & (np.abs(values) >= 2**53)).any()
+
+
 def _as_text(cells: Cells) -> Cells:
     if cells.array.type == pa.string():
         return cells
@@ -174,9 +187,11 @@ def _refuse_disguised_quantities(cells: Cells) -> None:
 
 
 def _refuse_misspellings(cells: Cells, categories: Any) -> None:
-    """Labels that differ only in case, spacing or a final full stop."""
+    """Labels that differ only in case, spacing or a final full stop, and failed formulas."""
     seen: dict[str, str] = {}
     for label in categories.categories.to_numpy()[: limits.CATEGORIES.most]:
+        if _ERROR_CELL.fullmatch(label):
+            cells.refuse(categories == label, "is a spreadsheet's error: mend it")
         twin = seen.setdefault(re.sub(r"\.$", "", loose(label)), label)
         if twin != label:
             counts = np.bincount(cells.positions)
@@ -206,7 +221,7 @@ def _own_categories(array: Any) -> Any:
     categories = pd.Categorical(plain.to_pandas())
     texts = pa.array(categories.categories).cast(pa.string())
     labels = [tidy(text) for text in texts.to_pylist()]
-    distinct = _categorical(labels, list(dict.fromkeys(labels)))
+    distinct = _categorical(labels, [*dict.fromkeys(filter(None, labels))])
     return distinct.take(categories.codes, allow_fill=True)
 
 

@@ -17,7 +17,7 @@ from typing import Any
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import Token
+from formulaic.parser.types import Factor, Token
 
 from conjugant import limits
 from conjugant.errors import InputError
@@ -76,6 +76,10 @@ def parse(formula: str, table: Table, namespace: Mapping[str, Any]) -> tuple[Any
         raise InputError(f"The formula {formula!r} is not valid: {cause.rstrip('.')}.") from None
     if not len(sides.rhs):
         raise InputError(f"The formula {formula!r} leaves the design without a column.")
+    for factors in (term.factors for term in sides.rhs if len(term.factors) > 1):
+        # formulaic would leave the number out of the label, and square it in 0 + 2:group.
+        if any(factor.eval_method is Factor.EvalMethod.LITERAL for factor in factors):
+            raise InputError("To multiply by a number, write it as in I(2 * x).")
     limits.WEIGHTS.enforce(len(sides.rhs), "The formula")
     return sides.lhs, sides.rhs, binder.names
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from datetime import date
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,6 @@ def as_cells(values: Any, decimal: str | None = None) -> Any:
     elif isinstance(getattr(kind, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
         values = pd.Categorical(values).rename_categories(str)
     try:
-        # Arrow would cut the time off datetimes that follow a date, and makes 1.0 of True.
         if getattr(values, "dtype", "object") == "object" and _is_mixed(values):
             raise TypeError
         return pa.array(values, from_pandas=True)
@@ -93,8 +92,11 @@ def as_text(value: Any, decimal: str | None = None) -> str:
 
 
 def _is_mixed(values: Any) -> bool:
+    """Arrow would force these into the first one's type, and make microseconds of a number."""
     types = set(map(type, values)) - {type(None)}
-    return len(types) > 1 and (date in types or bool in types)
+    if len(types) < 2 or all(issubclass(kind, Real) and kind is not bool for kind in types):
+        return False
+    return len(set(map(type, pd.Series(values, dtype=object).dropna()))) > 1
 
 
 def _from_pandas(frame: Any) -> Table:

@@ -84,6 +84,12 @@ class _Materializer(PandasMaterializer):  # type: ignore[misc]
         return self.frame.count
 
     @override  # type: ignore[untyped-decorator]
+    def _is_categorical(self, values: Any) -> bool:
+        """Also NumPy's texts, as from np.where(x > 0, "up", "down")."""
+        is_text = isinstance(values, np.ndarray) and values.dtype.kind == "U"
+        return is_text or bool(super()._is_categorical(values))
+
+    @override  # type: ignore[untyped-decorator]
     def _build_model_matrix(self, spec: Any, drop_rows: Any) -> Any:
         known = levels(spec)
         self.widths = {key: self._width(key, known.get(key)) for key in self.factor_cache}
@@ -147,7 +153,6 @@ class _Materializer(PandasMaterializer):  # type: ignore[misc]
         choices = (choice[::-1] for choice in product(*(f.items() for f in reversed(factors))))
         return {
             ":".join(name for name, _ in choice): [values for _, values in choice]
-            + [scale] * (scale != 1)
             for choice in choices
         }
 

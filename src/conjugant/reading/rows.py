@@ -1,6 +1,5 @@
 """From a table to the complete rows of the columns that a formula uses."""
 
-import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,9 +16,9 @@ from conjugant.reading.columns import ColumnReader, Kind
 from conjugant.reading.formula import Names
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import Table, listed, shown
+from conjugant.reading.totals import refuse_summary_rows
 
 _LONG = 10_000
-_SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*")
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def complete_rows(
     kinds = {key: kind for key, (kind, _) in zip(found, parsed, strict=True)}
     values = {key: column for key, (_, column) in zip(found, parsed, strict=True)}
     gaps = {found[key]: gap for key in found if (gap := pd.isna(values[key])).any()}
-    _refuse_summary_row(table, [values[key] for key in values if kinds[key] == "number"])
+    refuse_summary_rows(table, [values[key] for key in values if kinds[key] == "number"])
     missing = np.any(list(gaps.values()), axis=0)
     kept = np.flatnonzero(~missing) if gaps else range(count)
     if gaps and (predicting or not options.drop_missing or not len(kept)):
@@ -96,16 +95,3 @@ def _finished(values: Any, kind: Kind) -> Any:
         return values if used.all() else values.set_categories(values.categories[used])
     whole = kind == "code" and (values % 1 == 0).all() and np.abs(values).max() < 2**53
     return values.astype(np.int64) if whole else values  # Labelled 4, not 4.0.
-
-
-def _refuse_summary_row(table: Table, columns: list[Any]) -> None:
-    """A last row that is called a total or a mean, and is one."""
-    if not table.preview or len(table.labels) < 3:
-        return
-    label = next(filter(_SUMMARY.fullmatch, table.preview[-1]), None)
-    for values in columns if label else ():
-        total, count = np.nansum(values[:-1]), max(np.isfinite(values[:-1]).sum(), 1)
-        if total and np.isclose(values[-1], [total, total / count], rtol=0.01, atol=0).any():
-            raise InputError(
-                f"The last row ({table.place(-1)}, {shown(label)}) sums up the others: delete it."
-            )

@@ -6,8 +6,8 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -15,14 +15,10 @@ from typing import Any
 from conjugant.errors import InputError
 from conjugant.reading.options import spelled
 
-PREVIEW_ROWS = 200
-"""How far down a header is looked for."""
-
 TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """1,234 or 1.234: a fraction, or thousands."""
 
 _FRACTION = re.compile(rf"\s*(?!{TWO_WAYS}\s*$)[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?\s*")
-_WORD = re.compile(r"\W*[^\W\d]")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
@@ -34,7 +30,8 @@ class Table:
         cells: the Arrow array of the column at a position. Only columns in use are asked for.
         labels: what the user calls each row: its number in a file, or its index in a frame.
         index: names that can be asked for, but that `.` leaves out.
-        preview: a file's first and last rows as text. Typed sources have none.
+        preview: the text of a file's first rows. Typed sources have none.
+        edges: the text of a file's rows at `edge_positions`.
         separator: a text file's separator.
     """
 
@@ -42,7 +39,8 @@ class Table:
     cells: Callable[[int], Any]
     labels: Any
     index: Collection[str] = ()
-    preview: Sequence[Sequence[str]] | None = None
+    preview: Sequence[Sequence[str]] = ()
+    edges: Mapping[int, Sequence[str]] = field(default_factory=dict)
     separator: str | None = None
 
     def __post_init__(self) -> None:
@@ -52,6 +50,11 @@ class Table:
                 raise InputError(f"The column name {shown(name)} is repeated: rename one of them.")
         if not len(self.labels):
             raise InputError("The table has no rows of data.")
+
+    @property
+    def typed(self) -> bool:
+        """Whether this is a frame or Parquet, and not a text file or a workbook."""
+        return not self.edges
 
     @cached_property
     def variables(self) -> list[str]:
@@ -72,7 +75,7 @@ class Table:
     def decimal_mark(self) -> str | None:
         """The mark that the preview's numbers prove, or else the usual one for this separator."""
         mark = None if self.separator == ";" else "."
-        for fraction in filter(None, map(_FRACTION.fullmatch, chain(*self.preview or ()))):
+        for fraction in filter(None, map(_FRACTION.fullmatch, chain(*self.preview))):
             if fraction[1] == ".":
                 return "."
             mark = None if self.separator == "," else ","
@@ -111,33 +114,17 @@ class Table:
         """Rows as the user knows them, for messages."""
         word = "row" if len(positions) == 1 else "rows"
         labels = [str(self.labels[position]) for position in positions[:10]]
-        return f"{word} {'' if self.preview else 'at index '}{listed(labels, len(positions))}"
+        return f"{word} {'at index ' if self.typed else ''}{listed(labels, len(positions))}"
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], given: int | None) -> int:
-    """The position of the first row that names most wanted columns, and then has most words."""
-    if not any(cell.strip() for row in rows for cell in row):
-        raise InputError("The file is empty.")
-    if given is None:
-        best, unbeatable = (-1, 0, 0), (len(wanted), max(map(len, rows)))
-        for position, row in enumerate(rows):
-            if (found := names_found(row, wanted)) >= best[0]:
-                best = max(best, (found, sum(map(bool, map(_WORD.match, row))), -position))
-            if best[:2] == unbeatable:
-                break
-        return -best[2]
-    if given > len(rows) or not any(rows[given - 1]):
-        raise InputError(f"Row {given} holds no column names: check {spelled('header_row')}.")
-    return given - 1
-
-
-def names_found(row: Iterable[str], wanted: Collection[str]) -> int:
-    return len(set(map(loose, row)).intersection(wanted))
+def edge_positions(count: int) -> list[int]:
+    """The rows where totals are put: the first, and the last few."""
+    return [0, *range(max(1, count - 5), count)][:count]
 
 
 def tidy(text: str) -> str:
     """Without stray spaces around it, and with its accents composed."""
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+    return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
 
 
 def loose(name: str) -> str:

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from conjugant.errors import InputError
+from conjugant.reading.header import PREVIEW_ROWS, find_header
 from conjugant.reading.options import ReadOptions, spelled
-from conjugant.reading.table import PREVIEW_ROWS, Table, find_header, shown
+from conjugant.reading.table import Table, edge_positions, shown
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
@@ -41,8 +42,12 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
         body = memoryview(re.sub(rb'(?m)^""(?=\r?$)', b"NA", body))
     quoted = content.find(b'"', ends[header]) >= 0
     cells, labels = _split(body, len(names), separator, header + 2, quoted=quoted)
-    last = [[*row.values()] for row in cells[-1:].to_pylist()]
-    return Table(names, cells.column, labels, preview=[*below, *last], separator=separator)
+    if quoted:
+        _refuse_swallowed_rows(cells, labels, body, separator)
+    cells, labels = _without_empty_rows(cells, labels)
+    columns = cells.columns
+    edges = {row: [column[row].as_py() for column in columns] for row in edge_positions(len(cells))}
+    return Table(names, cells.column, labels, preview=below, edges=edges, separator=separator)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -101,7 +106,7 @@ def _first_rows(content: bytes, separator: str, count: int) -> tuple[list[list[s
 def _split(
     body: memoryview, width: int, separator: str, first_row: int, *, quoted: bool
 ) -> tuple[Any, Any]:
-    """Every cell as text, and the number of each row. Empty rows are left out."""
+    """Every cell as text, and the number of each row."""
     skipped: list[int] = []
     ragged: list[Any] = []
 
@@ -145,12 +150,30 @@ def _split(
             f"{spelled('header_row')}."
         ) from None
     labels = np.arange(first_row, first_row + len(cells) + len(skipped))
-    labels = np.delete(labels, skipped) if skipped else labels
-    # Arrow lets an unclosed quote swallow the rest of the file.
-    swallowed = len(cells) and re.search("[\r\n]", cells[-1][-1].as_py())
-    if swallowed and not re.search(rb'"\W*$', body[-1000:]):
+    return cells, np.delete(labels, skipped) if skipped else labels
+
+
+def _refuse_swallowed_rows(cells: Any, labels: Any, body: memoryview, separator: str) -> None:
+    """A stray quote makes one cell of every row up to the next quote, or to the file's end."""
+    last = cells[-1][-1].as_py() if len(cells) else ""
+    if re.search("[\r\n]", last) and not re.search(rb'"\W*$', body[-1000:]):
         raise InputError(f"Row {labels[-1]} opens a quote that is never closed.")
-    return _without_empty_rows(cells, labels)
+    # Unlike a note of several lines, rows have just enough separators, and numbers after them.
+    figure = re.compile(rf"{re.escape(separator)}-?\d|\n-?\d[\d.,]*{re.escape(separator)}\S")
+    for column in filter(_has_line_break, cells.columns):
+        breaks = pc.count_substring(column, "\n").to_numpy()
+        marks = pc.count_substring(column, separator).to_numpy()
+        for row in np.flatnonzero((breaks > 0) & (marks == breaks * (cells.num_columns - 1))):
+            if figure.search(text := column[row].as_py()):
+                raise InputError(
+                    f"Row {labels[row]} opens a quote that takes in the rows below it "
+                    f"({shown(text)}): remove the quote."
+                )
+
+
+def _has_line_break(column: Any) -> bool:
+    """By its bytes, which is many times faster than cell by cell."""
+    return any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in column.chunks)
 
 
 def _without_empty_rows(cells: Any, labels: Any) -> tuple[Any, Any]:

@@ -11,8 +11,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 from conjugant import limits
 from conjugant.errors import InputError
 from conjugant.reading.frames import as_cells, as_text
+from conjugant.reading.header import PREVIEW_ROWS, find_header, named_columns
 from conjugant.reading.options import ReadOptions, spelled
-from conjugant.reading.table import PREVIEW_ROWS, Table, find_header, listed, names_found, shown
+from conjugant.reading.table import Table, edge_positions, listed, shown
 
 
 def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
@@ -24,16 +25,16 @@ def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions)
         raise InputError(f"The workbook cannot be opened ({error}).") from None
     top = _texts(rows[: PREVIEW_ROWS + (options.header_row or 0)])
     header = find_header(top, wanted, options.header_row)
-    filled = [n for n in range(header + 1, len(rows)) if any(str(c).strip() for c in rows[n])]
+    filled = [n for n in range(header + 1, len(rows)) if any(map(_is_filled, rows[n]))]
 
     def cells(position: int) -> Any:
         values = (rows[n][position] for n in filled)
         return as_cells([None if value == "" else value for value in values], options.decimal)
 
     # True numbers say nothing of the decimal mark that the text cells use.
-    ends = filled[:PREVIEW_ROWS] + filled[-1:]
-    preview = [[cell for cell in rows[n] if isinstance(cell, str)] for n in ends]
-    return Table(top[header], cells, [n + 1 for n in filled], preview=preview)
+    preview = [[cell for cell in rows[n] if isinstance(cell, str)] for n in filled[:PREVIEW_ROWS]]
+    edges = {row: [*map(as_text, rows[filled[row]])] for row in edge_positions(len(filled))}
+    return Table(top[header], cells, [n + 1 for n in filled], preview=preview, edges=edges)
 
 
 def _choose_sheet(book: Any, wanted: Collection[str], options: ReadOptions) -> Any:
@@ -46,7 +47,7 @@ def _choose_sheet(book: Any, wanted: Collection[str], options: ReadOptions) -> A
 
     def score(sheet: Any) -> int:
         top = _texts(sheet.to_python(nrows=PREVIEW_ROWS))
-        return max((names_found(row, wanted) for row in top), default=-1)
+        return max((len(named_columns(row, wanted)) for row in top), default=-1)
 
     sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     found = [score(sheet) for sheet in sheets] if len(sheets) > 1 else [0]
@@ -55,6 +56,10 @@ def _choose_sheet(book: Any, wanted: Collection[str], options: ReadOptions) -> A
         rivals = listed([shown(sheet.name) for sheet in best])
         raise InputError(f"The sheets {rivals} all have these columns: set {spelled('sheet')}.")
     return best[0]
+
+
+def _is_filled(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
 
 
 def _texts(rows: list[list[Any]]) -> list[list[str]]:
