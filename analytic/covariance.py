@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from conjugant.analytic.defaults import Scales
@@ -117,7 +118,9 @@ def complete_stationary(
     costs = np.empty((len(candidates), len(signals), len(noises)))
     for cost, lengthscale in zip(costs, candidates, strict=True):
         unit = replace(kernel, lengthscale=lengthscale, variance=1.0)
-        values, vectors = np.linalg.eigh(covariances(unit, design[sample], design[sample]))
+        values, vectors = linalg.eigh(
+            covariances(unit, design[sample], design[sample]), driver="evd"
+        )
         totals = (signals[:, None, None] * np.maximum(values, 0) + noises[:, None]) / power
         cost[:] = (np.log(totals) + (deviations[sample] @ vectors) ** 2 / power / totals).sum(-1)
     # Ties go to the smoothest and noisiest fit, not to rounding.

@@ -45,7 +45,7 @@ class Scales:
         root = Root(factor.triangle[:weights, :weights], factor.order)
         unit, sizes = unit_columns(root.triangle)
         if lapack.dtrcon(unit)[0] > 8 * RANK_TOLERANCE:
-            estimate = root.inverse @ factor.targets[:weights]
+            estimate = root.solve(factor.targets[:weights])
             return _LeastSquares(root.inverse, estimate, lengths(factor.targets[weights:]), weights)
         # Dependent columns: take the shortest solution in centred columns of unit length.
         first = int(factor.intercept is not None)

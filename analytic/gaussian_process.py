@@ -139,7 +139,9 @@ class FunctionSpaceFit(GaussianProcessFit):
         means, explained = np.empty((2, len(design)))
         for block in blocks(len(design), self.rows + 1, cells=4_000_000):
             white = self._solve(self._covariances(design[block]).T)
-            means[block], explained[block] = self._white @ white, lengths(white) ** 2
+            # Not by NumPy's BLAS, whose threads would compete with those of SciPy's solve.
+            means[block] = np.einsum("n,nk->k", self._white, white)
+            explained[block] = lengths(white) ** 2
         latent = np.maximum(self.variant.kernel.variance - explained, 0)
         return Normal(self.variant.prior_mean + means, np.sqrt(latent + noise * self._noise))
 

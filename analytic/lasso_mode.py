@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
-from conjugant.analytic.triangles import RANK_TOLERANCE, triangle_of, unit_columns
+from conjugant.analytic.triangles import RANK_TOLERANCE, Root, triangle_of, unit_columns
 from conjugant.arrays import EPS, Array
 from conjugant.errors import InputError
 
@@ -51,9 +51,9 @@ def _guess(design: Array, targets: Array, rates: Array) -> Array:
     triangle = triangle_of(np.column_stack([design, targets]))
     if np.abs(triangle.diagonal()[:weights]).min() < 1e-10:
         return np.zeros(weights)
-    inverse = linalg.solve_triangular(triangle[:weights, :weights], np.eye(weights))
-    estimate = inverse @ triangle[:weights, -1]
-    return np.where(np.abs(estimate) > rates * (inverse**2).sum(axis=1), estimate, 0.0)
+    root = Root(triangle[:weights, :weights], slice(None))
+    estimate = root.solve(triangle[:weights, -1:])[:, 0]
+    return np.where(np.abs(estimate) > rates * root.variances, estimate, 0.0)
 
 
 class _ActiveSet:

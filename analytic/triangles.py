@@ -70,9 +70,13 @@ class Root:
 
     @cached_property
     def inverse(self) -> Array:
-        """(weights, weights) S, such that SS' is the covariance."""
-        inverse, singular = lapack.dtrtri(self.triangle)
-        return self.restore(np.full_like(inverse, np.inf) if singular else inverse)
+        """(weights, weights) S, such that SS' is the covariance.
+
+        LAPACK's inverse is accurate only as a left inverse. Rows times S need a right inverse, and
+        with one are as accurate as by substitution, so it is the transpose that is inverted.
+        """
+        inverse, singular = lapack.dtrtri(self.triangle.T, lower=True)
+        return self.restore(np.full_like(inverse, np.inf) if singular else inverse.T)
 
     @cached_property
     def variances(self) -> Array:
@@ -93,5 +97,5 @@ class Root:
 
     def project(self, design: Array) -> Array:
         """(rows, weights) G, such that GG' is the covariance of design @ w."""
-        transposed: Array = blas.dtrsm(1.0, self.triangle, design[:, self.order].T, trans_a=1)
-        return transposed.T
+        # By NumPy, like the work around it: SciPy's BLAS has threads of its own to compete.
+        return design @ self.inverse

@@ -37,6 +37,28 @@ def test_nist(shared_data, name, variant):
         close(fit.sd, facts["coefficient_sds"], 1e-7 if name == "Filip" else 1e-11)
 
 
+@pytest.mark.parametrize("name", ["Norris", "Pontius", "Filip", "Longley", "Wampler5"])
+def test_a_stream_loses_digits_only_far_below_the_posterior_sd(shared_data, name):
+    data, _ = nist(shared_data, name)
+    batch = cj.fit(cj.Reference(), data)
+    streamed = cj.fit_stream(cj.Reference(), (data.take([row]) for row in range(data.rows)))
+    # Filip's columns, at unit length, have a condition number of 5e9.
+    assert (
+        np.abs(streamed.mean - batch.mean) < (1e-4 if name == "Filip" else 1e-9) * batch.sd
+    ).all()
+
+
+def test_an_ill_conditioned_design_keeps_its_leverages_and_its_draws():
+    x = np.linspace(0, 1, 120)
+    design = np.exp(-(((x[:, None] - np.linspace(0, 1, 80)) / 0.028) ** 2) / 2)
+    data = cj.Data(design, np.random.default_rng(0).normal(size=(120, 2)))
+    fit = cj.fit(cj.MultiOutput(prior_precision=0, dof=9, scale=1), data)
+    leverages = (np.linalg.qr(design)[0] ** 2).sum(axis=1)
+    close(fit.leverages(design), leverages, np.linalg.cond(design) * np.finfo(float).eps)
+    scores = fit.posterior.scores(fit.posterior.rvs(2000, 0))
+    assert np.abs(scores.var(axis=0) - 1).max() < 5.5 * (2 / 2000) ** 0.5
+
+
 def test_refinement_reaches_long_data(shared_data):
     data, facts = nist(shared_data, "Wampler5")
     close(cj.fit(cj.Reference(), data.take(np.arange(42_000) % 21)).mean, facts["coefficients"])
