@@ -11,7 +11,7 @@ from conjugant.analytic.lasso_mode import lasso_mode
 from conjugant.analytic.tools.arguments import STORED, penalty_list, positive
 from conjugant.analytic.tools.reduced import Reduced
 from conjugant.analytic.tools.shrinkage import ridge
-from conjugant.analytic.triangles import lengths, unit_columns
+from conjugant.analytic.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
 from conjugant.arrays import EPS, Array
 from conjugant.data import Data
 from conjugant.errors import InputError
@@ -87,14 +87,30 @@ class _Problem:
         return lasso_mode(self.design, self.targets, np.full(self.design.shape[1], self.rate))[0]
 
     def smooth(self) -> Array:
-        slope, (rows, weights) = self.rate * self.q, self.design.shape
+        slope = self.rate * self.q
         if self.q > 2:
-            return _newton(self.design, self.targets, np.eye(weights), slope, self.q)
+            return _Smooth(self.design, self.targets, slope, self.q, dual=False).minimiser()
         # Below 2 the curvature is infinite at zero. The dual problem, in the residuals, has the
         # conjugate power, which is above 2.
         pull, power = self.design.T / slope, self.q / (self.q - 1)
-        pulls = pull @ _newton(np.eye(rows), self.targets, pull, slope, power)
-        return np.sign(pulls) * np.abs(pulls) ** (power - 1)
+        residuals = _Smooth(pull, self.targets, slope, power, dual=True).minimiser()
+        # Under a weak penalty the pulls cancel to rounding, so they only set a ridge's penalties.
+        pulls = np.abs(pull @ residuals) + EPS * np.abs(pull) @ np.abs(residuals)
+        with np.errstate(over="ignore"):
+            weights = self._tangent_ridge(pulls ** (power - 1))
+        for _ in range(_MOST_STEPS):
+            before, weights = self.cost(weights), self._tangent_ridge(weights)
+            if not self.cost(weights) < (1 - 1e-13) * before:
+                break
+        return weights
+
+    def _tangent_ridge(self, weights: Array) -> Array:
+        """The minimiser under the quadratic that touches the penalty at `weights`, for q < 2."""
+        sds = np.abs(weights) ** (1 - self.q / 2) / np.sqrt(self.rate * self.q)
+        sds = np.minimum(sds, 1 / (RANK_TOLERANCE * unit_columns(self.design)[1]))
+        rows = np.column_stack([self.design * sds, self.targets])
+        root, white = _damped(rows, np.ones(len(sds)), np.zeros(len(sds)))
+        return np.asarray(sds * root.solve(white)[:, 0])
 
     def concave(self) -> Array:
         """The best of the local minima met while dropping weights, from two starts."""
@@ -121,29 +137,66 @@ class _Problem:
         return weights
 
 
-def _newton(design: Array, targets: Array, mixing: Array, slope: float, power: float) -> Array:
-    """Minimise |targets - design x|² / 2 + (slope / power) sum |mixing x|^power, for power > 2."""
+@dataclass(frozen=True, eq=False)
+class _Smooth:
+    """|targets - fitted|² / 2 + (slope / power) sum |sized|^power, for power > 2.
 
-    def gradient(x: Array) -> Array:
-        mixed = mixing @ x
-        pushes = slope * np.sign(mixed) * np.abs(mixed) ** (power - 1)
-        return (design @ x - targets) @ design + pushes @ mixing
+    `fitted` is matrix @ x and `sized` is x; if `dual`, it is the other way round.
+    """
 
-    x = np.zeros(design.shape[1])
-    for _ in range(_MOST_STEPS):
-        mixed = mixing @ x
-        stiffness = np.sqrt(slope * (power - 1) * np.abs(mixed) ** (power - 2))
-        rows, sizes = unit_columns(np.vstack([design, stiffness[:, None] * mixing]))
-        wanted = np.concatenate([targets - design @ x, -stiffness * mixed / (power - 1)])
-        step = linalg.lstsq(rows, wanted, cond=len(rows) * EPS, lapack_driver="gelsy")[0]
-        if linalg.norm(rows @ step) <= 1e-8 * linalg.norm(rows @ (x * sizes)):
-            return np.asarray(x + step / sizes)
-        # The cost is convex, so it has fallen wherever its slope along the step is still negative.
-        step /= sizes
-        with np.errstate(all="ignore"):
-            while step.any() and not gradient(x + step) @ step <= 0:
-                step /= 2
-        if (x + step == x).all():
-            return x
-        x = x + step
-    raise InputError("The penalised fit did not converge: use a q nearer to 2, or exactly 1.")
+    matrix: Array
+    targets: Array
+    slope: float
+    power: float
+    dual: bool
+
+    def minimiser(self) -> Array:
+        """By Newton's method."""
+        x = np.zeros(self.matrix.shape[1])
+        for _ in range(_MOST_STEPS):
+            step, last = self._step(x)
+            if last:
+                return x + step
+            # The cost is convex, so it has fallen wherever it is still falling along the step.
+            with np.errstate(all="ignore"):
+                while step.any() and not self._slope_along(step, x + step) <= 0:
+                    step /= 2
+            if (x + step == x).all():
+                return x
+            x = x + step
+        raise InputError("The penalised fit did not converge: use a q nearer to 2, or exactly 1.")
+
+    def _fitted_and_sized(self, x: Array) -> tuple[Array, Array]:
+        return (x, self.matrix @ x) if self.dual else (self.matrix @ x, x)
+
+    def _slope_along(self, step: Array, x: Array) -> float:
+        (fitted, sized), (refit, resize) = map(self._fitted_and_sized, (x, step))
+        pushes = self.slope * np.sign(sized) * np.abs(sized) ** (self.power - 1)
+        return float((fitted - self.targets) @ refit + pushes @ resize)
+
+    def _step(self, x: Array) -> tuple[Array, bool]:
+        """Newton's step, and whether it is short enough to be the last."""
+        fitted, sized = self._fitted_and_sized(x)
+        stiffness = np.sqrt(self.slope * (self.power - 1) * np.abs(sized) ** (self.power - 2))
+        misfit, relief = self.targets - fitted, -stiffness * sized / (self.power - 1)
+        if self.dual:
+            diagonal, wanted = np.ones(len(x)), misfit
+            rows = np.column_stack([stiffness[:, None] * self.matrix, relief])
+        else:
+            # The floor settles the directions that neither term sees.
+            floor = RANK_TOLERANCE * unit_columns(self.matrix)[1]
+            diagonal, wanted = np.maximum(stiffness, floor), relief
+            rows = np.column_stack([self.matrix, misfit])
+        root, white = _damped(rows, diagonal, wanted)
+        # Where the fit all but interpolates, the cost is far smaller than the targets' squares.
+        size = min(linalg.norm(root.whiten(x)), linalg.norm(misfit) + linalg.norm(relief))
+        rounding = 4 * EPS * lengths(root.triangle) @ np.abs(x)
+        return root.solve(white)[:, 0], bool(linalg.norm(white) <= 1e-8 * size + rounding)
+
+
+def _damped(rows: Array, diagonal: Array, wanted: Array) -> tuple[Root, Array]:
+    """The triangular form of least squares on `rows`, targets last, and diagonal * x = wanted."""
+    triangle = np.diag(np.append(diagonal, 0)).T
+    triangle[:-1, -1] = wanted
+    triangle = stack(triangle, rows)
+    return Root(triangle[:-1, :-1], slice(None)), triangle[:-1, -1:]

@@ -4,7 +4,7 @@ from analytic_support import hard_case
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import linalg, optimize
 from sklearn.linear_model import Lasso
 from tools_support import regression
 
@@ -80,3 +80,19 @@ def test_a_concave_penalty_is_local_and_no_worse_than_a_grid_search(penalty):
 def test_refuses(penalty, q):
     with pytest.raises(cj.InputError):
         tools.penalised(regression(), penalty, q=q)
+
+
+@pytest.mark.parametrize("q", [1.05, 1.5, 4])
+def test_a_negligible_penalty_gives_least_squares(q):
+    data = regression(30, 6)
+    expected = np.linalg.lstsq(data.design, data.targets)[0]
+    assert_allclose(tools.penalised(data, 1e-18, q=q).weights, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("q", [1.5, 4, 10])
+def test_a_weak_penalty_still_chooses_among_exact_fits(q):
+    data = regression(6, 15)
+    w = tools.penalised(data, 1e-14, q=q).weights
+    push = np.sign(w) * np.abs(w) ** (q - 1)
+    # At the optimum the penalty's gradient is a combination of the rows.
+    assert_allclose(push @ linalg.null_space(data.design), 0, atol=1e-6 * np.abs(push).max())
