@@ -35,6 +35,10 @@ class HierarchicalFit(IntegratedFit):
     def dof(self) -> float:
         return float(2 * (self.variant.shape + self.variant.hyper_shape) + self.spectrum.rows)
 
+    def refit(self, factor: Factor) -> HierarchicalFit:
+        """Which column is the flat intercept may only now have come to light."""
+        return from_factor(self.variant, factor)
+
     def _rate(self, ratio: Array) -> Array:
         """The rate of the noise precision's Gamma posterior, given the ratio."""
         prior_rate = self.variant.rate + self.variant.hyper_rate * ratio

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from conjugant.analytic.distributions import LOG_TWO_PI, Batch, doubles, student_or_normal
+from conjugant.analytic.distributions import LOG_TWO_PI, Batch, doubles
 from conjugant.analytic.factor import Factor
+from conjugant.analytic.integrated_predictive import Given, JointMixture, Marginals
 from conjugant.analytic.linear import DELICATE, LinearFit
-from conjugant.analytic.mixtures import JointMixture, Mixture, Rowwise
 from conjugant.analytic.prior import Prior
-from conjugant.analytic.quadrature import DEPTH, Grid, Table, extent
+from conjugant.analytic.quadrature import DEPTH, REACH, Grid, Table, extent
 from conjugant.analytic.solve import solve
 from conjugant.analytic.spectrum import Spectrum
 from conjugant.analytic.triangles import blocks
@@ -37,7 +37,7 @@ class IntegratedFit(LinearFit):
         self.prior, self.spectrum = prior, Spectrum.of(factor, prior)
         tops = self.find_peaks()
         heights = self.log_density(tops)
-        spans = [extent(self.log_density, u, 500.0) for u in tops[heights > heights.max() - DEPTH]]
+        spans = [extent(self.log_density, u, REACH) for u in tops[heights > heights.max() - DEPTH]]
         self.span = min(low for low, _ in spans), max(high for _, high in spans)
         self.step = min(_WIDEST_STEP, *((high - low) / 30 for low, high in spans))
         rounding = 16 * EPS * (float(np.abs(heights).max()) + factor.rows + DEPTH)
@@ -106,24 +106,23 @@ class IntegratedFit(LinearFit):
         return self._centre + self.spectrum.moves(ratio, self._origin) @ self.spectrum.basis.T
 
     def refit(self, factor: Factor) -> Self:
+        return self.held_refit(factor)
+
+    def held_refit(self, factor: Factor) -> Self:
         return type(self)(self.variant, factor, None, self.prior)
 
     @cached_property
     def posterior(self) -> IntegratedPosterior:
         return IntegratedPosterior(self)
 
+    def _given(self, u: Array) -> Given:
+        ratio, noises = np.exp(u), self.noise_scale(u)
+        scales = noises[:, None] / np.sqrt(self.spectrum.precisions(ratio))
+        return Given(self.spectrum.moves(ratio, self._origin), scales, noises)
+
     @cached_property
     def _weights(self) -> JointMixture:
-        ratio, scale = np.exp(self.grid.nodes), self.noise_scale(self.grid.nodes)
-        return JointMixture(
-            weights=self.grid.weights,
-            centre=self._centre,
-            loadings=self.spectrum.basis,
-            moves=self.spectrum.moves(ratio, self._origin),
-            scales=scale[:, None] / np.sqrt(self.spectrum.precisions(ratio)),
-            noises=np.zeros_like(scale),
-            dof=self.dof,
-        )
+        return JointMixture(self.grid, self._given, self.dof, self._centre, self.spectrum.basis)
 
     @property
     def mean(self) -> Array:
@@ -146,37 +145,17 @@ class IntegratedFit(LinearFit):
         return self._error
 
     def jointly(self, design: Array, *, noise: bool) -> JointMixture:
-        loadings, noises = design @ self.spectrum.basis, noise * self.noise_scale(self.grid.nodes)
-        return replace(
-            self._weights, centre=design @ self._centre, loadings=loadings, noises=noises
-        )
+        return self._weights.image(design, noise=noise)
 
-    def _at_nodes(self, design: Array) -> tuple[Array, Array]:
-        """(rows, nodes) latent means and squared scales."""
-        joint = self.jointly(design, noise=False)
-        means = joint.centre[:, None] + joint.loadings @ joint.moves.T
-        return means, joint.loadings**2 @ joint.scales.T**2
-
-    def pointwise(self, design: Array, *, noise: bool) -> Rowwise:
-        runs = list(blocks(len(design), len(self.grid.nodes)))
-        added = noise * self.noise_scale(self.grid.nodes) ** 2
-
-        def build(index: int) -> Mixture:
-            means, squares = self._at_nodes(design[runs[index]])
-            parts = student_or_normal(means, np.sqrt(squares + added), self.dof)
-            return Mixture(self.grid.weights, parts)
-
-        variances = np.full(len(design), self.jointly(design[:0], noise=noise).noise_var)
-        for run in blocks(*design.shape):
-            variances[run] += self._weights.var_of(design[run] @ self.spectrum.basis)
-        return Rowwise(design @ self.mean, variances, runs, build)
+    def pointwise(self, design: Array, *, noise: bool) -> Marginals:
+        return Marginals(self.jointly(design, noise=noise))
 
     def quick_loo(self, data: Data) -> Array:
         values, ratios = np.empty(data.rows), np.exp(self.grid.nodes)
         for run in blocks(data.rows, len(ratios)):
-            means, squares = self._at_nodes(data.design[run])
-            residuals = data.targets[run, None] - means
-            slack = 1 - squares / self.noise_scale(self.grid.nodes) ** 2
+            latent = self.jointly(data.design[run], noise=False).entries(slice(None))
+            residuals = data.targets[run, None] - latent.location
+            slack = 1 - (latent.scale / self.noise_scale(self.grid.nodes)) ** 2
             if (delicate := slack < DELICATE).any():
                 summed = self.spectrum.deletions(data.design[run], ratios)
                 residuals, slack = np.where(delicate, summed, (residuals, slack))
@@ -188,7 +167,7 @@ class IntegratedFit(LinearFit):
         return values
 
     def loo_by_refit(self, others: Factor, row: Data) -> float:
-        return self.log_evidence - self.refit(others).log_evidence
+        return self.log_evidence - self.held_refit(others).log_evidence
 
 
 @dataclass(frozen=True, eq=False)

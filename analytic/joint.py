@@ -40,7 +40,8 @@ class Elliptical:
             return spread * variance_inflation(self.dof)
 
     def logpdf(self, x: ArrayLike) -> Array:
-        distance = (self.whiten(doubles(x) - self.centre) ** 2).sum(axis=-1)
+        white = self.whiten(doubles(x) - self.centre)
+        distance = np.einsum("...k,...k->...", white, white)
         half = len(self.centre) / 2
         if self.dof == np.inf:
             return doubles(-distance / 2 - half * LOG_TWO_PI - self.log_volume)

@@ -13,7 +13,12 @@ from conjugant.analytic.factor import Factor
 from conjugant.analytic.lasso_mode import lasso_mode
 from conjugant.analytic.lasso_orthogonal import OrthogonalPosterior
 from conjugant.analytic.lasso_pair import TwoWeightPosterior
-from conjugant.analytic.lasso_posterior import LassoDensity, LassoPosterior, LinearImage
+from conjugant.analytic.lasso_posterior import (
+    Combinations,
+    LassoDensity,
+    LassoPosterior,
+    LinearImage,
+)
 from conjugant.analytic.linear import LinearFit
 from conjugant.analytic.solve import require_identified
 from conjugant.analytic.triangles import lengths, unit_columns
@@ -108,9 +113,11 @@ class LassoFit(LinearFit):
         return self._exact.error if self._exact else 0.0
 
     def pointwise(self, design: Array, *, noise: bool) -> Batch:
-        return self.posterior.combinations(design, noise * self._noise)
+        return Combinations(self.posterior, design, noise * self._noise)
 
     def jointly(self, design: Array, *, noise: bool) -> LinearImage:
+        design = design.copy()  # The rows are read later, when the caller may have changed them.
+
         def evidence_ratio(targets: Array) -> float:
             return (
                 self.refit(self.factor.absorb(Data(design, targets))).log_evidence

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from conjugant.analytic import hermite
 from conjugant.analytic.distributions import Batch, Normal, doubles
 from conjugant.analytic.joint import Elliptical
 from conjugant.analytic.lasso_pair import TwoWeightPosterior
@@ -62,6 +63,15 @@ class OrthogonalPosterior(LassoPosterior):
             return TwoPiece(pieces.centre * row[used], pieces.scale * size, pieces.rate / size)
         density = LassoDensity(np.diag(1 / pieces.scale), pieces.centre / pieces.scale, pieces.rate)
         return TwoWeightPosterior(density, pieces.mode).combination(row[used], 0.0)
+
+    @cached_property
+    def _hermite_moments(self) -> Array:
+        nodes, weights = self.pieces.rule()
+        standard = (nodes - self.pieces.mean()) / self.pieces.std()
+        return hermite.expectations(standard, weights).T
+
+    def hermite_series(self, shares: Array) -> Array:
+        return hermite.of_independent(self._hermite_moments, shares)
 
     def log_growth(self, rows: Array, targets: Array) -> Array:
         if len(self.mode) == 1:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugant.analytic import hermite
 from conjugant.analytic.distributions import Batch, Normal, doubles
 from conjugant.analytic.joint import Elliptical
 from conjugant.analytic.lasso_posterior import LassoDensity, LassoPosterior
@@ -26,33 +27,27 @@ class TwoWeightPosterior(LassoPosterior):
     """One weight is integrated in closed form, and the other by quadrature split at zero."""
 
     @cached_property
-    def _triangles(self) -> list[Array]:
-        """For each weight, the factor of [the other column, its own column, targets]."""
-        design, targets = self.density.design, self.density.targets
-        return [triangle_of(np.column_stack([design[:, [1 - j, j]], targets])) for j in (0, 1)]
+    def _triangle(self) -> Array:
+        """The factor of [the second column, the first column, targets]."""
+        return triangle_of(np.column_stack([self.density.design[:, ::-1], self.density.targets]))
 
-    def _other_given(self, j: int, value: Array) -> TwoPiece:
-        (size, overlap, target), rate = self._triangles[j][0], self.density.rates[1 - j]
-        return TwoPiece((target - overlap * value) / size, 1 / abs(size), rate)
+    def _second_given(self, first: Array) -> TwoPiece:
+        size, overlap, target = self._triangle[0]
+        return TwoPiece((target - overlap * first) / size, 1 / abs(size), self.density.rates[1])
 
-    def _own_table(self, j: int) -> Table:
-        triangle, rate = self._triangles[j], self.density.rates[j]
-
-        def log_density(value: Array) -> Array:
-            misfit = (triangle[1, 2] - triangle[1, 1] * value) ** 2
-            own = -misfit / 2 - rate * np.abs(value)
-            return doubles(own + self._other_given(j, value).log_integral)
-
-        scale = float(self.density.conditional(self.mode).std()[j])
-        return Table.around(log_density, self.mode[j], scale, kinks=[0.0])
+    def _log_marginal(self, first: Array) -> Array:
+        misfit = (self._triangle[1, 2] - self._triangle[1, 1] * first) ** 2
+        own = -misfit / 2 - self.density.rates[0] * np.abs(first)
+        return doubles(own + self._second_given(first).log_integral)
 
     @cached_property
     def _first(self) -> Table:
-        return self._own_table(0)
+        scale = float(self.density.conditional(self.mode).std()[0])
+        return Table.around(self._log_marginal, self.mode[0], scale, kinks=[0.0])
 
     @property
     def log_total(self) -> float:
-        return float(self._first.log_total - self._triangles[0][2, 2] ** 2 / 2)
+        return float(self._first.log_total - self._triangle[2, 2] ** 2 / 2)
 
     @property
     def error(self) -> float:
@@ -61,7 +56,7 @@ class TwoWeightPosterior(LassoPosterior):
     @cached_property
     def moments(self) -> Elliptical:
         nodes, weights = self._first.rule(np.inf)
-        second = self._other_given(0, nodes)
+        second = self._second_given(nodes)
         means = np.column_stack([nodes, second.mean()])
         centre = self.mode + weights @ (means - self.mode)
         within = doubles([0, np.sqrt(weights @ second.var())])
@@ -70,28 +65,41 @@ class TwoWeightPosterior(LassoPosterior):
 
     def logpdf(self, points: Points) -> Array:
         first, second = np.moveaxis(doubles(points["w"]), -1, 0)
-        return self._first.logpdf(first) + self._other_given(0, first).logpdf(second)
+        return self._first.logpdf(first) + self._second_given(first).logpdf(second)
 
     def scores(self, points: Points) -> Array:
         first, second = np.moveaxis(doubles(points["w"]), -1, 0)
-        return np.stack([self._first.score(first), self._other_given(0, first).score(second)], -1)
+        return np.stack([self._first.score(first), self._second_given(first).score(second)], -1)
 
     def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]:
         rng = np.random.default_rng(random_state)
         first = self._first.rvs(size, rng)
-        return {"w": np.column_stack([first, self._other_given(0, first).rvs(None, rng)])}
+        return {"w": np.column_stack([first, self._second_given(first).rvs(None, rng)])}
 
     def pair_logpdf(self, both: list[int], x: Array) -> Array:
         return self.logpdf({"w": x[..., both]})
 
     def log_growth(self, rows: Array, targets: Array) -> Array:
         first, values = self._first.points, np.empty(len(rows))
-        second = self._other_given(0, first[None])
+        second = self._second_given(first[None])
         for run in blocks(len(rows), first.size, least=1):
             own, other = rows[run].T[..., None, None]
             left = targets[run, None, None] - own * first
             values[run] = self._first.log_expect(second.log_growth(other, left))
         return values
+
+    @cached_property
+    def _hermite_moments(self) -> Array:
+        centre, loadings = self.moments.centre, self.moments.loadings
+        first, weights = self._first.rule(np.inf)
+        second, inner = self._second_given(first).rule()
+        first = (first - centre[0]) / loadings[0, 0]
+        second = (second - centre[1] - loadings[1, 0] * first) / loadings[1, 1]
+        outer = np.array(list(hermite.polynomials(first))) * weights
+        return doubles(outer @ hermite.expectations(second, inner).T)
+
+    def hermite_series(self, shares: Array) -> Array:
+        return hermite.of_pair(self._hermite_moments, shares)
 
     def combination(self, row: Array, noise: float) -> Batch:
         centre = float(row @ self.moments.centre)

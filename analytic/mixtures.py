@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from conjugant.analytic.distributions import Batch, Gamma, Normal, doubles, variance_inflation
-from conjugant.analytic.joint import Elliptical
-from conjugant.analytic.triangles import lengths
-from conjugant.arrays import Array, Seed
+from conjugant.analytic.distributions import Batch, Gamma, Normal, doubles
+from conjugant.analytic.triangles import blocks
+from conjugant.arrays import Array
 
 _NEGLIGIBLE = 1e-18
+_KEPT_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,22 +87,19 @@ class Mixture(Batch):
 
 
 class Rowwise(Batch):
-    """A batch with known moments, whose distributions are built when needed, some rows at a time.
+    """A batch with known moments, whose distributions are built when needed, `step` at a time."""
 
-    `build(k)` gives the distribution of the entries `runs[k]`. `bulk`, if given, is the whole
-    batch to rounding except in the far tails, and serves for quantiles and draws.
-    """
+    def __init__(self, mean: Array, var: Array, step: int) -> None:
+        self._mean, self._var, self._step = mean, var, step
+        self._parts: dict[int, Batch] = {}
 
-    def __init__(
-        self,
-        mean: Array,
-        var: Array,
-        runs: Sequence[slice],
-        build: Callable[[int], Batch],
-        bulk: Batch | None = None,
-    ) -> None:
-        self._mean, self._var, self._runs, self._bulk = mean, var, runs, bulk
-        self._build = lru_cache(maxsize=256 if len(runs) == len(mean) else 4)(build)
+    @abstractmethod
+    def part(self, rows: slice) -> Batch:
+        """The distribution of these entries."""
+
+    def shortcut(self, method: str, values: Array) -> Array:
+        """The method's results wherever they can be had without a part, and `nan` elsewhere."""
+        return np.full(values.shape, np.nan)
 
     def mean(self) -> Array:
         return self._mean.copy()
@@ -109,13 +107,24 @@ class Rowwise(Batch):
     def var(self) -> Array:
         return self._var.copy()
 
+    def _part(self, rows: slice) -> Batch:
+        part = self._parts.get(rows.start) or self.part(rows)
+        if rows.start < _KEPT_ROWS:
+            self._parts[rows.start] = part
+        return part
+
+    def _runs(self) -> Iterator[slice]:
+        return blocks(len(self._mean), 1, self._step, least=1)
+
     def _each(self, method: str, x: ArrayLike) -> Array:
         values = np.broadcast_to(doubles(x), np.broadcast_shapes(np.shape(x), self._mean.shape))
-        if len(self._runs) == 1:
-            return doubles(getattr(self._build(0), method)(values))
-        results = np.empty(values.shape)
-        for index, run in enumerate(self._runs):
-            results[..., run] = getattr(self._build(index), method)(values[..., run])
+        if len(self._mean) == 1:
+            return doubles(getattr(self._part(slice(0, 1)), method)(values))
+        results = self.shortcut(method, values)
+        missing = np.isnan(results).any(axis=tuple(range(values.ndim - 1)))
+        for run in self._runs():
+            if missing[run].any():
+                results[..., run] = getattr(self._part(run), method)(values[..., run])
         return results
 
     def logpdf(self, x: ArrayLike) -> Array:
@@ -128,84 +137,10 @@ class Rowwise(Batch):
         return self._each("sf", x)
 
     def ppf(self, q: ArrayLike) -> Array:
-        return self._bulk.ppf(q) if self._bulk else self._each("ppf", q)
+        return self._each("ppf", q)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        if self._bulk:
-            return self._bulk.draw(rng, shape)
         draws = np.empty(shape)
-        for index, run in enumerate(self._runs):
-            draws[..., run] = self._build(index).draw(rng, draws[..., run].shape)
+        for run in self._runs():
+            draws[..., run] = self._part(run).draw(rng, draws[..., run].shape)
         return draws
-
-
-@dataclass(frozen=True, eq=False)
-class JointMixture:
-    """centre + loadings @ (moves + scales * z) + noises * z', at a node drawn by its weight.
-
-    Attributes:
-        moves, scales: (nodes, sources).
-        noises: (nodes,).
-        dof: finite if each node's distribution is Student.
-    """
-
-    weights: Array
-    centre: Array
-    loadings: Array
-    moves: Array
-    scales: Array
-    noises: Array
-    dof: float
-
-    def _part(self, node: int) -> Elliptical:
-        centre = self.centre + self.loadings @ self.moves[node]
-        return Elliptical(centre, self.loadings * self.scales[node], self.noises[node], self.dof)
-
-    def mean(self) -> Array:
-        return self.centre + self.loadings @ (self.weights @ self.moves)
-
-    @cached_property
-    def _spread(self) -> tuple[Array, Array, np.ndarray]:
-        """Variances within nodes, a root of the covariance between them, and which are infinite."""
-        shares = self.weights[:, None] * self.scales**2
-        within = shares.sum(axis=0)
-        # If the outermost nodes still count, the tail is too heavy for a variance.
-        heavy = (shares[0] + shares[-1] > 1e-6 * within) | (self.dof <= 2)
-        between = np.sqrt(self.weights)[:, None] * (self.moves - self.weights @ self.moves)
-        within = np.where(heavy, 0, variance_inflation(self.dof) * within)
-        return within, doubles(np.linalg.qr(between, mode="r")), heavy
-
-    def var_of(self, loadings: Array) -> Array:
-        """The latent variances that other (rows, sources) loadings would have."""
-        within, between, heavy = self._spread
-        finite = loadings**2 @ within + lengths(between @ loadings.T) ** 2
-        return np.where(loadings[:, heavy].any(axis=1), np.inf, finite)
-
-    @property
-    def noise_var(self) -> float:
-        squares = float(self.weights @ self.noises**2)
-        return squares and squares * variance_inflation(self.dof)
-
-    def var(self) -> Array:
-        return self.var_of(self.loadings) + self.noise_var
-
-    def cov(self) -> Array:
-        within, between, heavy = self._spread
-        loadings = np.hstack([self.loadings * np.sqrt(within), self.loadings @ between.T])
-        finite = Elliptical(self.centre, loadings, self.noise_var**0.5).cov()
-        unbounded = self.loadings[:, heavy] @ self.loadings[:, heavy].T
-        return np.where(unbounded, np.copysign(np.inf, unbounded), finite)
-
-    def logpdf(self, x: ArrayLike) -> Array:
-        total = np.full(np.shape(x)[:-1], -np.inf)
-        for node in np.flatnonzero(self.weights > _NEGLIGIBLE).tolist():
-            total = np.logaddexp(total, np.log(self.weights[node]) + self._part(node).logpdf(x))
-        return total
-
-    def rvs(self, size: int | None = None, random_state: Seed = None) -> Array:
-        rng = np.random.default_rng(random_state)
-        nodes = rng.choice(len(self.weights), size=1 if size is None else size, p=self.weights)
-        draws = np.empty((len(nodes), len(self.centre)))
-        for node, count in zip(*np.unique(nodes, return_counts=True), strict=True):
-            draws[nodes == node] = self._part(node).rvs(count, rng)
-        return draws[0] if size is None else draws

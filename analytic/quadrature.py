@@ -12,15 +12,20 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from conjugant.analytic.distributions import Batch, doubles
+from conjugant.analytic.triangles import blocks
 from conjugant.arrays import EPS, Array
 
 type Curve = Callable[[Array], Array]
 
 DEPTH = 60.0
 """A density is followed until its log has fallen by this much."""
+REACH = 500.0
+"""The log of a ratio is followed this far, which leaves room for its products."""
+_MOST_NODES = 100_000
 
 _NODES, _WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = legendre.legvander(_NODES, 15) * _WEIGHTS[:, None] * (np.arange(16) + 0.5)
+_TO_INTEGRAL = legendre.legint(np.eye(16), lbnd=-1)
 _SDS = np.concatenate([np.arange(0, 10, 0.5), np.geomspace(10, DEPTH + 2, 7)])
 
 
@@ -53,6 +58,8 @@ def extent(log_density: Curve, start: float, reach: float) -> tuple[float, float
 class Grid:
     """The trapezoid rule, whose error on a smooth density that dies away falls geometrically."""
 
+    log_density: Curve
+    step: float
     nodes: Array
     log_weights: Array
     log_total: float
@@ -63,12 +70,47 @@ class Grid:
         values = log_density(nodes)
         total = float(special.logsumexp(values))
         alive = values > total - DEPTH - 10
-        return cls(nodes[alive], values[alive] - total, total + float(np.log(step)))
+        log_total = total + float(np.log(step))
+        return cls(log_density, float(step), nodes[alive], values[alive] - total, log_total)
 
     @cached_property
     def weights(self) -> Array:
         weights = np.exp(self.log_weights)
         return weights / float(weights.sum())
+
+    def log_expect(self, logs: Callable[[np.ndarray, Array], Array], count: int) -> Array:
+        """ln E exp(f) for `count` functions f; `logs(which, u)` gives (which, u) values of them.
+
+        A function may move the mass or sharpen it, so the rule is widened and halved to fit.
+        Where that fails, the result is `nan`.
+        """
+        results, pending = np.full(count, np.nan), np.arange(count)
+        low, high, step = self.nodes[0], self.nodes[-1], self.step
+        while len(pending) and high - low < _MOST_NODES * step:
+            u, faults = np.arange(low, high + step / 2, step), np.empty((3, len(pending)), bool)
+            with np.errstate(all="ignore"):
+                own = self.log_density(u) - self.log_total + np.log(step)
+                for run in blocks(len(pending), len(u), cells=2_000_000, least=1):
+                    results[pending[run]], faults[:, run] = _log_sum(own + logs(pending[run], u))
+            pending, (left, right, rough) = pending[faults.any(axis=0)], faults
+            wider = np.clip([2 * low - high, 2 * high - low], -REACH, REACH)
+            before = low, high, step
+            low, high = np.where([left.any(), right.any()], wider, [low, high])
+            step /= 1 + (rough & ~left & ~right).any()
+            if (low, high, step) == before:
+                break
+        results[pending] = np.nan
+        return results
+
+
+def _log_sum(logs: Array) -> tuple[Array, np.ndarray]:
+    """Each row's trapezoid sum, and whether it is cut off on the left, on the right, or rough."""
+    top = np.nan_to_num(logs.max(axis=1), neginf=0)
+    terms, turns = np.exp(logs - top[:, None]), 0.9 * np.pi * np.arange(logs.shape[1])
+    total, *wave = np.array([np.ones_like(turns), np.cos(turns), np.sin(turns)]) @ terms.T
+    # The error is the spectrum at 2 pi a step. At this level for 0.9 pi, it is 1e-9 or less.
+    rough = np.hypot(*wave) > 2e-3 * total
+    return top + np.log(total), np.vstack([np.exp(-DEPTH / 2) < terms[:, [0, -1]].T, rough])
 
 
 class Table(Batch):
@@ -111,7 +153,7 @@ class Table(Batch):
         self.error = float(half @ (misfit + noise * series[:, 0]) / total)
         self._log_masses = values - self.log_total + np.log(half)[:, None]
         self._weights = np.exp(self._log_masses) * _WEIGHTS
-        self._integrals = legendre.legint(series.T, lbnd=-1) * half / total
+        self._integrals = _TO_INTEGRAL @ series.T * half / total
         masses = 2 * half * series[:, 0] / total
         self._below = np.concatenate([[0], np.cumsum(masses)])
         self._above = np.cumsum(masses[::-1])[::-1]

@@ -83,7 +83,10 @@ class SemiConjugateFit(IntegratedFit):
 
     @cached_property
     def _noise(self) -> Exponentiated:
-        return Exponentiated(Table(lambda u: self.log_density(-u), -self.table.edges[::-1]))
+        return Exponentiated(Table(self._mirrored_density, -self.table.edges[::-1]))
+
+    def _mirrored_density(self, log_noise: Array) -> Array:
+        return self.log_density(-log_noise)
 
 
 def fit(variant: SemiConjugate, data: Data) -> SemiConjugateFit:

@@ -7,15 +7,19 @@ Where mu is negative everything goes through erfcx, so that strong shrinkage los
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.polynomial import legendre
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from conjugant.analytic.distributions import LOG_TWO_PI, Batch, doubles
 from conjugant.analytic.linear import DELICATE
+from conjugant.analytic.quadrature import DEPTH
 from conjugant.arrays import Array
+
+_legendre = cache(legendre.leggauss)
 
 
 def mills(x: Array) -> Array:
@@ -141,6 +145,17 @@ class TwoPiece(Batch):
         gap = np.maximum(-mu, 1)
         y = np.where(mu < -1e4, -log_beyond / (gap + (1 - log_beyond / 2) / gap), y)
         return np.where(right, y, -y) * self.scale
+
+    def rule(self) -> tuple[Array, Array]:
+        """(points, ...) nodes and weights for the expectations of smooth functions."""
+        mu, depth = self._mu, 2 * DEPTH
+        low, gap = np.maximum(mu - depth**0.5, 0), np.maximum(-mu, 0)
+        high = np.maximum(mu, 0) + depth / (gap + np.sqrt(gap**2 + depth))
+        nodes, weights = (np.multiply.outer(a, (high - low) / 2) for a in _legendre(96))
+        y = (low + high) / 2 + nodes
+        weights *= np.exp(_log_height(mu, y) + self._log_shares - self._log_areas)
+        y[:, 1] *= -1
+        return np.concatenate(y) * self.scale, np.concatenate(weights) / weights.sum(axis=(0, 1))
 
     def tilted(self, slope: Array) -> TwoPiece:
         """The distribution whose density is this one's times exp(slope * x)."""

@@ -1,5 +1,7 @@
 """What must hold of any exact posterior, against densities written out independently."""
 
+import pickle
+
 import numpy as np
 import pytest
 from analytic_support import CASES, log_joint
@@ -169,3 +171,22 @@ def test_repr_shows_each_weight(case):
     fit, _ = case
     assert f"{fit.names[-1]} " in repr(fit)
     assert f"{fit.mean.ravel()[-1]:.6g}" in repr(fit)
+
+
+def test_a_used_fit_and_its_predictive_can_be_pickled(case):
+    fit, data = case
+    predictive = fit.predict(data.design[:2])
+    marginals = [fit.posterior.marginal(name) for name in fit.posterior.variables]
+    intervals = [each.interval() for each in (predictive, *marginals)]
+    fit_copy, predictive_copy = pickle.loads(pickle.dumps((fit, predictive)))
+    assert_allclose(fit_copy.predict(data.design[:2]).interval(), intervals[0], rtol=1e-12)
+    assert_allclose(predictive_copy.interval(), intervals[0], rtol=1e-12)
+
+
+def test_a_predictive_outlives_changes_to_its_rows(case):
+    fit, data = case
+    rows = data.design[:2].copy()
+    each, joint = fit.predict(rows), fit.predict(rows, joint=True)
+    rows *= 2
+    assert_allclose(each.interval(), fit.predict(data.design[:2]).interval())
+    assert_allclose(joint.mean(), each.mean().ravel())

@@ -96,3 +96,36 @@ def test_a_maximum_at_the_boundary_gives_the_limit():
     assert fit.boundary == "no signal"
     assert_allclose([fit.mean[0], fit.effective_parameters], 0, atol=1e-11)
     assert_allclose(fit.noise_precision, 4 / 4.21, rtol=1e-11)
+
+
+@pytest.mark.parametrize("variant", [cj.SemiConjugate(), cj.Hierarchical()], ids=repr)
+@pytest.mark.parametrize("rows", [12, 100, 5000])
+def test_the_density_of_an_outlier_is_an_evidence_ratio(variant, rows):
+    data = regression(rows)
+    fit, new = cj.fit(variant, data), data.design[:2]
+    predictive = fit.predict(new)
+    x = predictive.mean() + predictive.std() * np.array([[0, 15], [-30, 100], [1e5, -1e3]])
+    for (level, row), density in np.ndenumerate(predictive.logpdf(x)):
+        more = cj.Data(new[[row]], x[level, [row]])
+        joint = fit.predict(more.design, joint=True).logpdf(more.targets)
+        ratio = fit.update(more).log_evidence - fit.log_evidence
+        assert_allclose([density, joint], ratio, rtol=1e-11, atol=2 * fit.quadrature_error)
+
+
+@pytest.mark.parametrize("variant", [cj.SemiConjugate(), cj.Hierarchical()], ids=repr)
+def test_the_joint_density_of_many_more_rows_than_were_fitted(variant):
+    data = regression(1000, 30)
+    early, later = cj.fit(variant, data.take(slice(40))), data.take(slice(40, None))
+    ratio = early.update(later).log_evidence - early.log_evidence
+    assert_allclose(early.predict(later.design, joint=True).logpdf(later.targets), ratio, 1e-11)
+
+
+def test_the_joint_density_of_weights_that_one_row_cannot_separate():
+    variant = cj.Hierarchical(hyper_shape=0.5, hyper_rate=1, shape=2, rate=1)
+    data, w = cj.Data([[1.0, 2.0]], [1.0]), np.array([[0.3, 0.2], [40.0, -20.0]])
+    fit = cj.fit(variant, data)
+    prior = stats.multivariate_t(np.zeros(2), 2 * np.eye(2), df=1).logpdf(w)
+    likelihood = stats.t.logpdf(1, 4, w @ data.design[0], 0.5**0.5)
+    assert_allclose(fit.posterior.pair(0, 1).logpdf(w), prior + likelihood - fit.log_evidence, 1e-9)
+    with pytest.raises(cj.NoClosedFormError, match="determine one another"):
+        fit.predict(np.ones((3, 2)), noise=False, joint=True).logpdf(np.ones(3))

@@ -164,3 +164,21 @@ def test_quantiles_near_and_far_from_the_kinks(level):
 def test_two_piece_draws_under_any_shrinkage(rate):
     piece = TwoPiece(np.array(1.0), np.array(1.0), np.array(float(rate)))
     assert stats.kstest(piece.rvs(20_000, 0), piece.cdf).pvalue > 1e-5
+
+
+@pytest.mark.parametrize("rate", [0.01, 3.0, 300.0])
+@pytest.mark.parametrize(
+    "data", [regression(30, 1), regression(30, 2), orthogonal(30, 4)], ids=["one", "two", "four"]
+)
+def test_many_rows_by_series_equal_each_row_alone(data, rate):
+    fit = cj.fit(cj.Lasso(prior_rate=rate, noise_precision=1), data)
+    new = data.design[:20] * np.r_[0, 40, np.ones(18)][:, None]
+    together, levels = fit.predict(new), np.array([[1e-12], [1e-4], [0.4], [0.975]])
+    x = together.ppf(levels)
+    assert np.isfinite(together.shortcut("ppf", levels + np.zeros(20))[1:]).mean() > 0.8
+    for rows in (slice(0, 4), slice(18, 20)):
+        alone = fit.predict(new[rows])
+        assert_allclose(alone.cdf(x[:, rows]) / levels, 1, rtol=1e-9)
+        for method in ("pdf", "cdf", "sf"):
+            values = getattr(together, method)(x[1:])[:, rows]
+            assert_allclose(values, getattr(alone, method)(x[1:, rows]), rtol=1e-9)
