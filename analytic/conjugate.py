@@ -74,7 +74,7 @@ class ConjugatePosterior:
 
     def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]:
         rng = np.random.default_rng(random_state)
-        deviations = self.root.solve(rng.standard_normal((size, len(self.centre))).T).T
+        deviations = rng.standard_normal((size, len(self.centre))) @ self.root.inverse.T
         if not isinstance(self.noise, Gamma):
             return {"w": self.centre + deviations * self.noise_scale}
         precision = self.noise.rvs(size, rng)
@@ -193,7 +193,13 @@ class UnknownNoiseFit(ConjugateFit):
 
     @property
     def _rounding(self) -> float:
-        return 0.0 if self.noise_prior[1] else rounding_length(self.factor.triangle[:, -1]) ** 2
+        """The sum of squares below which an improper prior on the noise sees no residual."""
+        if self.noise_prior[1]:
+            return 0.0
+        length = rounding_length(self.factor.triangle[:, -1])
+        if self.data is None:  # Without the rows, the residual cannot be refined.
+            length += self.factor.residual_rounding(self.solution.mean[:, 0])
+        return length**2
 
     @property
     def exact_fit(self) -> bool:

@@ -6,6 +6,7 @@ column before any arithmetic. A far offset, such as a timestamp's, then costs no
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +14,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from conjugant.analytic.reduction import joined, reduce_rows
-from conjugant.analytic.triangles import Order, stack, triangle_of
-from conjugant.arrays import Array
+from conjugant.analytic.triangles import Order, lengths, stack, triangle_of
+from conjugant.arrays import EPS, Array
 from conjugant.data import Coding, Data
 from conjugant.errors import InputError
 from conjugant.limits import DESIGN_CELLS, WEIGHTS
@@ -103,6 +104,14 @@ class Factor:
         if data is not None and 0 < data.rows < self.weights:
             return data.design, data.targets
         return self.design, self.targets[:, 0]
+
+    def residual_rounding(self, weights: Array) -> float:
+        """How long a residual the factor's own rounding can leave at these exact weights."""
+        terms = lengths(self.shifted) * np.append(np.abs(weights[self.order]), 1)
+        # The shift takes the intercept's part, and each absorbed row adds an independent error.
+        return (
+            2 * EPS * math.sqrt(self.rows) * float(terms[int(self.intercept is not None) :].sum())
+        )
 
     def absorb(self, data: Data) -> Factor:
         """The factor of the earlier rows and these."""

@@ -13,6 +13,8 @@ def reduce_chunks(chunks: Iterable[Data]) -> Factor:
 
     Nothing is solved on the way, so the early chunks may be too short or dependent to fit.
     """
+    if not isinstance(chunks, Iterable):
+        raise InputError("The chunks must be a list or another iterable of data.")
     factor = None
     for chunk in chunks:
         if not isinstance(chunk, Data):

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import conjugant as cj
 from conjugant.analytic import reference
 from conjugant.analytic.stream import reduce_chunks
+from conjugant.catalogue import VARIANTS
 
 
 def assert_same(fit, batch, rtol=1e-9):
@@ -86,6 +87,8 @@ def test_mismatches_are_refused():
         fit.merge(cj.fit(cj.Flat(), named))
     with pytest.raises(cj.InputError, match="keeps no rows"):
         fit.update(data).loo()
+    with pytest.raises(cj.InputError, match="iterable"):
+        cj.fit_stream(cj.Flat(), data)
 
 
 def test_rows_coded_on_their_own_are_refused():
@@ -97,3 +100,34 @@ def test_rows_coded_on_their_own_are_refused():
     with pytest.raises(cj.InputError, match="coded on their own"):
         fit.update(cj.read(frame[5:], "y ~ center(x)"))
     assert fit.update(cj.read(frame[5:], like=first)).rows == 10
+
+
+@pytest.mark.parametrize("name", [name for name in VARIANTS if name != "gp"])
+def test_what_is_left_out_comes_from_the_first_fit_or_the_whole_stream(name):
+    variant = VARIANTS[name]()
+    data = regression(30, 2, outputs=2 if name == "multi-output" else 1)
+    head, tail = data.take(slice(9)), data.take(slice(9, None))
+    first, batch = cj.fit(variant, head), cj.fit(variant, data)
+    assert first.update(tail).variant == first.variant
+    assert_same(first.update(tail), cj.fit(first.variant, data))
+    assert_same(cj.fit_stream(variant, [tail, head]), batch)
+
+
+def test_a_flat_intercept_that_one_row_does_not_reveal():
+    data = regression(30, intercept=2)
+    variant = cj.Hierarchical(hyper_rate=1, rate=1, flat_intercept=True)
+    updated = cj.fit(variant, data.take([0])).update(data.take(slice(1, None)))
+    assert_same(updated, cj.fit(variant, data))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("chunks", [1, 7, 500])
+def test_a_stream_recognises_an_exact_fit(intercept, chunks):
+    rng = np.random.default_rng(0)
+    design = rng.integers(-50, 50, (500, 4)) @ np.triu(np.ones((4, 4)))
+    design[:, 0] = 1 if intercept else design[:, 0]
+    for noise in (0, 1e-9):
+        data = cj.Data(design, design @ [3, -1, 4, 2] + noise * rng.normal(size=500))
+        parts = map(data.take, np.array_split(np.arange(500), chunks))
+        assert cj.fit_stream(cj.Reference(), parts).exact_fit == (not noise)
+        assert cj.fit(cj.Reference(), data).exact_fit == (not noise)
