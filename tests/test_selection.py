@@ -122,3 +122,11 @@ def test_matches_arviz_on_pymc_draws():
         mine, theirs[["elpd", "se", "elpd_diff", "dse"]].abs().astype(float), atol=bound
     )
     assert bound < ranking.scores[1].loo_behind
+
+
+def test_the_null_model_of_a_g_prior_is_the_reference_prior_on_the_intercept():
+    null = cj.Reference(), cj.Data(np.ones((40, 1)), T)
+    ranking = cj.rank_models({"null": null, **polynomials(cj.GPrior(), (1,))}, by="evidence")
+    unexplained = 1 - np.corrcoef(X, T)[0, 1] ** 2
+    factor = 19 * np.log(41) - 39 / 2 * np.log1p(40 * unexplained)
+    assert ranking["1"].log_evidence - ranking["null"].log_evidence == pytest.approx(factor)

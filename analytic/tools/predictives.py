@@ -11,7 +11,7 @@ from conjugant.analytic.tools.ordinary import least_squares
 from conjugant.analytic.triangles import RANK_TOLERANCE
 from conjugant.data import Data
 from conjugant.errors import InputError
-from conjugant.settings import GaussianProcess
+from conjugant.settings import GaussianProcess, MultiOutput
 
 
 class ExactFitError(InputError):
@@ -35,8 +35,8 @@ def three_predictives(
     own estimate, and MAP the joint mode. `minimum_norm` is as in `least_squares`.
     """
     require_data(data)
-    if not isinstance(fit, Fit) or isinstance(fit.variant, GaussianProcess):
-        raise InputError("The three predictives need a fit with weights, from conjugant.fit.")
+    if not isinstance(fit, Fit) or isinstance(fit.variant, GaussianProcess | MultiOutput):
+        raise InputError("The three predictives need a fit with one vector of weights.")
     fit.require_same_columns(data)
     if fit.rows != data.rows:
         raise InputError(
@@ -51,6 +51,10 @@ def three_predictives(
         if classical.rank == data.rows or ml_sd <= RANK_TOLERANCE * np.abs(data.targets).max():
             raise ExactFitError(
                 "The fit is exact, so maximum likelihood has no noise to predict with."
+            )
+        if not mode["noise_precision"]:
+            raise InputError(
+                "The joint mode has a noise precision of zero, so MAP cannot predict: add rows."
             )
         map_sd = float(mode["noise_precision"]) ** -0.5
     return Predictives(

@@ -139,7 +139,7 @@ def _improper_factor(exact: Fit, data: Data) -> object:
         flat, noise = np.eye(data.weights), getattr(variant, "flat_on", None)
     elif isinstance(variant, settings.GPrior) or getattr(variant, "flat_intercept", False):
         flat = np.eye(data.weights)[:, np.arange(data.weights) == data.intercept]
-        noise = "g-prior" if isinstance(variant, settings.GPrior) else None
+        noise = "log-sigma" if isinstance(variant, settings.GPrior) else None
     elif (
         held := getattr(variant, "prior_precision", getattr(variant, "prior_rate", None))
     ) is not None:

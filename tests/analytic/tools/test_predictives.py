@@ -39,3 +39,11 @@ def test_refuses_what_maximum_likelihood_cannot_do():
         three_predictives(fit, few, NEW, minimum_norm=True)
     with pytest.raises(cj.InputError, match="3 rows"):
         three_predictives(fit, DATA, NEW)
+
+
+def test_refuses_what_the_joint_mode_cannot_do():
+    two = cj.Data([[1.0], [1.0]], [0.0, 1.0])
+    with pytest.raises(cj.InputError, match="precision of zero"):
+        three_predictives(cj.fit(cj.Reference(), two), two, [[1.0]])
+    with pytest.raises(cj.InputError, match="one vector of weights"):
+        three_predictives(cj.fit(cj.MultiOutput(), DATA), DATA, NEW)
