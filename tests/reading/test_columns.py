@@ -116,7 +116,7 @@ def test_doubtful_text_is_a_category_only_on_request(cells):
     [
         ["1st", "2nd"],
         ["18-24", "25-34"],
-        ["(0.5, 1.5]", "(1.5, 2.5]"],
+        ["0.5-1.5", "1.5-2.5"],
         ["A1", "A2"],
         ["May", "June"],
         ["Q1 2020", "Q2 2020"],

@@ -106,6 +106,8 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
     [
         ("", "empty"),
         ("x,y\n", "no rows"),
+        ('x,y\n"",1\n,2\n', "missing in every row"),
+        ("x;y\n;1,5\n;2\n", "missing in every row"),
         ("x,y", "no rows"),
         ("x,y, x\n1,2,3\n", "'x' is repeated"),
         ("title\n\nx,y\n1,2\n\n \n3,4,5\n", "Row 7 ('3,4,5') has 3 cells"),

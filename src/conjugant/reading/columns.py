@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from conjugant import limits
 from conjugant.arrays import Array
 from conjugant.errors import InputError
-from conjugant.reading.cells import Cells
+from conjugant.reading.cells import Cells, may_hold
 from conjugant.reading.dates import days, parse_dates, plain_dates
 from conjugant.reading.numbers import parse_numbers, plain_numbers
 from conjugant.reading.options import ReadOptions
@@ -85,7 +85,7 @@ class ColumnReader:
         """Trimmed, and null where missing. Typed sources have true nulls, so "NA" is a word."""
         words = ["", *(() if cells.table.typed else _MISSING.difference(self.literals))]
         texts = cells.array
-        if cells.table.separator and pc.any(pc.match_substring(texts, ' "')).as_py():
+        if cells.table.separator and may_hold(texts, b'"'):
             texts = pc.replace_substring_regex(texts, '^ +"(.*)" *$', r"\1")  # As in: 1, "a"
         texts = pc.utf8_trim_whitespace(texts)
         missing = pc.is_in(texts, pa.array(words, texts.type))

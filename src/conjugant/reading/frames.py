@@ -94,7 +94,7 @@ def as_text(value: Any, decimal: str | None = None) -> str:
 def _is_mixed(values: Any) -> bool:
     """Arrow would force these into the first one's type, and make microseconds of a number."""
     types = set(map(type, values)) - {type(None)}
-    if len(types) < 2 or all(issubclass(kind, Real) and kind is not bool for kind in types):
+    if len(types) < 2 or (bool not in types and all(issubclass(kind, Real) for kind in types)):
         return False
     return len(set(map(type, pd.Series(values, dtype=object).dropna()))) > 1
 

@@ -44,6 +44,8 @@ def build(terms: Any, frame: Frame, names: Names, place: Place) -> tuple[Array, 
         cause = names.restore(" ".join(str(error).split()))
         raise InputError(f"The formula cannot be worked out: {cause}") from error
     values, spec = result.__wrapped__, result.model_spec
+    if not names.computed and all(len(term.factors) == 1 for term in spec.formula):
+        return values, spec  # Copies of columns, which are finite already.
     try:
         return finite_array(values, "The matrix"), spec
     except InputError:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.arrays import Array
-from conjugant.reading.cells import Cells
+from conjugant.reading.cells import Cells, may_hold
 from conjugant.reading.options import spelled
 from conjugant.reading.table import TWO_WAYS
 
@@ -22,16 +22,20 @@ def plain_numbers(
 ) -> Array | None:
     """The quick way, for numbers without groups that keep to the file's decimal mark."""
     mark = decimal or cells.table.decimal_mark
+    tidy_so_far = True
 
     def doubles(texts: Any) -> Any:
-        with suppress(pa.ArrowInvalid):
-            return _cast(texts, mark)
+        nonlocal tidy_so_far
+        if tidy_so_far:
+            with suppress(pa.ArrowInvalid):
+                return _cast(texts, mark)
+            tidy_so_far = False
         return _cast(clean(replace(cells, array=texts)).array, mark)
 
     values, filled = np.empty(len(cells.array)), 0
     try:
         for chunk in filter(len, cells.array.chunks):
-            if not filled and len(chunk) > 200:  # A cast is slow to fail, so words fail early.
+            if not filled and len(chunk) > 200:  # A cast is slow to fail: let a few cells fail.
                 doubles(chunk[:20])
             values[filled : filled + len(chunk)] = doubles(chunk).to_numpy(zero_copy_only=False)
             filled += len(chunk)
@@ -52,14 +56,17 @@ def _cast(texts: Any, mark: str | None) -> Any:
 
 def parse_numbers(cells: Cells, decimal: str | None) -> Array:
     """The value of each text, and NaN where it is not a number."""
-    texts = pc.replace_substring(cells.array, "\u2212", "-")
-    texts = pc.replace_substring_regex(texts, "[\u00a0\u202f\u2009\u2019]", " ")
+    texts = cells.array
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pc.replace_substring(texts, "\u2212", "-")
+        texts = pc.replace_substring_regex(texts, "[\u00a0\u202f\u2009\u2019]", " ")
     cells = replace(cells, array=texts)
     valid = {mark: cells.match(_number(mark)) for mark in _OTHER}
     mark = decimal or _decimal_mark(cells, valid)
     bare = pc.if_else(valid[mark], texts, None)
     for old, new in ((_OTHER[mark], ""), (" ", ""), ("'", ""), (",", ".")):
-        bare = pc.replace_substring(bare, old, new)
+        if may_hold(bare, old.encode()):
+            bare = pc.replace_substring(bare, old, new)
     values: Array = bare.cast(pa.float64()).to_numpy()
     return values
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from conjugant.errors import InputError
+from conjugant.reading.cells import may_hold
 from conjugant.reading.header import PREVIEW_ROWS, find_header
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import Table, edge_positions, shown
@@ -160,7 +161,7 @@ def _refuse_swallowed_rows(cells: Any, labels: Any, body: memoryview, separator:
         raise InputError(f"Row {labels[-1]} opens a quote that is never closed.")
     # Unlike a note of several lines, rows have just enough separators, and numbers after them.
     figure = re.compile(rf"{re.escape(separator)}-?\d|\n-?\d[\d.,]*{re.escape(separator)}\S")
-    for column in filter(_has_line_break, cells.columns):
+    for column in (column for column in cells.columns if may_hold(column, b"\n")):
         breaks = pc.count_substring(column, "\n").to_numpy()
         marks = pc.count_substring(column, separator).to_numpy()
         for row in np.flatnonzero((breaks > 0) & (marks == breaks * (cells.num_columns - 1))):
@@ -169,11 +170,6 @@ def _refuse_swallowed_rows(cells: Any, labels: Any, body: memoryview, separator:
                     f"Row {labels[row]} opens a quote that takes in the rows below it "
                     f"({shown(text)}): remove the quote."
                 )
-
-
-def _has_line_break(column: Any) -> bool:
-    """By its bytes, which is many times faster than cell by cell."""
-    return any(b"\n" in chunk.buffers()[-1].to_pybytes() for chunk in column.chunks)
 
 
 def _without_empty_rows(cells: Any, labels: Any) -> tuple[Any, Any]:
