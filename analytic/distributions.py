@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ from conjugant.errors import InputError
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
 TINY = float(np.finfo(np.float64).tiny)
-_PER_UNIT = 128
-_ANCHORS = np.linspace(-8, 8, 16 * _PER_UNIT + 1)
 
 
 def doubles(values: Any) -> Array:
@@ -138,10 +135,10 @@ class Student(Normal):
         return doubles(constant - np.log(self.scale) - decay)
 
     def cdf(self, x: ArrayLike) -> Array:
-        return _student_cdf(self.dof, self._standard(x))
+        return doubles(special.stdtr(self.dof, self._standard(x)))
 
     def sf(self, x: ArrayLike) -> Array:
-        return _student_cdf(self.dof, -self._standard(x))
+        return doubles(special.stdtr(self.dof, -self._standard(x)))
 
     def ppf(self, q: ArrayLike) -> Array:
         standard = np.where(doubles(q) == 0, -np.inf, special.stdtrit(self.dof, q))
@@ -178,32 +175,6 @@ class Gamma(Batch):
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         return rng.standard_gamma(self.shape, shape) / self.rate
-
-
-def _student_cdf(dof: float, z: Array) -> Array:
-    """SciPy's takes 250 ns a value, so many values go by Taylor series from a table of it."""
-    if z.size < 4 * len(_ANCHORS) or dof < 1:
-        return doubles(special.stdtr(dof, z))
-    near = np.abs(z) < _ANCHORS[-1]
-    inside = np.where(near, z, 0)
-    place = np.rint((inside - _ANCHORS[0]) * _PER_UNIT).astype(np.intp)
-    offset, values = inside - _ANCHORS[place], np.zeros(z.shape)
-    for coefficient in reversed(_student_series(dof)):
-        values *= offset
-        values += coefficient[place]
-    values[~near] = special.stdtr(dof, z[~near])
-    return values
-
-
-@lru_cache(maxsize=4)
-def _student_series(dof: float) -> list[Array]:
-    """The CDF's coefficients at each anchor. The density obeys (dof + z²) f' = -(dof + 1) z f."""
-    z = _ANCHORS
-    series = [special.stdtr(dof, z), Student(doubles(0), 1.0, dof).pdf(z)]
-    for k in range(1, 7):
-        change = k * (dof + 2 * k - 1) * z * series[k] + (k - 1) * (dof + k - 1) * series[k - 1]
-        series.append(-change / (k * (k + 1) * (dof + z**2)))
-    return series
 
 
 def student_or_normal(location: Array, scale: Array | float, dof: float) -> Normal:

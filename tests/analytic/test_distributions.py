@@ -51,11 +51,3 @@ def test_joint_student_against_scipy(sources, noise):
     assert_allclose(
         Elliptical(centre, loadings, noise, 3.5).logpdf(x), theirs.logpdf(x), rtol=1e-11
     )
-
-
-@pytest.mark.parametrize("dof", [0.5, 1, 2.5, 30, 1e9])
-def test_many_student_values_at_once(dof):
-    x = np.r_[np.linspace(-9, 9, 20_001), -np.inf, np.inf, np.nan]
-    student = Student(np.zeros(1), 1.0, dof)
-    assert_allclose(student.cdf(x), stats.t.cdf(x, dof), rtol=1e-12)
-    assert_allclose(student.sf(x), stats.t.sf(x, dof), rtol=1e-12)
