@@ -153,3 +153,52 @@ def test_a_softmax_that_underflows():
     assert (
         check(model, lambda x: special.log_softmax(x) @ [1, 1, 2] - x @ x / 200).verdict == "agree"
     )
+
+
+def label_step(distance):
+    """Two clusters this far from zero, and the log odds of the second for each row."""
+    rows = np.array([-1.1, -0.8, 0.9, 1.2]) * distance
+    with pm.Model() as model:
+        centres = pm.Normal("centres", [-distance, distance], 1)
+        pm.Normal("rows", centres[pm.Bernoulli("z", 0.3, shape=4)], 1, observed=rows)
+
+    def log_odds(centres, weight):
+        second, first = (stats.norm.logpdf(rows, centre) for centre in centres[::-1])
+        return special.logit(weight) + second - first
+
+    return model, log_odds
+
+
+@pytest.mark.parametrize("distance", [3, 4])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda odds: stats.bernoulli(special.expit(odds)),
+        lambda odds: stats.binom(1, 1 - special.expit(-odds)),
+        lambda odds: [stats.rv_discrete(values=([0, 1], [1 - p, p])) for p in special.expit(odds)],
+    ],
+    ids=["near one", "a complement", "a table"],
+)
+def test_labels_that_are_all_but_certain(distance, write):
+    model, log_odds = label_step(distance)
+    claims = [{"z": lambda centres, w=w: write(log_odds(centres, w))} for w in (0.3, 0.5)]
+    assert verdicts(model, *claims) == ["agree", "disagree"]
+
+
+@pytest.mark.parametrize("distance", [4, 12])
+def test_a_function_whose_probabilities_round_to_one_is_inconclusive(distance):
+    model, log_odds = label_step(distance)
+
+    def rounded(z, centres):
+        p = special.expit(log_odds(centres, 0.3))
+        return np.log(np.where(z, p, 1 - p)).sum()
+
+    result = check(model, {"z": rounded})
+    assert (result.verdict, "work in logs" in result.diagnosis) == ("inconclusive", True)
+    assert verdicts(model, {"z": lambda z, centres: z @ log_odds(centres, 0.3)}) == ["agree"]
+
+
+def test_a_label_is_certain_only_if_the_model_makes_it_so():
+    with pm.Model() as model:
+        pm.Bernoulli("z", 1 - 1e-12)
+    assert verdicts(model, stats.bernoulli(1 - 1e-12), stats.bernoulli(1)) == ["agree", "disagree"]

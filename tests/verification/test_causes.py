@@ -120,3 +120,16 @@ def test_constants_of_a_likelihood_in_the_evidence():
 def test_maximum_likelihood_given_as_the_mode():
     assert "likelihood alone" in diagnosis(normal_mean(), mode={"mu": y.mean()})
     assert "likelihood alone" not in diagnosis(normal_mean(), mode={"mu": y.mean() + 0.1})
+
+
+def test_independent_entries_are_described_by_their_sds():
+    with pm.Model() as model:
+        pm.Normal("x", 0, tau=np.array([2.0, 5.0]))
+    assert "an sd and a precision are confused" in diagnosis(model, stats.norm(0, [2, 5]))
+
+
+def test_an_error_that_changes_with_labels_is_not_taken_for_a_size():
+    with pm.Model() as model:
+        on = pm.Bernoulli("on", 0.5, shape=2)
+        pm.Poisson("y", pm.Exponential("lam", 1) * on, observed=[0, 0])
+    assert "number of" not in diagnosis(model, {"lam": stats.expon(scale=1 / 3)})

@@ -97,6 +97,9 @@ class Factor:
             raise InputError(f"The log density of {self.label} must be one number, not {found}.")
         return float(np.asarray(value).item())
 
+    def highest(self, point: Point) -> float:
+        return self.log_density(point) if self.plain else self.law(point).highest(self.get(point))
+
     def check_shape(self, point: Point) -> None:
         if not (law := self.law(point)).fits():
             raise InputError(
@@ -123,13 +126,17 @@ class Claim:
     def normalised(self, point: Point) -> bool:
         return self.drawable and all(factor.law(point).normalised for factor in self.factors)
 
-    def log_density(self, point: Point, *, without: Factor | None = None) -> float:
+    def log_density(self, point: Point) -> float:
         """NaN where the claim cannot be evaluated."""
         total = 0.0
         for factor in self.factors:
-            if factor is not without and total != -np.inf:
+            if total != -np.inf:
                 total += attempt(factor.log_density, point)
         return total
+
+    def highest(self, point: Point) -> float:
+        """As `Law.highest`."""
+        return sum(attempt(factor.highest, point) for factor in self.factors)
 
     def draw(self, point: Point, rng: np.random.Generator) -> Point:
         """`point` with every factor that has a distribution drawn afresh."""

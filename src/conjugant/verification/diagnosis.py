@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conjugant.arrays import Array
-from conjugant.checks.identity import rounding_bound
+from conjugant.checks.identity import Identity, rounding_bound
 from conjugant.exhibits import Slice
 from conjugant.models.user_model import Point
-from conjugant.records import Finding
+from conjugant.records import Finding, Status
 from conjugant.verification.claims import Factor, listed
 from conjugant.verification.densities import Densities
 from conjugant.verification.families import Fitter, Parameter
 from conjugant.verification.rewrites import explain_by_rewriting
+from conjugant.verification.saturation import weighs_labels
 from conjugant.verification.slices import Line, Section, largest
 from conjugant.verification.support import describe_support
 from conjugant.verification.terms import explain_by_terms
@@ -30,20 +31,30 @@ class Diagnosis:
     slices: tuple[Slice, ...] = ()
 
 
-def picture(found: Densities, factors: tuple[Factor, ...], *, right: bool) -> tuple[Slice, ...]:
+def diagnose(found: Densities, identity: Identity, rng: np.random.Generator) -> Diagnosis:
+    """A claim that holds or is in doubt is only drawn."""
+    doubted = identity.check.status == Status.INCONCLUSIVE
+    if identity.fault == "support" and not doubted:
+        return _diagnose_support(found)
+    if identity.fault == "density" and not doubted:
+        return _diagnose_density(found, rng)
+    return Diagnosis(slices=_picture(found, found.claim.factors, right=not doubted))
+
+
+def _picture(found: Densities, factors: tuple[Factor, ...], *, right: bool) -> tuple[Slice, ...]:
     sections = [Section(found, f, base) for base in found.bases[:1] for f in factors[:_MOST_SLICES]]
     lines = [section.line(same=right) for section in sections if len(section.probes) > 1]
     return tuple(line.exhibit() for line in lines if line)
 
 
-def diagnose_support(found: Densities) -> Diagnosis:
+def _diagnose_support(found: Densities) -> Diagnosis:
     fault, factor = describe_support(found)
     if found.bases and (cause := explain_by_rewriting(Section(found, factor, found.bases[0]))):
         fault = replace(fault, text=f"{cause} {fault.text}")
-    return Diagnosis((fault,), picture(found, (factor,), right=False))
+    return Diagnosis((fault,), _picture(found, (factor,), right=False))
 
 
-def diagnose_density(found: Densities, rng: np.random.Generator) -> Diagnosis:
+def _diagnose_density(found: Densities, rng: np.random.Generator) -> Diagnosis:
     """Judge the factors from the last to the first: only the last is a conditional of the model."""
     places = []
     for i in found.peaks:
@@ -74,7 +85,7 @@ def _diagnose_sections(
             continue
         partners = _partners(section, floor)
         entangled |= set(partners)
-        faults, line = _diagnose_factor(section, noise, floor, rng, alone=not partners)
+        faults, line = _diagnose_factor(section, partners, noise, floor, rng)
         # The figures quoted change with the parents, even where the error does not.
         if held := list(dict.fromkeys([*partners, *factor.parents])):
             text = f"At {_place(section.base, held)}, t{faults[0].text[1:]}"
@@ -116,10 +127,10 @@ def _ignored_dependence(section: Section, ignored: list[str]) -> Finding:
 
 
 def _diagnose_factor(
-    section: Section, noise: float, floor: float, rng: np.random.Generator, *, alone: bool
+    section: Section, partners: list[str], noise: float, floor: float, rng: np.random.Generator
 ) -> tuple[list[Finding], Line | None]:
-    """What is off, and then why. `alone`: the error does not change with other variables."""
-    factor = section.factor
+    """What is off, and then why."""
+    factor, model = section.factor, section.found.model
     separable = not section.on_surface and 1 < len(section.centre) <= _MOST_ENTRIES
     errors = section.entry_errors() if separable else np.zeros(1)
     line = section.line(int(errors.argmax()))
@@ -128,13 +139,14 @@ def _diagnose_factor(
     if not parameters and line and not section.on_surface:
         parameters, label = fitter.along(line), line.label
     parameters, cause = _differing(parameters), explain_by_rewriting(section)
-    # Once the slip is known, a difference that equals a count does so by chance.
-    scales = Scales({}, {}) if cause else Scales.of(section.found.model, section.base, factor.names)
+    # An error equals a count by chance if its cause is another, or if it changes with a count.
+    by_chance = cause or model.discrete.intersection(partners)
+    scales = Scales({}, {}) if by_chance else Scales.of(model, section.base, factor.names)
     faults = [f for p in parameters for f in describe(p, label, factor.label, scales)]
     counted = any("the number of" in fault.text for fault in faults)
-    weigh = alone and len(faults) > 1
+    weigh = not partners and len(faults) > 1
     cause = cause or explain_by_terms(section, noise, counted=counted, weigh=weigh)
-    if not cause and not counted and len(parameters) == 1:
+    if not (cause or counted or by_chance) and len(parameters) == 1:
         cause = beyond_prior(parameters[0], scales)
 
     if not faults:
@@ -190,10 +202,10 @@ def _finite(values: Array) -> Array:
 
 def _far_out(found: Densities) -> Diagnosis:
     """The claim holds around its centre, so name the highest point at which it fails."""
-    excess = found.excess(found.least) / (1 + found.depth)
+    departure = found.excess(found.least)
+    excess = departure / (1 + found.depth)
     failing = np.flatnonzero(excess >= 1e-3 * excess.max())
     failing = failing[found.depth[failing].argsort()]
-    departure = found.excess(found.least)
     # Rounding may be all that is off at the nearer ones.
     beyond = (i for i in failing[:_MOST_ENTRIES] if departure[i] > algebra_bound(found, i))
     i = next(beyond, failing[0])
@@ -206,7 +218,7 @@ def _far_out(found: Densities) -> Diagnosis:
         f" is too {'high' if error > 0 else 'low'} by {abs(error):.3g}."
     )
     fault = finding(listed(moved or found.claim.names), "shape", error, text)
-    return Diagnosis((fault,), picture(found, found.claim.factors, right=False))
+    return Diagnosis((fault,), _picture(found, found.claim.factors, right=False))
 
 
 def describe_nan(found: Densities) -> str:
@@ -221,7 +233,7 @@ def describe_nan(found: Densities) -> str:
                 f"The {whose}'s log density is NaN or cannot be evaluated at {len(failed)} of "
                 f"{len(own)} points, such as {_place(point, list(found.claim.names))}."
             )
-            if found.rounding.saturates(point):
+            if found.rounding.saturates(point) or weighs_labels(found.model, found.claim):
                 text += (
                     " A value overflows or rounds to its limit there, as a probability does to 1:"
                     " work in logs, as with np.logaddexp."

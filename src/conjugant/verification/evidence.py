@@ -69,9 +69,8 @@ def integrate(model: UserModel, seen: Sequence[Point], rng: np.random.Generator)
     high = [place for place in places if np.isfinite(place).all()]
     high = [place for place in high if density(place) > density(centre) - 10] + [centre]
     elsewhere = log_weights(np.linalg.solve(axes, (np.array(high) - centre).T).T)
-    if not 1 / np.mean(weights**2) > _LEAST_EFFICIENCY or elsewhere.max() > estimate + np.log(
-        _HEAVIEST
-    ):
+    efficient = 1 / np.mean(weights**2) > _LEAST_EFFICIENCY
+    if not efficient or elsewhere.max() > estimate + np.log(_HEAVIEST):
         return None
     error = weights.mean(axis=1).std(ddof=1) / np.sqrt(_RUNS)
     return Integral(estimate, float(-stdtrit(_RUNS - 1, UNREPEATABLE / 2) * error))

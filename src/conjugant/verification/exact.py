@@ -52,14 +52,7 @@ def check_claim(
         # A zero that rounding made is no end of the support, so any other fault is named first.
         other = judge(sure, None)
         found, identity = (sure, other) if other.check.status == Status.FAIL else (found, identity)
-    if identity.check.status == Status.INCONCLUSIVE:
-        told = diagnosis.Diagnosis(slices=diagnosis.picture(found, claim.factors, right=False))
-    elif identity.fault == "support":
-        told = diagnosis.diagnose_support(found)
-    elif identity.fault == "density":
-        told = diagnosis.diagnose_density(found, rng)
-    else:
-        told = diagnosis.Diagnosis(slices=diagnosis.picture(found, claim.factors, right=True))
+    told = diagnosis.diagnose(found, identity, rng)
     check, findings = identity.check, list(told.findings)
     if findings and not model.pymc.observed_RVs and not model.pymc.potentials:
         note = "The model has no likelihood, since nothing in it is observed."

@@ -72,7 +72,7 @@ def _paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
     unit = None
     for name in right.keys() & {"sd", "scale", "covariance", "scale matrix"}:
         spread = right[name]
-        unit = np.linalg.cholesky(spread) if np.ndim(spread) == 2 else np.atleast_2d(spread)
+        unit = np.linalg.cholesky(spread) if np.ndim(spread) == 2 else np.diag(np.ravel(spread))
     return [
         Parameter(n, np.asarray(claimed[n]), np.asarray(v), unit if n in ("mean", "loc") else None)
         for n, v in right.items()
@@ -98,7 +98,11 @@ class Fitter:
             if section.law and section.law.family == "multivariate_t":
                 return self._student(section.law, rng)
             claimed = self._gaussian(section.claim)
-            return _paired(claimed, claimed and self._gaussian(section.truth))
+            right = claimed and self._gaussian(section.truth)
+            if claimed and right and isinstance(section.law, Entrywise) and _uncorrelated(right):
+                for side in (claimed, right):
+                    side["sd"] = np.sqrt(np.diag(side.pop("covariance")))
+            return _paired(claimed, right)
         except FAILURES:
             return []
 
@@ -276,6 +280,13 @@ def _near_peaks(line: Line) -> Line:
     """Without the values at which either density is zero, or both are negligible."""
     near = np.fmax(line.truth - np.nanmax(line.truth), line.claim - np.nanmax(line.claim))
     return line.only(np.isfinite(line.truth + line.claim) & (near > -_DEEPEST))
+
+
+def _uncorrelated(gaussian: Values) -> bool:
+    if "covariance" not in gaussian:
+        return False
+    sd = np.sqrt(np.diag(gaussian["covariance"]))
+    return bool(np.allclose(gaussian["covariance"] / np.outer(sd, sd), np.eye(len(sd))))
 
 
 def _dirichlet(natural: Array) -> Values:

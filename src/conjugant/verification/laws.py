@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtrs
 
 from conjugant.arrays import EPS, Array
 from conjugant.checks.quantities import normal_scores
@@ -17,6 +17,8 @@ from conjugant.errors import InputError
 type Shape = tuple[int, ...]
 
 _OFF_SUBSPACE = 1e-9
+COMPLEMENT = 16 * EPS
+"""What rounding can do to a probability that is one minus another."""
 _RIVALS = 19
 """A value with no CDF is ranked among this many draws."""
 
@@ -44,6 +46,10 @@ class Law:
         if self.family in ("multivariate_normal", "multivariate_t"):
             value = value.ravel()
         return float(np.sum(density(value)))
+
+    def highest(self, value: Array) -> float:
+        """The log density, if every probability that rounding has coarsened is given its due."""
+        return self.log_density(value)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         return self._draw(count, rng).reshape(count, *self.shape)
@@ -85,14 +91,13 @@ class Entrywise(Law):
         return self.trusted
 
     @property
-    def parameters(self) -> dict[str, Array]:
+    def parameters(self) -> dict[str, Any]:
         """By name, with their defaults. SciPy's newer random variables give none."""
         if not hasattr(self.source, "kwds"):
             return {}
         names = [*(self.source.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
         given = {"loc": 0.0} | ({} if self.discrete else {"scale": 1.0})
-        given |= dict(zip(names, self.source.args, strict=False)) | self.source.kwds
-        return {name: np.asarray(value, dtype=float) for name, value in given.items()}
+        return given | dict(zip(names, self.source.args, strict=False)) | dict(self.source.kwds)
 
     def density_of(self, values: Array) -> Array:
         """The log density of each entry of (..., *shape)."""
@@ -100,6 +105,17 @@ class Entrywise(Law):
 
     def log_density(self, value: Array) -> float:
         return float(self.density_of(value).sum())
+
+    def highest(self, value: Array) -> float:
+        family, given = self.source.dist, self.parameters
+        if hasattr(family, "pk"):
+            mass, listed = self.source.pmf(value), np.isin(value - given["loc"], family.xk)
+            return float(np.log(mass + listed * _coarseness(mass)).sum())
+        if not self.discrete or "p" not in given:
+            return self.log_density(value)
+        p = np.asarray(given["p"], dtype=float)
+        moved = (np.clip(p + sign * _coarseness(p), 0, 1) for sign in (1, -1))
+        return float(np.fmax(*(family.logpmf(value, **given | {"p": q}) for q in moved)).sum())
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
         below = self.source.cdf(value)
@@ -137,7 +153,10 @@ class Entrywise(Law):
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Law):
-    """Evaluated by Cholesky, which unlike SciPy's eigenvalues does not depend on the units."""
+    """Evaluated by Cholesky, which unlike SciPy's eigenvalues does not depend on the units.
+
+    To be scored or drawn, `mean` may have a leading axis of rows, and `root` may share it.
+    """
 
     mean: Array
     root: Array
@@ -151,23 +170,28 @@ class Gaussian(Law):
         return float(-white @ white / 2 - self._log_normaliser)
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
-        return ((value.ravel() - self.mean) / np.linalg.norm(self.root, axis=1)).reshape(self.shape)
+        return ((value.reshape(self.mean.shape) - self.mean) / self.sd).reshape(self.shape)
+
+    @property
+    def sd(self) -> Array:
+        return np.broadcast_to(np.linalg.norm(self.root, axis=-1), self.mean.shape)
 
     def batch(self) -> Any:
         """The entries' marginals."""
-        sd = np.linalg.norm(self.root, axis=1)
-        return stats.norm(self.mean.reshape(self.shape), sd.reshape(self.shape))
+        return stats.norm(self.mean.reshape(self.shape), self.sd.reshape(self.shape))
 
     def own_shape(self) -> Shape:
         return tuple(np.shape(self.source.mean))
 
     def whiten(self, values: Array) -> Array:
         """Independent N(0, 1) coordinates of one vector, or of each row."""
-        offsets = (values - self.mean).T
-        return np.asarray(solve_triangular(self.root, offsets, lower=True, check_finite=False).T)
+        if self.root.ndim > 2:
+            return np.linalg.solve(self.root, (values - self.mean)[..., None])[..., 0]
+        return np.asarray(dtrtrs(self.root, (values - self.mean).T, lower=True)[0].T)
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
-        return self.mean + rng.standard_normal((count, len(self.mean))) @ self.root.T
+        white = rng.standard_normal((count, *self.mean.shape))
+        return np.asarray(self.mean + np.einsum("...ij,...j->...i", self.root, white))
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,6 +250,9 @@ class Stacked(Law):
     def log_density(self, value: Array) -> float:
         return float(sum(row.log_density(v) for row, v in zip(self.source, value, strict=True)))
 
+    def highest(self, value: Array) -> float:
+        return float(sum(row.highest(v) for row, v in zip(self.source, value, strict=True)))
+
     def own_shape(self) -> Shape:
         return len(self.source), *self.source[0].own_shape()
 
@@ -234,6 +261,11 @@ class Stacked(Law):
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         return np.stack([row.draw(count, rng) for row in self.source], axis=1)
+
+
+def _coarseness(p: Array) -> Array:
+    """A probability that may be one minus another has no digits below those of one."""
+    return np.asarray(COMPLEMENT * (1 - (1 - p) == p))
 
 
 def is_distribution(source: Any) -> bool:
@@ -254,6 +286,8 @@ def as_law(source: Any, shape: Shape, label: str) -> Law:
         return Stacked([as_law(row, shape[1:], label) for row in source], shape)
     if isinstance(source, stats.rv_continuous | stats.rv_discrete) and not source.numargs:
         source = source()
+    if type(source).__name__ == "Binomial" and hasattr(source, "icdf"):
+        source = stats.binom(source.n, source.p)
     if callable(source):
         raise InputError(f"The distribution claimed for {label} has not been given its parameters.")
     if isinstance(getattr(source, "dist", None), stats.rv_continuous | stats.rv_discrete):
@@ -263,23 +297,24 @@ def as_law(source: Any, shape: Shape, label: str) -> Law:
         return _random_variable(source, shape)
     law = Law(source, shape)
     if law.family == "multivariate_normal":
-        return _gaussian(law, source.mean, source.cov) or SingularGaussian(source, shape)
+        return gaussian(law, source.mean, source.cov) or SingularGaussian(source, shape)
     if law.family == "dirichlet_multinomial":
         return DirichletMultinomial(source, shape)
     if law.family == "matrix_normal":
-        return _gaussian(law, source.mean, np.kron(source.rowcov, source.colcov)) or law
+        return gaussian(law, source.mean.ravel(), np.kron(source.rowcov, source.colcov)) or law
     return law
 
 
-def _gaussian(law: Law, mean: Array, covariance: Array) -> Gaussian | None:
+def gaussian(law: Law, mean: Array, covariance: Array) -> Gaussian | None:
     """None for a covariance that is singular in any units."""
     try:
         root = np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         return None
-    if (np.diag(root) ** 2 <= 8 * len(root) * EPS * np.diag(covariance)).any():
+    pivots, variances = root.diagonal(0, -2, -1) ** 2, covariance.diagonal(0, -2, -1)
+    if (pivots <= 8 * root.shape[-1] * EPS * variances).any():
         return None
-    return Gaussian(law.source, law.shape, np.ravel(mean), root)
+    return Gaussian(law.source, law.shape, mean, root)
 
 
 def _random_variable(source: Any, shape: Shape) -> Entrywise:

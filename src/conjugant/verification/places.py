@@ -30,8 +30,7 @@ def own_points(model: UserModel, rng: np.random.Generator) -> list[Point]:
 
 def high_place(model: UserModel, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
     """Near a peak of the model's density."""
-    whole = model.whole
-    return climb(partial(free_density, model), _possible(model, candidates, rng), whole)
+    return climb(partial(free_density, model), _possible(model, candidates, rng), model.whole)
 
 
 def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Place:

@@ -76,7 +76,8 @@ def _of_other_variables(section: Section, values: Array) -> Iterator[Rewrite]:
 
     def inverse(x: Array) -> float:
         matrix = x.reshape(shape)
-        return claim(np.linalg.inv(matrix)) - (len(matrix) + 1) * np.linalg.slogdet(matrix)[1]
+        log_jacobian = -(len(matrix) + 1) * float(np.linalg.slogdet(matrix)[1])
+        return claim(np.linalg.inv(matrix)) + log_jacobian
 
     def likelihood(x: Array) -> float:
         return model.log_likelihood(section.at(x))
@@ -99,8 +100,9 @@ def _of_other_variables(section: Section, values: Array) -> Iterator[Rewrite]:
 def _of_calls(section: Section) -> Iterator[tuple[str, Entrywise]]:
     """The right numbers, in a call that SciPy reads otherwise."""
     law = section.law
-    if not isinstance(law, Entrywise) or law.discrete or not (given := law.parameters):
+    if not isinstance(law, Entrywise) or law.discrete or not law.parameters:
         return
+    given = {name: np.asarray(value, dtype=float) for name, value in law.parameters.items()}
     family, loc, scale = law.source.dist, given["loc"], given["scale"]
 
     def called(**changed: Array | float) -> Entrywise:

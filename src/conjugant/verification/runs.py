@@ -19,13 +19,16 @@ from conjugant.models.user_model import Point, UserModel
 from conjugant.records import Check, Status
 from conjugant.verification.claims import Claim, Factor
 from conjugant.verification.exact import Exact
+from conjugant.verification.lockstep import each_point
 from conjugant.verification.places import own_points, typical_place
 from conjugant.verification.sampling import Observer, from_claim, read_predictive
-from conjugant.verification.scoring import MOST_PANELS, each_point, marginals
+from conjugant.verification.scoring import MOST_PANELS, marginals
 from conjugant.verification.search import spread_out
 from conjugant.verification.survey import claimed_points
 
 _DRAWS = 2000
+_QUICK_DRAWS = 4000
+"""With fewer, even good chains fall short of the promised sensitivity and are run again."""
 _CHEAP_DRAWS = 5000
 """Four times this many independent draws show an sd that is 3% off."""
 _MOST_CHEAP_ENTRIES = 50
@@ -110,9 +113,7 @@ class Runs:
             self._given = load_draws(plan.against, model.shapes, plan.names, plan.kind)
         elif not plan.mcmc:
             factors = [*(claim.factors if claim else ()), *self._predictive]
-            # A factor with parents needs a new SciPy distribution for every draw.
-            cheap = not any(factor.parents for factor in factors)
-            cheap &= sum(len(factor.entries) for factor in factors) <= _MOST_CHEAP_ENTRIES
+            cheap = sum(len(factor.entries) for factor in factors) <= _MOST_CHEAP_ENTRIES
             length = _CHEAP_DRAWS if cheap and plan.draws is None else self._length
             self._own_draws = from_claim(claim, length * plan.chains, rng)
 
@@ -120,7 +121,7 @@ class Runs:
         """Draws cannot be scored by a plain function, but they show the identity where to look."""
         if self._claim and not self._scorable and self._plan.mcmc and self._given is None:
             with suppress(_NoDrawsError):
-                points = spread_out(each_point(self._first), _TESTED_DRAWS)
+                points = spread_out(each_point(self._first.points), _TESTED_DRAWS)
                 return [{name: point[name] for name in self._model.names} for point in points]
         return []
 
@@ -171,10 +172,12 @@ class Runs:
         plan = self._plan
         try:
             model, default = self._sampled
+            sampler = plan.sampler or default
+            quick = plan.draws is None and sampler == "nutpie" and not request.careful
             run = samplers.draw(
-                plan.sampler or default,
+                sampler,
                 model,
-                draws=self._length * request.length,
+                draws=(_QUICK_DRAWS if quick else self._length) * request.length,
                 chains=plan.chains,
                 tune=plan.tune,
                 seed=int(self._rng.integers(2**31)),

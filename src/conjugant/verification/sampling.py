@@ -15,7 +15,8 @@ from conjugant.models.user_model import UserModel
 from conjugant.records import Finding, Status
 from conjugant.verification.claims import Claim, Factor, listed, unknown_name
 from conjugant.verification.laws import Gaussian, is_distribution
-from conjugant.verification.scoring import TOGETHER, dependence, each_point, score_factor
+from conjugant.verification.lockstep import draw_factor, each_point
+from conjugant.verification.scoring import TOGETHER, dependence, score_factor
 from conjugant.verification.search import spread_out
 from conjugant.verification.survey import require_drawable
 from conjugant.verification.wording import finding
@@ -51,12 +52,7 @@ def from_claim(claim: Claim | None, size: int, rng: np.random.Generator) -> Sour
         count = size * request.length
         columns: dict[str, Any] = {}
         for factor in claim.factors:
-            if factor.parents:
-                points = each_point(Draws({n: v[None] for n, v in columns.items()}, ""))
-                values = np.concatenate([factor.law(point).draw(1, rng) for point in points])
-            else:
-                values = factor.law({}).draw(count, rng)
-            columns |= factor.split(values, (count,))
+            columns |= draw_factor(factor, columns, count, rng)
         return Draws({name: v[None] for name, v in columns.items()}, "the claim", "independent")
 
     return draw
@@ -85,7 +81,7 @@ class Observer:
 
     def _of_draws(self, fault: Finding, done: Assessment) -> Finding:
         """Draws that the model forbids explain a miss better than any shift or stretch."""
-        points = spread_out(each_point(done.run.observation.draws), _INSPECTED)
+        points = spread_out(each_point(done.run.observation.draws.points), _INSPECTED)
         located = [self.model.locate(point)[1] for point in points]
         stray = np.isnan(located)
         if stray.any():
@@ -119,7 +115,7 @@ class Observer:
         names = [factor.names[0] for factor in self.predictive]
         predict = self.model.predictor(names, int(self.rng.integers(2**31)))
         try:
-            columns = list(zip(*map(predict, each_point(draws)), strict=True))
+            columns = list(zip(*map(predict, each_point(draws.points)), strict=True))
         except ValueError as error:
             raise InputError(f"The model cannot predict from these draws ({error}).") from error
         values = {

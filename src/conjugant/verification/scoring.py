@@ -1,12 +1,14 @@
 """Draws set against a claim. Each factor is judged given the drawn values of its parents."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from conjugant.arrays import Array
+from conjugant.arrays import Array, Points
 from conjugant.checks.curves import marginal_curves
 from conjugant.checks.quantities import (
     Quantities,
@@ -16,9 +18,10 @@ from conjugant.checks.quantities import (
 )
 from conjugant.draws import Draws
 from conjugant.exhibits import Marginal
-from conjugant.models.user_model import FAILURES, Point
+from conjugant.models.user_model import FAILURES
 from conjugant.verification.claims import Claim, Factor, listed
 from conjugant.verification.laws import Entrywise, Gaussian, Law
+from conjugant.verification.lockstep import draw_factor, each_point, laws_at
 
 _REFERENCE = 40_000
 _IMPOSSIBLE = 8.0
@@ -36,27 +39,21 @@ class Scored:
     independent: Array | None = None
 
 
-def each_point(draws: Draws) -> list[Point]:
-    columns = draws.points
-    rows = zip(*columns.values(), strict=True)
-    return [{name: np.asarray(v) for name, v in zip(columns, row, strict=True)} for row in rows]
-
-
 def score_factor(factor: Factor, draws: Draws, rng: np.random.Generator) -> Scored:
     labels = [entry.label for entry in factor.entries]
+    values = factor.get(draws.values, draws.shape)
     if not factor.parents:
-        return score_law(factor.law({}), labels, factor.get(draws.values, draws.shape), rng)
-    points = each_point(draws)
+        return score_law(factor.law({}), labels, values, rng)
+    points = each_point(draws.points)
+    values = values.reshape(len(points), *factor.shape)
     scores = np.full((2, len(points), len(labels)), _IMPOSSIBLE)
     independent = True
-    for k, point in enumerate(points):
-        try:
-            law, value = factor.law(point), factor.get(point)
-            scores[:, k] = law.scores(value, rng).ravel()
-        except FAILURES:
-            continue
+    for rows, law in laws_at(factor, points):
+        flat = values[rows].reshape(-1, len(labels))
+        with suppress(*FAILURES):
+            scores[:, rows] = law.scores(values[rows], rng).reshape(flat.shape)
         if isinstance(law, Gaussian):
-            scores[1, k] = law.whiten(value.ravel())
+            scores[1, rows] = law.whiten(flat)
         independent &= isinstance(law, Gaussian | Entrywise)
     alone, white = _bounded(scores).reshape(2, *draws.shape, -1)
     given = [f"{label} given {listed(factor.parents)}" for label in labels]
@@ -114,35 +111,40 @@ def _bounded(scores: Array) -> Array:
 
 def marginals(claim: Claim, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
     """The claim's density of each entry. With parents, its average over draws of them."""
-    points = each_point(draws)
-    points = [points[i] for i in rng.integers(len(points), size=_MIXED)]
+    picks = rng.integers(math.prod(draws.shape), size=_MIXED)
+    columns = {name: values[picks] for name, values in draws.points.items()}
     curves: list[Marginal] = []
-    try:
-        points = points if claim.given else [claim.draw(point, rng) for point in points]
+    with suppress(*FAILURES):
         for factor in claim.factors:
             if len(curves) < MOST_PANELS:
-                curves += _factor_marginals(factor, points if factor.parents else points[:1])
-    except FAILURES:
-        return curves
+                curves += _factor_marginals(factor, columns)
+                columns |= {} if claim.given else draw_factor(factor, columns, _MIXED, rng)
     return curves[:MOST_PANELS]
 
 
-def _factor_marginals(factor: Factor, points: list[Point]) -> list[Marginal]:
-    laws = [factor.law(point) for point in points]
+def _factor_marginals(factor: Factor, columns: Points) -> list[Marginal]:
+    laws = (
+        [law for _, law in laws_at(factor, each_point(columns))]
+        if factor.parents
+        else [factor.law({})]
+    )
     batches = [law.batch() for law in laws if isinstance(law, Entrywise | Gaussian)]
-    if len(batches) < len(laws):
+    if not batches or len(batches) < len(laws):
         return []
     discrete = isinstance(laws[0], Entrywise) and laws[0].discrete
-    if len(batches) == 1 and not discrete:
+    if not factor.parents and not discrete:
         return marginal_curves(factor.entries, batches[0])
     low, high = (
-        np.median([batch.ppf(p) for batch in batches[:20]], axis=0) for p in (1e-4, 1 - 1e-4)
+        np.median(np.reshape([batch.ppf(p) for batch in batches[:20]], (-1, *factor.shape)), axis=0)
+        for p in (1e-4, 1 - 1e-4)
     )
     grid = np.rint(np.linspace(low, high, 121)) if discrete else np.linspace(low, high, 121)
-    density = np.mean([batch.pdf(grid) for batch in batches], axis=0)
+    density = np.mean([batch.pdf(grid[:, None]).mean(axis=1) for batch in batches], axis=0)
     curves = []
-    columns = (array.reshape(len(grid), -1).T for array in (grid, np.nan_to_num(density, posinf=0)))
-    for entry, x, y in zip(factor.entries, *columns, strict=True):
+    by_entry = (
+        array.reshape(len(grid), -1).T for array in (grid, np.nan_to_num(density, posinf=0))
+    )
+    for entry, x, y in zip(factor.entries, *by_entry, strict=True):
         x, first = np.unique(x, return_index=True)
         curves.append(Marginal(entry, x.tolist(), y[first].tolist(), discrete))
     return curves

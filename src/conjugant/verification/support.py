@@ -9,7 +9,8 @@ from conjugant.exhibits import Entry
 from conjugant.models.user_model import Point
 from conjugant.records import Finding
 from conjugant.verification.claims import Factor, attempt
-from conjugant.verification.densities import Densities, between
+from conjugant.verification.densities import Densities
+from conjugant.verification.saturation import between
 from conjugant.verification.search import edge
 from conjugant.verification.wording import finding, shown
 

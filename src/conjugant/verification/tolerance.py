@@ -11,10 +11,12 @@ from conjugant.checks.identity import Identity, check_identity, rounding_bound
 from conjugant.records import Status, number
 from conjugant.verification.densities import Densities
 from conjugant.verification.laws import Gaussian, SingularGaussian
+from conjugant.verification.saturation import weighs_labels
 
 NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
 _NEARLY_SINGULAR = 1e8
+_LONGEST_ODDS = 36.0
 
 
 def judge(found: Densities, log_evidence: float | None) -> Identity:
@@ -76,10 +78,11 @@ def _collapsed(found: Densities) -> bool:
 
 
 def _doubted(identity: Identity, found: Densities) -> Identity:
-    summary = (
-        f"{identity.check.summary} That could be rounding in the claim's own algebra, since "
-        f"{found.conditioning(found.peaks[0]).cause}."
-    )
+    cause = found.conditioning(found.peaks[0]).cause
+    if weighs_labels(found.model, found.claim):
+        cause = "some labels are all but certain: give a SciPy distribution, or work in logs"
+    summary = f"{identity.check.summary} That could be rounding in the claim's own algebra, since "
+    summary += f"{cause}."
     doubt = replace(identity.check, status=Status.INCONCLUSIVE, summary=summary)
     return replace(identity, check=doubt)
 
@@ -145,4 +148,6 @@ def algebra_bound(found: Densities, i: int, evidence: bool = False) -> float:
     lone = lone and (isinstance(law := factor.law(point), Gaussian) or law.family == "norm")
     inverse = found.conditioning(i).inverse(1 + depth, squared=not lone)
     expanded = found.rounding.magnitude(point, expanded=not lone)
-    return 4 * found.rounding.precision * (2 * expanded + inverse) + 1e-12 * (1 + depth)
+    # The log of 1 - p loses as many digits as the odds have.
+    odds = float(np.exp(min(depth, _LONGEST_ODDS))) * weighs_labels(found.model, found.claim)
+    return 4 * found.rounding.precision * (2 * expanded + inverse + odds) + 1e-12 * (1 + depth)
