@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 import unicodedata
 
 import pytest
@@ -178,6 +180,25 @@ def test_a_file_of_several_blocks_keeps_its_rows_and_their_numbers(note):
     text = "x;y;note\n" + "".join(f"{n},5;{n};{note}\n" for n in range(count))
     assert read(text).design[:, 1].tolist() == [n + 0.5 for n in range(count)]
     assert f"'1.5' in row {count + 3}" in refusal(text + ";;\n1.5;1;\n")
+
+
+READ_AND_EXIT = """
+import gc, io, os, sys
+from conjugant.reading import ReadOptions, sources
+gc.freeze()
+sys.setswitchinterval(0.1)
+for _ in range(150):
+    if not os.fork():
+        sources.open_table(io.BytesIO(b"x,y\\n1,2\\n"), (), ReadOptions())
+        sys.exit()
+    assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
+def test_a_process_that_ends_right_after_reading_does_not_abort():
+    subprocess.run([sys.executable, "-c", READ_AND_EXIT], check=True)
 
 
 @pytest.mark.parametrize(

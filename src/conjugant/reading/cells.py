@@ -53,9 +53,3 @@ class Cells:
             f"Column {shown(self.name)} has {shown(self.array[first].as_py())} in "
             f"{self.table.place(row)}, which {problem}."
         )
-
-
-def may_hold(texts: Any, byte: bytes) -> bool:
-    """Whether the memory of an array of texts has this byte: far quicker than asking each cell."""
-    chunks = texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]
-    return any(byte in chunk.buffers()[-1].to_pybytes() for chunk in chunks)

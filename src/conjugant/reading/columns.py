@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from conjugant import limits
 from conjugant.arrays import Array
 from conjugant.errors import InputError
-from conjugant.reading.cells import Cells, may_hold
+from conjugant.reading.buffers import may_hold
+from conjugant.reading.cells import Cells
 from conjugant.reading.dates import days, parse_dates, plain_dates
 from conjugant.reading.numbers import parse_numbers, plain_numbers
 from conjugant.reading.options import ReadOptions

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.arrays import Array
-from conjugant.reading.cells import Cells, may_hold
+from conjugant.reading.buffers import may_hold
+from conjugant.reading.cells import Cells
 from conjugant.reading.options import spelled
 from conjugant.reading.table import TWO_WAYS
 

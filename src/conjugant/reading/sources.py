@@ -7,10 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from conjugant import limits
 from conjugant.errors import InputError
+from conjugant.reading.buffers import arrow_file
 from conjugant.reading.frames import is_frame, read_frame, read_parquet
 from conjugant.reading.options import ReadOptions
 from conjugant.reading.table import Table
@@ -52,7 +51,7 @@ def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Ta
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name or 'the file'!r}: {cause}.") from None
     if content.startswith(_PARQUET) and content.endswith(_PARQUET):
-        return read_parquet(pa.BufferReader(content))
+        return read_parquet(arrow_file(content))
     return (read_workbook if content.startswith(_WORKBOOKS) else read_text)(
         content, wanted, options
     )

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from conjugant.errors import InputError
-from conjugant.reading.cells import may_hold
+from conjugant.reading.buffers import arrow_file, may_hold
 from conjugant.reading.header import PREVIEW_ROWS, find_header
 from conjugant.reading.options import ReadOptions, spelled
 from conjugant.reading.table import Table, edge_positions, shown
@@ -122,7 +122,7 @@ def _split(
 
     def split(handler: Callable[[Any], str] | None) -> Any:
         return pyarrow.csv.read_csv(
-            pa.BufferReader(body if len(body) else b"\n"),
+            arrow_file(body if len(body) else b"\n"),
             # Only the serial reader knows the number of a row of the wrong width.
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=not handler, block_size=1 << 21),
             pyarrow.csv.ParseOptions(
