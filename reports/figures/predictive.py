@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from conjugant.exhibits import Band, Curve, Predictive
+from conjugant.reports.dates import date_axis
 from conjugant.reports.figures.panels import (
     CLAIM,
     DRAWS_DARK,
@@ -53,18 +54,21 @@ def _predictive(shown: Predictive) -> Panel:
     size = 3.5 if len(shown.observed_x) < 100 else 2
     axes.plot(shown.observed_x, shown.observed_y, "o", color=CLAIM, ms=size, mew=0, alpha=0.8)
     _whiskers(axes, shown)
-    rows = (
-        None if shown.continuous else {x: f"{x:g}" for x in sampled.x[:: len(sampled.x) // 13 + 1]}
-    )
+    window = span(_outline(noisy, shown.continuous)[0], sampled.x, shown.observed_x, pad=0.02)
+    x_label, x_ticks = shown.x_label, None
+    if shown.dates:
+        x_label, x_ticks = date_axis(x_label, window, most=4)
+    elif not shown.continuous:
+        x_ticks = {x: f"{x:g}" for x in sampled.x[:: len(sampled.x) // 13 + 1]}
     return finish(
         axes,
         shown.target,
         f"Exact predictive intervals of {shown.target}, with those of the draws over them",
-        span(_outline(noisy, shown.continuous)[0], sampled.x, shown.observed_x, pad=0.02),
+        window,
         span(noisy.lower, noisy.upper, sampled.lower, sampled.upper, shown.observed_y),
-        x_label=shown.x_label,
+        x_label=x_label,
         y_label=shown.target + " − exact median" * (not shown.continuous),
-        x_ticks=rows,
+        x_ticks=x_ticks,
     )
 
 

@@ -11,6 +11,7 @@ from conjugant.analytic import tools
 from conjugant.arrays import Array
 from conjugant.data import Data
 from conjugant.errors import InputError
+from conjugant.reports.dates import date_axis
 from conjugant.reports.lessons import drawing, three_ways
 from conjugant.reports.lessons.cross_validation import cross_validate, predictives, shuffled, sizes
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
@@ -82,12 +83,17 @@ def _panels(data: Data, along_predictor: bool) -> tuple[Figure, list[Axes]]:
     else:
         x, inputs, y = f"observed {target}", data.targets, "prediction"
     limits = {"xlim": _ends(inputs, 0.04), "ylim": _ends(data.targets, 0.3)}
+    x, ticks = shorten(x, _LONGEST_NAME), None
+    if along_predictor and data.coding and data.coding.along_dates:
+        x, ticks = date_axis(x, limits["xlim"].tolist(), most=3)
     figure, cells = drawing.panels(3)
     for axes, title in zip(cells, three_ways.TITLES, strict=True):
-        drawing.label(axes, title, shorten(x, _LONGEST_NAME), shorten(y, _LONGEST_NAME), **limits)
+        drawing.label(axes, title, x, shorten(y, _LONGEST_NAME), **limits)
         # Long tick labels would run into the axis's name.
         axes.ticklabel_format(scilimits=(-2, 4))
         axes.tick_params(labelsize=9)
+        if ticks:
+            axes.set_xticks(list(ticks), list(ticks.values()))
         for axis in (axes.xaxis, axes.yaxis):
             axis.get_offset_text().set_fontsize(8)
     return figure, cells

@@ -156,6 +156,7 @@ class BasisCoding:
 
     basis: Basis
     intercept: bool
+    along_dates = False
 
     def design(self, new_rows: Any) -> Array:
         """Raw x as a number, a vector or one column; a wider matrix is design rows already."""

@@ -26,6 +26,11 @@ class Coding(Protocol):
         """Design rows at these values of the only predictor. Called only if there is one."""
         ...
 
+    @property
+    def along_dates(self) -> bool:
+        """Whether that predictor holds dates, as days since 1970."""
+        ...
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -69,7 +69,7 @@ class Predictive:
 
     With `continuous`, x is the only predictor and the exact bands are curves; otherwise x numbers
     separate rows. `observed_*` are a bounded sample of the data, and `outside` marks the sampled
-    positions that lie beyond them.
+    positions that lie beyond them. With `dates`, x is in days since 1970.
     """
 
     x_label: str
@@ -83,6 +83,7 @@ class Predictive:
     outside: list[bool]
     observed_x: Curve
     observed_y: Curve
+    dates: bool = False
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,7 @@ def _predictives(pairing: Pairing, draws: Draws, rng: np.random.Generator) -> li
             outside=probes.outside.tolist(),
             observed_x=observed_x[: len(rows)].tolist(),
             observed_y=observed_y[:, output].tolist(),
+            dates=probes.dates,
         )
         for output, target in enumerate(data.target_names[:_MOST_TARGETS])
     ]

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from conjugant.errors import InputError
 _MOST_LEFT_OUT = 20
 _ALONG, _CURVE = 13, 121
 _INSIDE, _OUTSIDE = 8, 4
+_DATE_UNITS: Final = ("D", "m", "s", "ms")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Probes:
     curve_design: Array
     curve_x: Array
     rows: NDArray[np.intp] | None = None
+    dates: bool = False
 
 
 def spread_rows(count: int, most: int = _MOST_LEFT_OUT) -> NDArray[np.intp]:
@@ -47,8 +50,9 @@ def choose_probes(data: Data) -> Probes:
                 x, curve_x = np.linspace(start, stop, _ALONG), np.linspace(start, stop, _CURVE)
                 design, curve = data.coding.along(x), data.coding.along(curve_x)
                 if margin and np.isfinite(curve).all() and np.isfinite(design).all():
-                    labels = [f"{name} = {value}" for value in _distinct(x)]
-                    return Probes(labels, design, x, (x < low) | (x > high), curve, curve_x)
+                    dates, outside = data.coding.along_dates, (x < low) | (x > high)
+                    labels = [f"{name} = {value}" for value in _distinct(x, dates)]
+                    return Probes(labels, design, x, outside, curve, curve_x, dates=dates)
     return probes_from_rows(data)
 
 
@@ -63,10 +67,10 @@ def probes_from_rows(data: Data, beyond: int = _OUTSIDE) -> Probes:
     return Probes(labels, design, x, x > len(inside), design, x, inside)
 
 
-def _distinct(values: Array) -> list[str]:
+def _distinct(values: Array, dates: bool) -> list[str]:
     """With as few digits as tell the values apart."""
-    for digits in range(4, 18):
-        texts = [f"{value:.{digits}g}" for value in values]
-        if len(set(texts)) == len(texts):
-            break
-    return texts
+    spellings = [[f"{value:.{digits}g}" for value in values] for digits in range(4, 18)]
+    if dates:
+        moments = np.round(values * 86_400_000).astype("datetime64[ms]")
+        spellings[:0] = [np.datetime_as_string(moments, unit).tolist() for unit in _DATE_UNITS]
+    return next((texts for texts in spellings if len(set(texts)) == len(texts)), spellings[-1])

@@ -149,6 +149,10 @@ class FormulaCoding:
             frame, self.names, lambda row: f"the row with {self.inputs[0]} = {inputs[row]:g}"
         )
 
+    @property
+    def along_dates(self) -> bool:
+        return self.kinds[self.right.keys[0]] == "date"
+
     def data(self, source: Any, options: ReadOptions) -> Data:
         """More rows, with their targets."""
         table = open_table(source, {loose(self.names.written[k]) for k in self.kinds}, options)
