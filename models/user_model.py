@@ -177,12 +177,17 @@ class UserModel:
         function = _seeded(list(self._inputs.values()), outputs, seed)
         return lambda point: function(*self.arguments(point))
 
-    def starting_at(self, point: Point) -> Any:
-        """A view of the PyMC model with other initial values. PyMC's own copy refuses any."""
+    def to_sample(self, start: Point | None) -> Any:
+        """The PyMC model without what is only predicted, and with these initial values, if any.
+
+        It is a view, since PyMC's own copy refuses initial values.
+        """
+        if start is None and len(self._rvs) == len(self.pymc.free_RVs):
+            return self.pymc
         view = object.__new__(type(self.pymc))
-        starts = dict(zip(self._rvs, self.arguments(point), strict=True))
-        vars(view).update(vars(self.pymc))
-        view.rvs_to_initial_values = dict(self.pymc.rvs_to_initial_values) | starts
+        vars(view).update(vars(self.pymc), free_RVs=list(self._rvs), deterministics=[])
+        starts = self.arguments(start) if start else map(view.rvs_to_initial_values.get, self._rvs)
+        view.rvs_to_initial_values = dict(zip(self._rvs, starts, strict=True))
         return view
 
     def _outputs(self) -> list[Any]:

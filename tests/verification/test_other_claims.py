@@ -230,3 +230,17 @@ def test_a_discrete_variable_is_sampled():
         pm.Normal("y", pm.Bernoulli("z", 0.3), 1, observed=0.5)
     result = cj.verify(model, stats.bernoulli(0.3), seed=1)
     assert (result.verdict, result.check("posterior").status) == ("agree", "pass")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sampler", "used"), [(None, "nutpie"), ("slice", "slice")])
+def test_a_count_that_is_only_predicted_is_not_sampled(sampler, used):
+    with pm.Model(coords={"day": ["a", "b"]}) as model:
+        rate = pm.Gamma("rate", 2, 1, initval=3.0)
+        pm.Poisson("y", rate, observed=[3, 5])
+        pm.Deterministic("total", pm.Poisson("new", rate, dims="day").sum())
+    claim, predictive = stats.gamma(10, scale=1 / 3), {"new": stats.nbinom(10, 3 / 4)}
+    result = cj.verify(model, claim, predictive=predictive, sampler=sampler, draws=1000, seed=1)
+    assert result.verdict == "agree"
+    assert result.draws["posterior"].attrs["inference_library"] == used
+    assert [rv.name for rv in model.free_RVs] == ["rate", "new"]

@@ -156,14 +156,13 @@ class Runs:
     def _sampled(self) -> tuple[Any, str]:
         """The model to sample, and its default sampler."""
         model, rng = self._model, self._rng
-        discrete = bool(model.pymc.discrete_value_vars)
         if np.isfinite(model.log_joint(model.start)):
-            return model.pymc, "pymc" if discrete else "nutpie"
+            return model.to_sample(None), "pymc" if model.discrete else "nutpie"
         own = own_points(model, rng)
         claimed = claimed_points(self._claim, own, rng) if self._claim else ()
         start = model.from_free(typical_place(model, chain(own, claimed), rng)[0])[0]
         # The data cut the support short, and NUTS diverges at such a wall.
-        return model.starting_at(start), "pymc" if discrete else "slice"
+        return model.to_sample(start), "pymc" if model.discrete else "slice"
 
     def _draw(self, request: Request) -> Draws:
         if self._given is not None:
