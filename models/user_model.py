@@ -19,7 +19,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
 from conjugant.arrays import Array
-from conjugant.errors import InputError
+from conjugant.errors import InputError, cause_of
 from conjugant.models.graphs import log_terms
 from conjugant.models.interpreter import interpreted
 
@@ -83,7 +83,7 @@ class UserModel:
             self.start = self._sampler("support_point", 0)()
             self._free_shapes = [value.shape for value in self._evaluate(self.start)[2]]
         except (*FAILURES, NotImplementedError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
+            cause = cause_of(error)
             raise InputError(f"The model fails at its own initial point ({cause}).") from error
         self.shapes = {name: value.shape for name, value in self.start.items()}
         sizes = [int(np.prod(shape)) for shape in self._free_shapes]

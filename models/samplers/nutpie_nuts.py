@@ -10,7 +10,7 @@ import numpy as np
 import nutpie
 
 from conjugant.draws import Draws
-from conjugant.errors import InputError
+from conjugant.errors import InputError, cause_of
 from conjugant.models.nutpie_trace import column, raw_trace
 from conjugant.models.samplers.run import Backend, Run
 
@@ -57,7 +57,7 @@ def sample_compiled(
             adaptation="low_rank" if run.careful or run.draws > _SHORT else "diag",
         )
     except RuntimeError as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = cause_of(error)
         raise InputError(f"The nutpie sampler cannot run on this model ({cause}).") from error
     seconds = time.perf_counter() - start
     return Draws(

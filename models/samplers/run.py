@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from conjugant.draws import Draws
-from conjugant.errors import InputError
+from conjugant.errors import InputError, cause_of
 
 
 @dataclass(frozen=True)
@@ -39,5 +39,5 @@ def refusing(sampler: str) -> Iterator[None]:
     try:
         yield
     except (NotImplementedError, NullTypeGradError, SamplingError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".!") or type(error).__name__
+        cause = cause_of(error)
         raise InputError(f"The {sampler} sampler cannot run on this model ({cause}).") from error

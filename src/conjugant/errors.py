@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class NoClosedFormError(LookupError):
     """The quantity asked for has no exact value under this variant, on these data."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Another library's message, cut to fit inside one of our sentences."""
+    return str(error).strip().partition("\n")[0].rstrip(".!") or type(error).__name__

@@ -12,7 +12,7 @@ import xarray as xr
 
 from conjugant.arrays import Array
 from conjugant.draws import Draws, Kind
-from conjugant.errors import InputError
+from conjugant.errors import InputError, cause_of
 from conjugant.foreign_names import Labels, Names, Variables, parse_names
 from conjugant.stan_csv import is_stan_csv, read_stan_csv
 from conjugant.tabled_draws import read_tables
@@ -87,7 +87,7 @@ def _open(against: Any, files: ExitStack) -> Any:
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        form, cause = "CmdStan CSV" if stan else "netCDF-4", str(error).partition("\n")[0]
+        form, cause = "CmdStan CSV" if stan else "netCDF-4", cause_of(error)
         where = ", ".join(map(str, paths))
         raise InputError(f"{where} cannot be read as {form} ({cause}).") from error
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from conjugant.arrays import EPS, Array, Points
 from conjugant.calibration.autocorrelation import least_effective
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Study
-from conjugant.errors import InputError
+from conjugant.errors import InputError, cause_of
 from conjugant.models.samplers.run import Run
 
 KEPT = 63
@@ -119,7 +119,7 @@ def run_simulation(study: Study, seed: int, index: int) -> Outcome:
 
 
 def describe(error: Exception) -> str:
-    message = str(error).strip().partition("\n")[0].rstrip(".")
+    message = cause_of(error)
     plain = isinstance(error, UnhealthyError | InputError)
     return message if plain else f"{type(error).__name__}: {message}"
 

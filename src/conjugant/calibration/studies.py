@@ -24,6 +24,7 @@ from conjugant.models.user_model import UserModel
 from conjugant.records import Check
 from conjugant.settings import Variant
 from conjugant.verification.claims import read_claim
+from conjugant.verification.lockstep import draw_factor
 
 type Sampler = str | Callable[..., Any] | None
 
@@ -96,15 +97,14 @@ class Study:
         if not claim.drawable:
             raise InputError("Calibration draws from the claim, so a log density is not enough.")
         true = {name: value.astype(np.float64) for name, value in truth.items()}
-        points = [true] * size
+        columns = {name: np.broadcast_to(v, (size, *v.shape)) for name, v in true.items()}
         for factor in claim.factors:
-            factor.check_shape(points[0])
+            factor.check_shape({name: values[0] for name, values in columns.items()})
             if set(factor.parents) <= set(claim.given):
-                values = list(factor.law(true).draw(size, rng))
+                columns |= factor.split(factor.law(true).draw(size, rng), (size,))
             else:
-                values = [factor.law(point).draw(1, rng) for point in points]
-            points = list(map(factor.put, points, values))
-        return {name: np.array([point[name] for point in points]) for name in truth}
+                columns |= draw_factor(factor, columns, size, rng)
+        return columns
 
     def sample(self, truth: Values, observed: Values, run: Run) -> Draws:
         """`truth` gives the shapes, and is never shown to a sampler."""

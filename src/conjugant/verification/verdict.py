@@ -13,7 +13,7 @@ from conjugant.draws import Kind, Progress
 from conjugant.errors import InputError
 from conjugant.exhibits import Exhibits
 from conjugant.models.user_model import UserModel
-from conjugant.provenance import provenance, settle_seed
+from conjugant.provenance import call, provenance, settle_seed
 from conjugant.records import Provenance, Sensitivity, Status, Verdict
 from conjugant.result import Result, verdict_of
 from conjugant.verification.claims import Claim, listed, read_claim
@@ -97,18 +97,23 @@ def verify(
             exact = replace(exact, checks=[*exact.checks, check], findings=exact.findings + faults)
         sampled = runs.judge(exact) if runs else None
 
-    given: dict[str, Any] = {
-        "log_evidence": evidence,
-        "mcmc": mcmc,
-        "seed": seed,
-        "draws": draws,
-        "tune": tune,
-    }
-    given |= {"chains": chains if chains != 4 else None, "sampler": sampler, "kind": kind}
-    typed = [f"{name}={value!r}" for name, value in given.items() if value is not None]
-    named = {"predictive": predictive, "mode": mode, "against": against, "names": names}
-    typed += [f"{name}={name}" for name, value in named.items() if value is not None]
-    command = f"cj.verify(model, {'claim, ' * (parsed is not None)}{', '.join(typed)})"
+    command = call(
+        "verify",
+        "model",
+        *["claim"] * (parsed is not None),
+        log_evidence=evidence,
+        predictive=predictive,
+        mode=mode,
+        mcmc=mcmc,
+        seed=seed,
+        draws=draws,
+        chains=chains if chains != 4 else None,
+        tune=tune,
+        sampler=sampler,
+        against=against,
+        names=names,
+        kind=kind,
+    )
     return _result(user, parsed, exact, sampled, bool(predictive), provenance(seed, command))
 
 
