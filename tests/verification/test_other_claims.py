@@ -244,3 +244,21 @@ def test_a_count_that_is_only_predicted_is_not_sampled(sampler, used):
     assert result.verdict == "agree"
     assert result.draws["posterior"].attrs["inference_library"] == used
     assert [rv.name for rv in model.free_RVs] == ["rate", "new"]
+
+
+@pytest.mark.parametrize("heavy", [False, True])
+def test_a_predictive_is_tested_between_entries_that_are_no_neighbours(heavy):
+    with pm.Model() as model:
+        pm.Normal("x")
+        if heavy:
+            pm.MvStudentT("y", nu=30, mu=np.zeros(8), scale=np.eye(8))
+        else:
+            pm.Normal("y", shape=8)
+    shape = np.eye(8)
+    shape[0, 5] = shape[5, 0] = 0.1
+    shape[1, 7] = shape[7, 1] = -0.1
+    law = (
+        stats.multivariate_t(shape=shape, df=30) if heavy else stats.multivariate_normal(cov=shape)
+    )
+    result = cj.verify(model, {"x": stats.norm()}, predictive={"y": law}, mcmc=False, seed=1)
+    assert (result.verdict, result.findings[0].aspect) == ("disagree", "correlation")

@@ -11,7 +11,6 @@ from conjugant.checks.monte_carlo import Batches
 from conjugant.checks.quantities import Quantities
 
 _TAIL = 0.05
-_MOST_CROSSED = 60
 _MOST_SKEW_GUARD = 3.0
 _STRAY = 1e-3
 
@@ -106,12 +105,16 @@ def dependence_tests(joint: Quantities, batches: Batches) -> Tests:
     """Independent scores have no correlation, with each other or with their total size."""
     scores, count = batches.split(joint.scores), len(joint.labels)
     radius = ((scores * scores).sum(axis=0) - count) / np.sqrt(2 * count)
-    chosen = np.unique(np.linspace(0, count - 1, _MOST_CROSSED).astype(int))
-    series = np.concatenate([scores[chosen], radius[None]]).swapaxes(0, 1)
-    names = [*(joint.labels[j] for j in chosen), "the overall spread"]
+    series = np.concatenate([scores, radius[None]]).swapaxes(0, 1)
+    names = [*joint.labels, "the overall spread"]
     first, second = np.triu_indices(len(names), 1)
-    products = (series @ series.swapaxes(1, 2))[:, first, second].T / batches.length
-    average, error = batches.pool(np.vstack([products, radius.mean(axis=-1)]))
+    # Batch by batch, since the products of all the pairs in all the batches can fill the memory.
+    sums = np.zeros((2, len(first) + 1))
+    for batch in series:
+        means = np.append((batch @ batch.T)[first, second] / batches.length, batch[-1].mean())
+        sums += means, means * means
+    average, square = sums / batches.count
+    error = np.sqrt(np.maximum(square - average**2, 0) / max(batches.count - 1, 1))
     error = np.maximum(error, batches.least_error)
     labels = [f"{names[i]} with {names[j]}" for i, j in zip(first, second, strict=True)]
     return Tests("dependence", [*labels, names[-1]], average, error, batches.count - 1)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _REFERENCE = 40_000
 _IMPOSSIBLE = 8.0
 """The score of a draw at which the claim cannot even be formed."""
 _MIXED = 200
+_MOST_CROSSED = 16
 MOST_PANELS = 12
 TOGETHER = ", taken together"
 
@@ -83,12 +84,12 @@ def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Gen
     reference = law.draw(_REFERENCE, rng).reshape(_REFERENCE, -1)
     groups = [against_sample(labels, flat, reference, rng)]
     if len(labels) > 1 and not np.array_equal(reference, np.rint(reference)):
-        # Sums and differences of neighbours show a wrong dependence, which marginals cannot.
+        # Sums and differences show a wrong dependence, which marginals cannot.
         scale = np.ptp(np.quantile(reference, [0.25, 0.75], axis=0), axis=0)
         unit = np.diag(1 / np.where(scale > 0, scale, 1))
-        mixing = np.hstack([unit[:, 1:] + 0.7 * unit[:, :-1], unit[:, 1:] - 0.7 * unit[:, :-1]])
-        pairs = list(zip(labels[1:], labels, strict=False))
-        names = [f"{a} {sign} {b}{TOGETHER}" for sign in "+-" for a, b in pairs]
+        pairs = _pairs(len(labels))
+        mixing = np.column_stack([unit[j] + s * unit[i] for s in (0.7, -0.7) for i, j in pairs])
+        names = [f"{labels[j]} {sign} {labels[i]}{TOGETHER}" for sign in "+-" for i, j in pairs]
         groups.append(against_sample(names, flat @ mixing, reference @ mixing, rng))
     return Scored(groups)
 
@@ -96,13 +97,20 @@ def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Gen
 def dependence(factor: Factor, white: Array) -> Quantities:
     """Mixtures of scores, (chain, draw, entries), that are N(0, 1) if those are independent."""
     labels = [entry.label for entry in factor.entries]
-    pairs = [f"{a} and {b}" for a, b in pairwise(labels)]
-    sums, differences = (white[..., 1:] + sign * white[..., :-1] for sign in (1, -1))
+    first, second = np.transpose(_pairs(len(labels)))
+    pairs = [f"{labels[i]} and {labels[j]}" for i, j in zip(first, second, strict=True)]
+    sums, differences = (white[..., second] + sign * white[..., first] for sign in (1, -1))
     total = white.sum(axis=-1, keepdims=True) / np.sqrt(len(labels))
     mixed = np.concatenate([white[..., 1:], sums / np.sqrt(2), differences / np.sqrt(2), total], -1)
     names = [f"{label} and the entries before it" for label in labels[1:]]
     names += [f"{sign} {pair}" for sign in ("the sum of", "the difference of") for pair in pairs]
     return already_scored([name + TOGETHER for name in (*names, f"all of {factor.label}")], mixed)
+
+
+def _pairs(count: int) -> list[tuple[int, int]]:
+    """Every pair of a few entries, and the neighbours among many."""
+    entries = range(count)
+    return list(combinations(entries, 2) if count <= _MOST_CROSSED else pairwise(entries))
 
 
 def _bounded(scores: Array) -> Array:
