@@ -1,7 +1,7 @@
 """PyMC's sequential Monte Carlo, as many separate runs, whose spread shows their own error."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,17 +26,23 @@ _MOVED, _MOST_MUTATIONS, _MOST_STAGES = 0.99, 5, 200
 
 
 class _Kernel(IMH):  # type: ignore[misc]
+    """`stages` records each temperature with its proposal; a run follows `plan` if there is one."""
+
+    beta: float
+    plan: Sequence[tuple[float, Any]] = ()
+
+    def setup_kernel(self) -> None:
+        self.stages: list[tuple[float, Any]] = []
+
     def set_rng(self, rng: np.random.Generator) -> None:
         """PyMC's version compiles again for every run, for the sake of simulator models."""
         self.rng = rng
 
     def tune(self) -> None:
         """PyMC adds 1e-6 to every variance, which stalls a variable in small units."""
-        particles = self.tempered_posterior
-        cov = np.atleast_2d(np.cov(particles, rowvar=False))
-        cov += np.diag(np.where(np.diag(cov) > 0, 1e-10 * np.diag(cov), 1e-6))
-        root = stats.Covariance.from_cholesky(np.linalg.cholesky(cov))
-        self.proposal_dist = stats.multivariate_normal(particles.mean(axis=0), root)
+        planned = self.plan and self.plan[len(self.stages)][1]
+        self.proposal_dist = planned or _normal_like(self.tempered_posterior)
+        self.stages.append((self.beta, self.proposal_dist))
 
     def mutate(self) -> None:
         """PyMC stops once progress is slow, which biases a run just where it needs more moves."""
@@ -49,13 +55,24 @@ class _Kernel(IMH):  # type: ignore[misc]
     def update_beta_and_weights(self) -> None:
         """PyMC finds each step only to 1e-6, which is too coarse for a vague prior."""
         values = np.nan_to_num(self.likelihood_logp, nan=-np.inf, neginf=-np.inf)
+        beta = self.plan[len(self.stages)][0] if self.plan else self._next_beta(values)
+        step, self.beta = beta - self.beta, beta
+        self.weights = softmax(step * values)
+        self.log_marginal_likelihood += logsumexp(step * values) - np.log(self.draws)
+
+    def _next_beta(self, values: Array) -> float:
         enough = self.threshold * np.isfinite(values).sum()
         step = 1 - self.beta
         while 1 / np.square(softmax(step * values)).sum() < enough:
             step *= 0.8
-        self.weights = softmax(step * values)
-        self.log_marginal_likelihood += logsumexp(step * values) - np.log(self.draws)
-        self.beta: float = 1.0 if step == 1 - self.beta else self.beta + step
+        return 1.0 if step == 1 - self.beta else self.beta + step
+
+
+def _normal_like(particles: Array) -> Any:
+    cov = np.atleast_2d(np.cov(particles, rowvar=False))
+    cov += np.diag(np.where(np.diag(cov) > 0, 1e-10 * np.diag(cov), 1e-6))
+    root = stats.Covariance.from_cholesky(np.linalg.cholesky(cov))
+    return stats.multivariate_normal(particles.mean(axis=0), root)
 
 
 class _Annealer:
@@ -70,6 +87,12 @@ class _Annealer:
         particles = max(-(-run.chains * run.draws // runs), _FEWEST_PARTICLES)
         vectors, _, seconds = self.anneal(runs, particles, run.seed)
         return Draws(self._space.natural(vectors), "smc", "particles", seconds)
+
+    def log_evidence(self, particles: int, seed: int) -> Array:
+        """Steps fitted to a run's own particles bias its evidence, so a pilot run fixes them."""
+        self.anneal(1, particles, seed + 1)
+        self._kernel.plan = self._kernel.stages
+        return self.anneal(RUNS, particles, seed)[1]
 
     def anneal(self, runs: int, particles: int, seed: int) -> tuple[Array, Array, float]:
         """The final particles, (runs, particles, size), each run's log evidence, and the time."""
@@ -94,7 +117,7 @@ def prepare(model: Any) -> Backend:
 def log_evidence(model: Any, seed: int, particles: int = 1000) -> Array:
     """One estimate from each run, (RUNS,). Their exponentials are close to unbiased."""
     with refusing("smc"):
-        return _Annealer(model).anneal(RUNS, particles, seed)[1]
+        return _Annealer(model).log_evidence(particles, seed)
 
 
 def _temper(kernel: Any) -> None:
@@ -107,7 +130,8 @@ def _temper(kernel: Any) -> None:
             if kernel.beta == 1:
                 return
     raise InputError(
-        "The smc sampler's particles collapsed or overflowed: the prior is too vague for it."
+        "The smc sampler did not reach the posterior: the prior is too vague for it, or too far "
+        "from the data."
     )
 
 

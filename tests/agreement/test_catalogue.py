@@ -126,3 +126,11 @@ def test_smc_confirms_the_evidence_and_sees_a_wrong_one(monkeypatch):
     fit = cj.fit(variant, data)
     monkeypatch.setattr(type(fit), "log_evidence", fit.log_evidence + 2)
     assert cj.compare(variant, data, seed=0, smc_evidence=True).check("evidence").status == "fail"
+
+
+@pytest.mark.slow
+def test_an_smc_that_cannot_run_costs_only_its_own_check():
+    variant = cj.Gaussian(prior_mean=100, prior_precision=[1, 100], noise_precision=0.05)
+    result = cj.compare(variant, cj.datasets.manatees(), seed=0, smc_evidence=True)
+    assert (result.check("identity").status, result.verdict) == ("pass", "inconclusive")
+    assert "too far from the data" in result.check("evidence").summary

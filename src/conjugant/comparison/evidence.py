@@ -5,7 +5,7 @@ from scipy.special import logsumexp, stdtrit
 
 from conjugant.checks.sequential import UNREPEATABLE
 from conjugant.comparison.pairing import Pairing
-from conjugant.errors import NoClosedFormError
+from conjugant.errors import InputError, NoClosedFormError
 from conjugant.models.samplers.smc import log_evidence
 from conjugant.records import Check, Status, number
 
@@ -20,7 +20,10 @@ def check_smc_evidence(pairing: Pairing, seed: int) -> Check:
         return Check("evidence", Status.NOT_APPLICABLE, str(reason))
     if not pairing.fit.evidence_comparable or not pairing.model.free_RVs:
         return Check("evidence", Status.NOT_APPLICABLE, "SMC needs a proper prior to start from.")
-    runs = log_evidence(pairing.model, seed)
+    try:
+        runs = log_evidence(pairing.model, seed)
+    except InputError as reason:
+        return Check("evidence", Status.INCONCLUSIVE, str(reason))
     # SMC is unbiased for the evidence, not for its log.
     estimate = float(logsumexp(runs) - np.log(len(runs)))
     error = float(runs.std(ddof=1) / np.sqrt(len(runs)))

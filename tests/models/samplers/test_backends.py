@@ -137,6 +137,15 @@ def test_smc_estimates_the_evidence():
 
 
 @pytest.mark.slow
+def test_smc_has_no_bias_over_the_many_stages_to_far_data():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", shape=3), 1, observed=np.full(3, 25.0))
+    exact = 3 * stats.norm.logpdf(25, 0, np.sqrt(2))
+    ratios = np.exp(smc.log_evidence(model, 1, particles=500) - exact)
+    assert abs(ratios.mean() - 1) < 5 * ratios.std(ddof=1) / np.sqrt(len(ratios))
+
+
+@pytest.mark.slow
 def test_smc_takes_small_units_and_a_vague_prior():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("x", 0, 1e-4, shape=2), 1e-9, observed=[1e-4, 0])
