@@ -32,10 +32,22 @@ class _LeastSquares(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scales:
-    """The sizes of the noise and of the weights, worked out only if a default asks for them."""
+    """The sizes of the noise and of the weights, worked out only if a default asks for them.
+
+    `least_noise_sd` is what the given settings imply, however little the targets vary.
+    """
 
     factor: Factor
     prior_mean: Any = 0.0
+    least_noise_sd: float = 0.0
+
+    @classmethod
+    def given(cls, variant: Any, factor: Factor, prior_mean: Any = 0.0) -> Scales:
+        """For a prior on the weights that does not scale with the noise."""
+        if hasattr(variant, "noise_precision"):
+            return cls(factor, prior_mean, (variant.noise_precision or np.inf) ** -0.5)
+        shape = (variant.shape or 1.0) + factor.rows / 2
+        return cls(factor, prior_mean, ((variant.rate or 0.0) / shape) ** 0.5)
 
     @cached_property
     def _least_squares(self) -> _LeastSquares:
@@ -80,6 +92,10 @@ class Scales:
         spread = np.where(spread > rounding, spread, rounding / EPS)
         return spread / float(np.sqrt(factor.rows))
 
+    @property
+    def _felt_noise_sd(self) -> Array:
+        return np.maximum(self.noise_sd, self.least_noise_sd)
+
     @cached_property
     def reach(self) -> Array:
         """(weights, outputs): how far from the prior mean least squares could put each weight.
@@ -91,7 +107,7 @@ class Scales:
         centre = mean_columns(self.prior_mean, factor.weights, factor.outputs)
         left = factor.targets - factor.design @ centre
         first = int(factor.intercept is not None)
-        reach = np.outer(spreads, np.maximum(lengths(left[first:]), self.noise_sd))
+        reach = np.outer(spreads, np.maximum(lengths(left[first:]), self._felt_noise_sd))
         if first:
             reach[factor.intercept] += np.abs(left[0] / factor.triangle[0, 0])
         return reach
@@ -100,7 +116,7 @@ class Scales:
     def typical_squares(self) -> Array:
         """(weights,): each least squares weight squared, plus its variance."""
         loadings, estimate, _, _ = self._least_squares
-        squares: Array = estimate[:, 0] ** 2 + (self.noise_sd[0] * lengths(loadings.T)) ** 2
+        squares: Array = estimate[:, 0] ** 2 + (self._felt_noise_sd[0] * lengths(loadings.T)) ** 2
         return squares
 
     @property

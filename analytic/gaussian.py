@@ -13,7 +13,7 @@ def fit(variant: Gaussian, data: Data) -> KnownNoiseFit:
 
 
 def from_factor(variant: Gaussian, factor: Factor, data: Data | None = None) -> KnownNoiseFit:
-    scales = Scales(factor, variant.prior_mean)
+    scales = Scales.given(variant, factor, variant.prior_mean)
     precision = variant.noise_precision or scales.noise_precision
     variant = with_prior(variant, scales, relative=False, noise_precision=precision)
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)

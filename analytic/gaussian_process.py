@@ -226,9 +226,8 @@ def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
         given = covariance.is_complete(kernel) or not data.rows
         mean = 0.0 if given else float(data.targets[0] + np.mean(data.targets - data.targets[0]))
     if isinstance(kernel, Linear | Induced):
-        scales = Scales(
-            Factor.of(Data(covariance.features(kernel, data.design), data.targets - mean))
-        )
+        features = covariance.features(kernel, data.design)
+        scales = Scales.given(variant, Factor.of(Data(features, data.targets - mean)))
         kernel = covariance.complete_finite(kernel, scales, data.weights)
         noise = noise or scales.noise_precision
         return WeightSpaceFit(

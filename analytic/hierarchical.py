@@ -130,7 +130,7 @@ def fit(variant: Hierarchical, data: Data) -> HierarchicalFit:
 
 
 def from_factor(variant: Hierarchical, factor: Factor, data: Data | None = None) -> HierarchicalFit:
-    scales = Scales(factor)
+    scales = Scales.given(variant, factor)
     pattern = flattened(np.ones(factor.weights), variant.flat_intercept, factor, "prior_precision")
     if not pattern.any():
         raise InputError("With a flat intercept, a hierarchical prior needs another column.")

@@ -146,7 +146,7 @@ def fit(variant: Lasso, data: Data) -> LassoFit:
 
 
 def from_factor(variant: Lasso, factor: Factor, data: Data | None = None) -> LassoFit:
-    scales = Scales(factor)
+    scales = Scales.given(variant, factor)
     rate = scales.prior_rate if variant.prior_rate is None else variant.prior_rate
     rate = flattened(rate, variant.flat_intercept, factor, "prior_rate")
     precision = variant.noise_precision or scales.noise_precision

@@ -96,7 +96,7 @@ def fit(variant: SemiConjugate, data: Data) -> SemiConjugateFit:
 def from_factor(
     variant: SemiConjugate, factor: Factor, data: Data | None = None
 ) -> SemiConjugateFit:
-    scales = Scales(factor, variant.prior_mean)
+    scales = Scales.given(variant, factor, variant.prior_mean)
     variant = with_prior(variant, scales, relative=False, **noise_prior(variant, scales))
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)
     return SemiConjugateFit(variant, factor, data, prior)

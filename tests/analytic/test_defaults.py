@@ -160,3 +160,17 @@ def test_unseen_directions_keep_their_prior_variance():
 def test_refusals_name_the_cause(variant, data, cause):
     with pytest.raises(cj.InputError, match=cause):
         cj.fit(variant, data)
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        cj.Gaussian(noise_precision=1.0),
+        cj.Lasso(noise_precision=1.0),
+        cj.SemiConjugate(shape=1e4, rate=1e4),
+    ],
+)
+def test_a_default_prior_is_weak_beside_the_given_noise_however_still_the_targets(variant):
+    data = cj.Data(np.column_stack([np.ones(20), np.arange(20.0)]), np.full(20, 7.3))
+    # A prior ten times as wide as the likelihood narrows it by half a percent.
+    assert_allclose(cj.fit(variant, data).sd, cj.fit(cj.Flat(noise_precision=1.0), data).sd, 0.01)
