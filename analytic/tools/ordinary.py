@@ -55,6 +55,12 @@ class LeastSquares:
         """The maximum likelihood value of one sd that all the outputs share."""
         return float(np.sqrt(self.noise_covariance.diagonal().mean()))
 
+    @property
+    def exact(self) -> bool:
+        """Whether the residuals are nothing but rounding."""
+        rounding = RANK_TOLERANCE * np.abs(self.data.targets).max()
+        return bool(self.rank == self.data.rows or self.noise_sd <= rounding)
+
     @cached_property
     def leverages(self) -> Array:
         """(rows,): the diagonal of the projection matrix."""

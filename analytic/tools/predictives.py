@@ -2,13 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from conjugant.analytic.distributions import Normal
 from conjugant.analytic.fit import Distribution, Fit, coded_rows, counted
 from conjugant.analytic.tools.arguments import require_data
 from conjugant.analytic.tools.ordinary import least_squares
-from conjugant.analytic.triangles import RANK_TOLERANCE
 from conjugant.data import Data
 from conjugant.errors import InputError
 from conjugant.settings import GaussianProcess, MultiOutput
@@ -48,7 +45,7 @@ def three_predictives(
         ml_sd = map_sd = known**-0.5
     else:
         ml_sd = classical.noise_sd
-        if classical.rank == data.rows or ml_sd <= RANK_TOLERANCE * np.abs(data.targets).max():
+        if classical.exact:
             raise ExactFitError(
                 "The fit is exact, so maximum likelihood has no noise to predict with."
             )

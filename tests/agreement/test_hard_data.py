@@ -118,3 +118,39 @@ def test_columns_in_unlike_units_keep_to_the_rounding_bound(variant, seed):
     design = rng.normal(size=(85, 4)) + rng.normal(size=(85, 1))
     data = cj.Data(design * [17, 0.05, 60, 0.03], design.sum(axis=1) / 4 + rng.normal(size=85))
     assert pair_up(variant(), data).exact_checks(rng).identity.check.status == "pass"
+
+
+@pytest.mark.parametrize("groups", [61, 150])
+def test_every_pair_of_many_weights_is_tested(groups):
+    rng = np.random.default_rng(0)
+    data = cj.Data(np.repeat(np.eye(groups), 4, axis=0), rng.normal(size=4 * groups))
+    variant = cj.Flat(noise_precision=1.0)
+    fit, white = cj.fit(variant, data), rng.normal(size=(4, 500, groups))
+
+    def judged():
+        return cj.compare(variant, data, against={"w": fit.mean + fit.sd * white}, seed=0)
+
+    assert judged().verdict == "agree"
+    white[..., 59] = white[..., 1]
+    assert "coordinate 2 with whitened coordinate 60" in judged().check("posterior").summary
+
+
+@pytest.mark.parametrize("variant", [cj.NormalGamma(), cj.Gaussian(), cj.Lasso()])
+def test_targets_without_noise_are_named_as_the_reason_for_no_verdict(variant, tmp_path):
+    design = np.column_stack([np.ones(20), np.random.default_rng(0).normal(5, 1, (20, 2))])
+    result = cj.compare(variant, cj.Data(design, np.full(20, 7.3)), draws=500, seed=0)
+    assert result.verdict == "inconclusive"
+    assert "fit the design exactly" in result.diagnosis
+    assert "pass" not in (result.check("identity").status, result.check("mode").status)
+    assert "nan" not in repr(result)
+    assert cj.load(result.save(tmp_path).parent) == result
+
+
+@pytest.mark.parametrize("spoil", [np.tril, np.triu, lambda p: p + 0.1 * np.triu(p, 1)])
+def test_precision_draws_that_are_not_symmetric_are_no_possible_values(spoil):
+    data = cj.datasets.two_outputs()
+    draws = cj.fit(cj.MultiOutput(), data).posterior.rvs(1000, 0)
+    draws["noise_precision"] = spoil(draws["noise_precision"])
+    result = cj.compare(cj.MultiOutput(), data, against=draws, kind="independent", seed=0)
+    assert result.verdict == "inconclusive"
+    assert "no possible values" in result.diagnosis

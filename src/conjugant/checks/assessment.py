@@ -1,6 +1,6 @@
 """From one scored run to the posterior, predictive and leave-one-out checks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -86,6 +86,8 @@ def measure(seen: Observation) -> Run:
     monitored = seen.monitored or seen.posterior
     labels = [label for group in monitored for label in group.labels]
     health = examine(seen.draws, labels, np.concatenate([group.values for group in monitored]))
+    if seen.balances and not health.problem and not np.isfinite(seen.balances.shifts).all():
+        health = replace(health, problem="their spread is lost to rounding")
     batches = Batches.of(seen.draws.kind, seen.draws.shape, health.effective)
     present = {"posterior": True, "predictive": seen.predictive, "leave-one-out": seen.loo}
     tests: dict[str, list[Tests]] = {name: [] for name, given in present.items() if given}

@@ -127,16 +127,18 @@ def check_identity(
             Status.INCONCLUSIVE, f"A log density is NaN at {(~known).sum()} of {len(known)} points."
         )
     # A flat density has no contrast and no variance to be wrong: its bound speaks for itself.
-    if min(smallest, float(allowed.max())) > COARSEST:
+    # However sharp the far points are, near the peak a gap of 1 is a mean that is off by an sd.
+    if min(smallest, float(allowed.max())) > COARSEST or allowed.min() > 1:
         return outcome(
             Status.INCONCLUSIVE,
             f"Double precision resolves these log densities only to {allowed.min():.1g}: the "
             "problem is too ill-conditioned for a verdict.",
         )
     ending = ", and equals the log evidence." if log_evidence is not None else "."
+    within = f"{spread:.1g}" if spread < COARSEST else "rounding"
     return outcome(
         Status.PASS,
-        f"Log joint minus log posterior is constant to {spread:.1g} at {len(gap)} points{ending}",
+        f"Log joint minus log posterior is constant to {within} at {len(gap)} points{ending}",
     )
 
 

@@ -37,5 +37,8 @@ def check_mode(
         summary = f"The optimiser stopped {distance:.2g} sd short of the {which}."
         return Check("mode", Status.INCONCLUSIVE, summary, figures)
     within = np.sqrt(2 * (abs(gain) + 2 * tolerance))
+    if within > 1:
+        summary = f"Double precision places the {which} only to within {within:.1g} sd."
+        return Check("mode", Status.INCONCLUSIVE, summary, figures)
     summary = f"{what} peaks within {within:.1g} sd of the {which}."
     return Check("mode", Status.PASS, summary, figures)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from conjugant import catalogue, settings
+from conjugant.analytic.tools import least_squares
 from conjugant.checks.assessment import Assessment, Observation
 from conjugant.checks.sequential import Request, assess
 from conjugant.checks.summary import attribute, complete, explain, withhold
@@ -101,7 +102,7 @@ def compare(
         kind="comparison",
         variant=variant.name,
         checks=checks,
-        diagnosis=explain(checks, findings),
+        diagnosis=explain(checks, findings) + _noiseless(exact, data),
         findings=attribute(checks, findings),
         provenance=provenance(seed, command),
         sensitivity=replace(assessment.sensitivity, identity=exact.identity.smallest_error),
@@ -153,6 +154,19 @@ def _merge(
     )
     faults = [fault for found in exact.faults.values() for fault in found]
     return checks, faults or assessment.findings
+
+
+def _noiseless(exact: ExactChecks, data: Data) -> str:
+    """The usual cause, if it applies, of an identity that cannot be resolved."""
+    if exact.identity.check.status != Status.INCONCLUSIVE:
+        return ""
+    line = least_squares(data, minimum_norm=True)
+    if not line.exact or line.rank == data.rows:
+        return ""
+    return (
+        " The targets fit the design exactly, so a noise chosen from them is only rounding: give "
+        "its setting."
+    )
 
 
 def _with_faults(check: Check, faults: Iterable[Finding]) -> Check:

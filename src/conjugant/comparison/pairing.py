@@ -32,6 +32,8 @@ from conjugant.records import Check, Finding, Status
 
 _CELLS_FOR_POINTS = 40_000_000
 """Large data get fewer test points: a wrong formula is wrong at nearly every one."""
+_SYMMETRY = 1e-3
+"""A precision matrix may have been written out with few digits."""
 
 
 @dataclass(frozen=True)
@@ -239,4 +241,10 @@ def _usable(name: str, values: Array) -> bool:
         return False
     if name == "w":
         return True
-    return bool((np.linalg.eigvalsh(values) if values.ndim == 4 else values).min() > 0)
+    if values.ndim < 4:
+        return bool(values.min() > 0)
+    # Each triangle may be the one that is read.
+    if min(np.linalg.eigvalsh(matrices).min() for matrices in (values, values.mT)) <= 0:
+        return False
+    sds = np.sqrt(np.einsum("...kk->...k", values))
+    return bool((np.abs(values - values.mT) / sds[..., None] / sds[..., None, :]).max() < _SYMMETRY)
