@@ -82,7 +82,8 @@ LESSON: Lesson = Lesson(
             plot_descent,
             "Contours of the error for a line through twenty points, with both descents from the "
             "same start. Batch descent zigzags and then escapes as the step passes its limit; "
-            "single-item descent jitters round the solution, and escapes much later.",
+            "single-item descent jitters round the solution, and escapes much later. Its "
+            "progress goes flat once every pass retraces the same loop.",
             (
                 Slider(
                     "fraction",

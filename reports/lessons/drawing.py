@@ -109,8 +109,8 @@ def observations(axes: Axes, x: ArrayLike, t: ArrayLike) -> None:
     axes.plot(x, t, "o", ms=size, color=INK, mec="white", mew=size / 7, zorder=5)
 
 
-def truth(axes: Axes, x: ArrayLike, y: ArrayLike, name: str = "truth") -> None:
-    axes.plot(x, y, color=INK, lw=1.2, ls=(0, (4, 3)), label=name, zorder=4)
+def truth(axes: Axes, x: ArrayLike, y: ArrayLike) -> None:
+    axes.plot(x, y, color=INK, lw=1.2, ls=(0, (4, 3)), label="truth", zorder=4)
 
 
 def band(axes: Axes, x: Array, low: Array, high: Array, colour: str, **options: Any) -> None:

@@ -69,7 +69,8 @@ def plot_three_kernels() -> Figure:
         weights = kernel(basis)([0.0], INPUTS)[0]
         drawing.band(axes, INPUTS, 0 * INPUTS, weights, BAYES.colour)
         axes.plot(INPUTS, weights, color=BAYES.colour, lw=2)
-        drawing.label(axes, basis, "training input x'", "k(0, x')", ylim=(-0.025, 0.05))
+        title = f"{basis}, α = {BASES[basis][1]:g}"
+        drawing.label(axes, title, "training input x'", "k(0, x')", ylim=(-0.025, 0.05))
     peaks = ", ".join(f"{basis} {kernel(basis)([0.0], [0.0]).item():.3f}" for basis in BASES)
     return drawing.described(figure, f"The peak k(0, 0): {peaks}.")
 
@@ -138,8 +139,8 @@ LESSON: Lesson = Lesson(
         ),
         Exhibit(
             plot_three_kernels,
-            "The weights behind a prediction at zero. Three very different bases give much the "
-            "same local bump.",
+            "The weights behind a prediction at zero. Three very different bases, each under a "
+            "prior that is wide for it, give much the same local bump.",
         ),
         Exhibit(
             plot_kernel_sum,
@@ -148,8 +149,8 @@ LESSON: Lesson = Lesson(
         ),
         Exhibit(
             plot_gaussian_process,
-            "Beyond the last basis function, the finite model's band closes to the noise. The "
-            "Gaussian process's band opens to its prior.",
+            "Beyond the last basis function, the finite model's band closes to the noise. Under "
+            "the chosen kernel it opens towards the prior's.",
             (Slider("lengthscale", "Lengthscale", (0.03, 0.1, 0.2, 0.4, 1.0)),),
         ),
     ),

@@ -58,8 +58,8 @@ LESSON: Lesson = Lesson(
         Exhibit(
             plot_model_choice,
             "Polynomials of degree 0 to 9 on a noisy sine, with each criterion's choice shaded. "
-            "Training error always asks for more; the other two peak. Degrees below 3 can score so "
-            "badly that they fall off the last two panels.",
+            "The ML fit's training error always asks for more; the other two peak. A score more "
+            "than 25 below the best falls off its panel.",
             (
                 Slider("rows", "Points n", (12, 25, 100)),
                 Slider("prior_precision", "Prior precision α", (1e-6, 0.001, 0.1, 1.0)),

@@ -25,7 +25,7 @@ TRUE_WEIGHTS = np.array([3.0, -2.0, 1.2, 0, 0, 0, 0, 0])
 def plot_level_curves(penalty: float = 1.6) -> Figure:
     """Where the error's ellipse touches the penalty's level curve, for q = 0.5, 1, 2 and 4."""
     figure, cells = drawing.panels(4)
-    first, second = np.linspace(-2.2, 2.4, 81), np.linspace(-1.8, 2.8, 81)
+    first, second = np.linspace(-2.3, 2.6, 81), np.linspace(-2.0, 2.9, 81)
     error = tools.cost(TWO_WEIGHTS, drawing.plane(first, second))
     turn = np.linspace(0, 2 * np.pi, 161)
     circle = np.array([np.cos(turn), np.sin(turn)])
@@ -47,7 +47,8 @@ def plot_level_curves(penalty: float = 1.6) -> Figure:
             }
             axes.plot(*point, method.marker, **style)
         title = f"q = {q:g}" + {1: ", lasso", 2: ", ridge"}.get(int(q), "")
-        drawing.label(axes, title, "weight w₁", "weight w₂", xlim=(-2.2, 2.4), ylim=(-1.8, 2.8))
+        limits = {"xlim": first[[0, -1]], "ylim": second[[0, -1]]}
+        drawing.label(axes, title, "weight w₁", "weight w₂", **limits)
         sparse += [f"q = {q:g}"] * bool((weights == 0).any())
     drawing.legend(cells[0], "lower left")
     zeros = (

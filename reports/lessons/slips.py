@@ -74,7 +74,7 @@ DERIVATIONS = {
     ),
     "B": Derivation(
         r"V = \alpha I + \Phi^{\top}\Phi",
-        "That is the precision. The covariance is its inverse.",
+        "V is the inverse of that matrix. Precisions add, and covariances do not.",
         lambda right: replace(right, spread=np.linalg.inv(right.spread)),
     ),
     "C": Derivation(

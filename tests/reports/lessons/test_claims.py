@@ -80,6 +80,8 @@ def test_3_batch_diverges_just_past_its_limit_and_single_item_much_later():
 def test_3_single_item_descent_never_comes_to_rest():
     last_pass = descent.descend(0.9, "single")[0].path[-20:]
     assert np.ptp(last_pass, axis=0).min() > 0.01
+    ends = descent.descend(0.9, "single")[0].path[[-21, -1]]
+    assert (np.ptp(ends, axis=0) < np.ptp(last_pass, axis=0) / 100).all()
     assert np.ptp(descent.descend(0.5, "batch")[0].path[-2:], axis=0).max() < 1e-3
 
 
@@ -87,6 +89,18 @@ def test_4_only_powers_up_to_one_give_zeros():
     for q in regularisation.POWERS:
         weights = cj.tools.penalised(regularisation.TWO_WEIGHTS, 1.6, q=q).weights
         assert (weights == 0).any() == (q <= 1)
+
+
+def test_4_the_penaltys_level_curve_is_drawn_whole_at_its_largest():
+    lightest = min(regularisation.LESSON.exhibits[0].sliders[0].values)
+    for axes in cj.lessons.plot_level_curves(lightest).axes:
+        assert all(axes.viewLim.contains(*point) for point in axes.patches[0].get_xy())
+
+
+def test_4_the_quoted_mean_belongs_to_a_penalty_of_two():
+    for observed in (0.5, 3.0):
+        penalised = cj.tools.penalised(cj.Data([[1.0]], [observed]), 2.0, q=1).weights
+        assert regularisation.laplace_posterior(observed).mode["w"] == pytest.approx(penalised)
 
 
 def test_4_the_drawn_paths_are_scikit_learns():
@@ -217,6 +231,17 @@ def test_9_every_basis_gives_a_local_kernel_with_negative_lobes(basis, peak):
 def test_9_the_weights_sum_to_one_only_with_a_flat_intercept():
     assert kernels.sums(50, True) == pytest.approx(1, abs=1e-12)
     assert np.abs(kernels.sums(2, False) - 1).max() == pytest.approx(0.016, abs=5e-4)
+
+
+@pytest.mark.parametrize("precision", [2, 50])
+def test_9_under_a_prior_the_sum_falls_short_on_average_and_passes_one_in_places(precision):
+    sums = kernels.sums(precision, False)
+    assert sums.mean() < 1 < sums.max()
+
+
+def test_9_the_three_kernels_name_their_different_priors():
+    titles = [axes.get_title("left") for axes in cj.lessons.plot_three_kernels().axes]
+    assert titles == ["Gaussian, α = 2", "Polynomial, α = 0.0001", "Sigmoid, α = 0.01"]
 
 
 def test_9_the_induced_process_is_the_basis_model_and_only_a_chosen_kernel_stays_unsure():
