@@ -5,6 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
+from scipy.special import expit
 from verification_support import MEAN, POSTERIOR, SD, check, fault, normal_mean, verdicts
 
 
@@ -96,3 +97,88 @@ def test_a_conditional_that_is_right_only_in_the_neck_of_a_funnel(plain):
 def test_a_function_that_fails_where_the_model_does_not_never_agrees(model, value):
     result = check(model, lambda mu: POSTERIOR.logpdf(mu) if mu > 0 else value)
     assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "law",
+    [lambda sd: stats.norm(0, sd), lambda sd: stats.multivariate_normal([0, 0], sd * abs(sd))],
+    ids=["sd", "covariance"],
+)
+def test_a_conditional_that_is_invalid_at_some_values_never_agrees(law):
+    with pm.Model() as model:
+        a = pm.Normal("a", 0, 2)
+        pm.Normal("x", 0, abs(a), shape=2)
+        pm.Normal("y", a, 0.3, observed=2.0)
+    claims = {"x": lambda a: law(abs(a))}, {"x": lambda a: law(a)}
+    assert verdicts(model, *claims) == ["agree", "inconclusive"]
+
+
+def test_a_conditional_that_loses_an_entry_at_some_values_never_agrees():
+    with pm.Model() as model:
+        z = pm.Categorical("z", [0.45, 0.45, 0.1], shape=6)
+        pm.Normal("y", pm.Normal("mu", shape=3)[z], 1, observed=np.zeros(6))
+
+    def step(length):
+        def law(z):
+            counts = np.bincount(z, minlength=length if z.any() else 3)
+            return stats.norm(0, (1 + counts) ** -0.5)
+
+        return {"mu": law}
+
+    assert verdicts(model, step(3), step(0)) == ["agree", "inconclusive"]
+
+
+def test_odds_that_underflow_at_unlikely_values_are_excused():
+    y = np.array([-0.4, 0.1, 0.9, 1.3])
+    with pm.Model() as model:
+        mu, z = pm.Normal("mu", 0, 100), pm.Bernoulli("z", 0.5, shape=4)
+        pm.Normal("y", mu + z, 1, observed=y)
+
+    def step(mu):
+        a, b = stats.norm.pdf(y, mu + 1), stats.norm.pdf(y, mu)
+        return stats.bernoulli(a / (a + b))
+
+    assert check(model, {"z": step}).verdict == "agree"
+
+
+@pytest.mark.parametrize(("size", "gap"), [(2000, 0.5), (500, 8)], ids=["vague", "all but certain"])
+def test_one_wrong_label_of_many(size, gap):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=size) + gap * (rng.random(size) < 0.5)
+    y[7] = gap / 2 + 1
+    with pm.Model() as model:
+        pm.Normal("y", gap * pm.Bernoulli("z", 0.5, shape=size), 1, observed=y)
+    odds = gap * y - gap**2 / 2
+    right, wrong = (stats.bernoulli(expit(odds + s * (np.arange(size) == 7))) for s in (0, 0.4))
+    assert check(model, right).verdict == "agree"
+    assert "z[7]" in fault(model, wrong).text
+
+
+def test_one_wrong_entry_in_a_function_of_thousands():
+    wins = np.random.default_rng(0).binomial(5, 0.4, 2000)
+    with pm.Model() as model:
+        pm.Binomial("wins", 5, pm.Beta("p", 1, 1, shape=2000), observed=wins)
+
+    def claim(slip):
+        return lambda p: wins @ np.log(p) + (5 - wins) @ np.log1p(-p) + slip * np.log(p[7])
+
+    assert check(model, claim(0)).verdict == "agree"
+    assert "p[7]" in fault(model, claim(0.03)).text
+
+
+def test_one_bound_of_many_that_the_claim_forgets():
+    with pm.Model() as model:
+        pm.TruncatedNormal("x", 3.5, 1, lower=0, shape=300)
+    ends = (np.where(np.arange(300) == 7, end, -3.5) for end in (-3.5, -np.inf))
+    claims = (stats.truncnorm(end, np.inf, 3.5) for end in ends)
+    assert verdicts(model, *claims) == ["agree", "disagree"]
+
+
+def test_a_function_of_many_entries_that_is_cut_off():
+    with pm.Model() as model:
+        pm.Normal("x", shape=1000)
+
+    def claim(end):
+        return lambda x: np.log(stats.norm.pdf(x)).sum() if (x > end).all() else -np.inf
+
+    assert verdicts(model, claim(-np.inf), claim(-5)) == ["agree", "disagree"]

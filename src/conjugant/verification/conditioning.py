@@ -10,6 +10,7 @@ from conjugant.models.user_model import Point, UserModel
 from conjugant.verification.claims import Factor
 from conjugant.verification.search import climb, quadratic, spread_out
 
+NEARLY_SINGULAR = 1e8
 _MOST_COORDINATES = 60
 _SCIPY_REFUSES = 1e10
 _ROUNDINGS = 32

@@ -14,7 +14,7 @@ from conjugant.models.user_model import FAILURES, Point, UserModel
 from conjugant.verification.claims import Claim
 from conjugant.verification.conditioning import Conditioning, conditioning
 from conjugant.verification.rounding import Rounding
-from conjugant.verification.saturation import SATURATION, UNDERFLOW, judgeable
+from conjugant.verification.saturation import LEAST_LOG, SATURATION, UNDERFLOW, judgeable
 from conjugant.verification.search import Mask
 from conjugant.verification.survey import Group
 
@@ -62,7 +62,17 @@ class Densities:
         """The rounding that follows from the two log densities' sizes alone."""
         # Among the smallest doubles a density has few digits, and its log may be off by one.
         coarse = (self.claimed < UNDERFLOW) & (self.depth > SATURATION)
+        for i in np.flatnonzero(coarse):
+            coarse[i] = self._may_underflow(int(i))
         return np.asarray(rounding_bound(self.joint, self.claimed) + coarse + self.coarseness)
+
+    def _may_underflow(self, i: int) -> bool:
+        """A log density may be low only because it is a sum over many entries."""
+        if not self.claim.drawable:
+            return bool(self.claimed[i] > LEAST_LOG or not self.typical[i])
+        point = self.points[i]
+        parts = (factor.law(point).density_of(factor.get(point)) for factor in self.claim.factors)
+        return not self.typical[i] and any(part.min() < UNDERFLOW for part in parts)
 
     @cached_property
     def peaks(self) -> list[int]:

@@ -133,7 +133,8 @@ def _diagnose_factor(
     factor, model = section.factor, section.found.model
     separable = not section.on_surface and 1 < len(section.centre) <= _MOST_ENTRIES
     errors = section.entry_errors() if separable else np.zeros(1)
-    line = section.line(int(errors.argmax()))
+    many = not section.on_surface and len(section.centre) > _MOST_ENTRIES
+    line = section.line(section.suspect() if many else int(errors.argmax()))
     fitter, label = Fitter(section, noise), factor.label
     parameters = fitter.whole(rng)
     if not parameters and line and not section.on_surface:

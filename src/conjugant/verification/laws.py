@@ -47,6 +47,10 @@ class Law:
             value = value.ravel()
         return float(np.sum(density(value)))
 
+    def density_of(self, values: Array) -> Array:
+        """The log density of each independent part."""
+        return np.asarray(self.log_density(values))
+
     def highest(self, value: Array) -> float:
         """The log density, if every probability that rounding has coarsened is given its due."""
         return self.log_density(value)
@@ -247,8 +251,13 @@ class Stacked(Law):
     def normalised(self) -> bool:
         return all(row.normalised for row in self.source)
 
+    def density_of(self, values: Array) -> Array:
+        parts = [row.density_of(v) for row, v in zip(self.source, values, strict=True)]
+        alike = len({part.shape for part in parts}) == 1
+        return np.array(parts if alike else [part.sum() for part in parts])
+
     def log_density(self, value: Array) -> float:
-        return float(sum(row.log_density(v) for row, v in zip(self.source, value, strict=True)))
+        return float(self.density_of(value).sum())
 
     def highest(self, value: Array) -> float:
         return float(sum(row.highest(v) for row, v in zip(self.source, value, strict=True)))

@@ -15,6 +15,10 @@ from conjugant.verification.search import edge, spread_out
 
 UNDERFLOW = -690.0
 """Below this, a log density that was computed as the log of a density is unreliable."""
+LEAST_LOG = -746.0
+"""No double has a lower logarithm: a lower log density is a sum, whose terms underflow singly."""
+_LOW_TERM = -400.0
+"""How low one such term may be at the peak, if it is itself the log of a product."""
 SATURATION = 20.0
 _TAIL = 7.0
 """A formula may fail by rounding this far below the peak, where little of the mass lies."""
@@ -119,7 +123,8 @@ class _Limits:
 
     def _expected(self, joint: float) -> float:
         """The log of the number that a right claim has to hold, where the log joint is this."""
-        return min(self.base.claimed, 0) + joint - self.base.joint
+        held = _LOW_TERM if self.base.claimed < LEAST_LOG else min(self.base.claimed, 0)
+        return held + joint - self.base.joint
 
     def _claim_saturates(self, row: Row) -> bool:
         depth, saturates = self.base.joint - row.joint, self.rounding.saturates
@@ -176,13 +181,12 @@ class _Limits:
         """Whether the point lies beyond the support that a distribution states for itself."""
         for factor in self.claim.factors:
             try:
-                law = None if factor.plain else factor.law(point)
+                if not factor.plain and isinstance(law := factor.law(point), Entrywise):
+                    (low, high), value = law.ends(), factor.get(point)
+                    if ((value < low) | (value > high)).any():
+                        return True
             except FAILURES:
                 return False
-            if isinstance(law, Entrywise):
-                (low, high), value = law.ends(), factor.get(point)
-                if ((value < low) | (value > high)).any():
-                    return True
         return False
 
     def _row(self, point: Point) -> Row:

@@ -130,6 +130,24 @@ class Section:
         fixed = len(self.probes) > 2 and self.centre.size > 1 and not np.ptp(totals)
         return fixed or bool(self.found.model.constrained & set(self.factor.names))
 
+    def suspect(self) -> int:
+        """An entry that is off, found by halving those in which the worst probe differs."""
+        found, start = self.found, self.gaps(self.probes[:1])[0]
+
+        def worst(values: Array) -> int:
+            return int(np.nan_to_num(np.abs(self.gaps(values) - start), posinf=0).argmax())
+
+        # The fault may lie at a value too rare for any typical probe.
+        failed = found.points[(found.excess(found.least) / (1 + found.depth)).argmax()]
+        probes = np.vstack([self.probes, self.factor.get(failed).ravel()])
+        probe = probes[worst(probes)]
+        entries, every = np.flatnonzero(probe != self.centre), np.arange(len(probe))
+        while len(entries) > 1:
+            halves = np.array_split(entries, 2)
+            moved = np.where([np.isin(every, half) for half in halves], probe, self.centre)
+            entries = halves[worst(moved)]
+        return int(entries[0]) if len(entries) else 0
+
     def entry_errors(self) -> Array:
         """How far the gap moves when each entry moves alone, to one of its other values."""
         errors = np.zeros(len(self.centre))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -11,6 +11,7 @@ from conjugant.arrays import Array
 from conjugant.errors import InputError
 from conjugant.models.user_model import FAILURES, Point, UserModel
 from conjugant.verification.claims import Claim, Factor
+from conjugant.verification.conditioning import NEARLY_SINGULAR, conditioning
 from conjugant.verification.laws import Entrywise
 from conjugant.verification.places import conditioning_places, own_points, typical_place
 from conjugant.verification.search import spread_out
@@ -24,6 +25,10 @@ _SMALL_MODEL = 30
 """With more coordinates than this, the three counts shrink in proportion."""
 _STRETCHES = (4.0, 15.0, 100.0, 1e4, 1e8)
 _MOST_ENTRIES = 100
+_MOST_ENDS = 25
+_FARTHEST_TOGETHER = 8
+_DEEPEST_ENTRY = 20.0
+"""A probability this far below one, in logs, keeps six digits even as one minus another."""
 _NEIGHBOURS = 60
 """How many whole numbers around a claim's centre are all tried."""
 _LARGEST_WHOLE = 2.0**40
@@ -67,11 +72,27 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
             try:
                 points[2:] = [claim.draw(points[0], rng) for _ in range(count)]
             except FAILURES:
-                # SciPy refuses a covariance that is nearly singular at these values.
-                continue
+                if _beyond_precision(model, claim, points[0], rng):
+                    continue
         far = model.from_free(place + _STRETCHES[0] * widths * rng.standard_normal(len(place)))[0]
         groups.append(Group(usable(model, [*points, far | held]), count))
     return groups
+
+
+def _beyond_precision(
+    model: UserModel, claim: Claim, point: Point, rng: np.random.Generator
+) -> bool:
+    """Whether a right claim could fail here, by overflow or a nearly singular covariance."""
+    try:
+        with np.errstate(over="raise", under="raise"):
+            for factor in claim.factors:
+                # A copy forms its distribution afresh.
+                point = factor.put(point, replace(factor).law(point).draw(1, rng))
+    except (FloatingPointError, OverflowError, np.linalg.LinAlgError):
+        return True
+    except FAILURES:
+        return conditioning(model, claim.names, point).in_units > NEARLY_SINGULAR
+    return False
 
 
 def claimed_points(claim: Claim, given: list[Point], rng: np.random.Generator) -> Iterator[Point]:
@@ -149,6 +170,8 @@ def _explore(
     for factor in claim.factors:
         if not factor.plain and isinstance(law := factor.law(base), Entrywise):
             points += [factor.put(base, value) for value in around_ends(law, factor.get(base))]
+        if not factor.plain and len(factor.entries) > _MOST_ENDS:
+            points += _moved_together(model, factor, base, bulk)
     for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
         points.append({name: base[name] + stretch * (point[name] - base[name]) for name in base})
     points += _scan(model, claim, base, bulk, rng) + _more_draws(model, claim, base, rng)
@@ -204,10 +227,25 @@ def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
     return moves
 
 
+def _moved_together(
+    model: UserModel, factor: Factor, base: Point, bulk: list[Point]
+) -> Iterator[Point]:
+    """Too many entries to move singly all move at once, less those that would hide the others."""
+    law, value = factor.law(base), factor.get(base)
+    whole = model.discrete.issuperset(factor.names)
+    step = 1 if whole else np.std([factor.get(point) for point in bulk], axis=0)
+    with suppress(*FAILURES):
+        if (heights := law.density_of(value)).shape == value.shape:
+            for steps in range(-_FARTHEST_TOGETHER, _FARTHEST_TOGETHER + 1):
+                moved = value + steps * step
+                likely = law.density_of(moved) > heights - _DEEPEST_ENTRY
+                yield factor.put(base, np.where(likely, moved, value))
+
+
 def around_ends(law: Entrywise, value: Array) -> Iterator[Array]:
     """Values on each side of every end of the support that the claim declares."""
     for ends in law.ends():
-        for index in spread_out(np.ndindex(value.shape), _MOST_ENTRIES // 4):
+        for index in spread_out(np.ndindex(value.shape), _MOST_ENDS):
             if np.isfinite(end := ends[index]):
                 gap = 1 if law.discrete else 1e-4 * abs(end - value[index])
                 for offset in (-gap, 0, gap) if law.discrete else (-gap, gap):

@@ -9,13 +9,13 @@ import numpy as np
 from conjugant.arrays import Array
 from conjugant.checks.identity import Identity, check_identity, rounding_bound
 from conjugant.records import Status, number
+from conjugant.verification.conditioning import NEARLY_SINGULAR
 from conjugant.verification.densities import Densities
 from conjugant.verification.laws import Gaussian, SingularGaussian
 from conjugant.verification.saturation import weighs_labels
 
 NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
-_NEARLY_SINGULAR = 1e8
 _LONGEST_ODDS = 36.0
 
 
@@ -74,7 +74,7 @@ def _collapsed(found: Densities) -> bool:
     """Whether a claimed covariance is singular where the model's is only nearly so."""
     laws = [f.law(base) for base in found.bases[:1] for f in found.claim.factors if not f.plain]
     singular = any(isinstance(law, SingularGaussian) for law in laws)
-    return singular and found.conditioning(found.peaks[0]).number > _NEARLY_SINGULAR
+    return singular and found.conditioning(found.peaks[0]).number > NEARLY_SINGULAR
 
 
 def _doubted(identity: Identity, found: Densities) -> Identity:
