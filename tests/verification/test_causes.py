@@ -6,6 +6,8 @@ import pytest
 from scipy import special, stats
 from verification_support import check, normal_mean, y
 
+from conjugant.verification.wording import Scales
+
 
 def diagnosis(model, claim=None, **options):
     result = check(model, claim, **options)
@@ -133,3 +135,10 @@ def test_an_error_that_changes_with_labels_is_not_taken_for_a_size():
         on = pm.Bernoulli("on", 0.5, shape=2)
         pm.Poisson("y", pm.Exponential("lam", 1) * on, observed=[0, 0])
     assert "number of" not in diagnosis(model, {"lam": stats.expon(scale=1 / 3)})
+
+
+@pytest.mark.parametrize(
+    ("held", "words"), [(4.0, "the value of b"), (0.25, "one over the value of b")]
+)
+def test_a_factor_is_not_confused_with_its_reciprocal(held, words):
+    assert Scales({}, {"b": held}).factor(4.0) == words

@@ -82,9 +82,9 @@ class Scales:
         return ", or ".join(found) or None
 
     def factor(self, ratio: float) -> str | None:
-        """What `ratio`, or its reciprocal, is."""
+        """What `ratio` is."""
         found = [
-            words
+            words if np.log(ratio) * np.log(value) > 0 else f"one over {words}"
             for words, value in self._factors()
             if not same(value, 1) and same(abs(np.log(ratio)), abs(np.log(value)))
         ]
@@ -173,7 +173,8 @@ def _relation(parameter: Parameter, scales: Scales) -> str:
 
 
 def _times(ratio: float, scales: Scales) -> str:
-    factor, cause = shown(max(ratio, 1 / ratio), 1)[0], scales.factor(ratio)
+    times = max(ratio, 1 / ratio)
+    factor, cause = shown(times, 1)[0], scales.factor(times)
     words = f"too {'large' if ratio > 1 else 'small'} by a factor of {factor}"
     return f"{words}, which is {cause}" if cause else words
 
