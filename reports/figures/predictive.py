@@ -52,7 +52,11 @@ def _predictive(shown: Predictive) -> Panel:
         axes.fill_between(x, lower, upper, color=colour, linewidth=0)
     axes.plot(*_outline(noisy, shown.continuous)[::3], color=EXACT, linewidth=1.1)
     size = 3.5 if len(shown.observed_x) < 100 else 2
-    axes.plot(shown.observed_x, shown.observed_y, "o", color=CLAIM, ms=size, mew=0, alpha=0.8)
+    # At separate rows the data stand on the draws' whiskers, which would hide them.
+    observed = shown.observed_x, shown.observed_y
+    axes.plot(
+        *observed, "o", color=CLAIM, ms=size, mew=0, alpha=0.8, zorder=2 if shown.continuous else 5
+    )
     _whiskers(axes, shown)
     window = span(_outline(noisy, shown.continuous)[0], sampled.x, shown.observed_x, pad=0.02)
     x_label, x_ticks = shown.x_label, None

@@ -66,7 +66,8 @@ def _predictives(pairing: Pairing, draws: Draws, rng: np.random.Generator) -> li
         x_label, observed_x = data.predictor[0], data.predictor[1][rows]
     else:
         rows = np.asarray(probes.rows)
-        x_label, observed_x = "rows in order of target, then rows beyond the data", probes.x
+        beyond = ", then rows beyond the data" if probes.outside.any() else ""
+        x_label, observed_x = f"rows in order of target{beyond}", probes.x
     observed_y = data.targets.reshape(data.rows, -1)[rows]
 
     def band(x: Array, quantiles: Array, output: int) -> Band:
