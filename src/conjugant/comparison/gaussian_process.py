@@ -20,7 +20,7 @@ from conjugant.checks.identity import (
     rounding_bound,
 )
 from conjugant.checks.quantities import already_scored
-from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check
+from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check, spoilt
 from conjugant.comparison.probes import probes_from_rows
 from conjugant.data import Data
 from conjugant.draws import Draws
@@ -126,7 +126,7 @@ class GaussianProcessPairing(Pairing):
         tested = Draws({"f": draws.values["f"][..., self._tested]}, draws.sampler)
         posterior = [self.scored("f", tested)]
         if not np.isfinite(draws.values["f"]).all():
-            return Observation(draws, [replace(posterior[0], values=posterior[0].values * np.nan)])
+            return spoilt(draws, posterior)
         variances, directions = np.linalg.eigh(self.latent.cov())
         floor = max(_RESOLVED * self._variance_rounding.max(), self.faintest * variances[-1])
         kept = variances > floor

@@ -172,8 +172,7 @@ class Pairing:
     def observe(self, draws: Draws, rng: np.random.Generator) -> Observation:
         posterior = [self.scored(name, draws) for name in self.entries]
         if not all(_usable(name, values) for name, values in draws.values.items()):
-            spoilt = [replace(group, values=group.values * np.nan) for group in posterior]
-            return Observation(draws, spoilt)
+            return spoilt(draws, posterior)
         scores = np.clip(self.fit.posterior.scores(draws.points), -8, 8).reshape(*draws.shape, -1)
         joint = already_scored(
             [f"whitened coordinate {j + 1}" for j in range(scores.shape[2])], scores
@@ -233,6 +232,11 @@ def fast_form_check(matches: bool, figures: dict[str, float | None]) -> Check:
         return Check("fast form", Status.PASS, summary, figures)
     summary = "The sampled form could not be shown to equal the literal model."
     return Check("fast form", Status.INCONCLUSIVE, summary, figures)
+
+
+def spoilt(draws: Draws, posterior: list[Quantities]) -> Observation:
+    """Draws that cannot be put through the model, marked so that none of them is judged."""
+    return Observation(draws, [replace(group, values=group.values * np.nan) for group in posterior])
 
 
 def _usable(name: str, values: Array) -> bool:
