@@ -15,10 +15,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugant.arrays import Array, Points, Seed, finite_array
-from conjugant.data import Coding, Data, column_names, numbered
-from conjugant.errors import InputError, NoClosedFormError
-from conjugant.settings import Variant
+from conjugant.core.arrays import Array, Points, Seed, finite_array
+from conjugant.core.data import Coding, Data, column_names, numbered
+from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.settings import Variant
 
 
 class Distribution(Protocol):

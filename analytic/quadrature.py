@@ -11,9 +11,9 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 from scipy import special
 
-from conjugant.analytic.distributions import Batch, doubles
-from conjugant.analytic.triangles import blocks
-from conjugant.arrays import EPS, Array
+from conjugant.analytic.distributions.univariate import Batch, doubles
+from conjugant.analytic.linalg.triangles import blocks
+from conjugant.core.arrays import EPS, Array
 
 type Curve = Callable[[Array], Array]
 

@@ -12,7 +12,7 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import BayesianRidge, RidgeCV
 
 import conjugant as cj
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 
 
 def regression(rows: int, weights: int, *, awkward: bool = False) -> tuple[Array, Array]:

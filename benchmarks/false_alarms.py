@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.checks import assessment, sequential
+from conjugant.checks.draws import assessment, sequential
 
 NULL_LEVEL = 0.001
 """The chance that this command fails correct statistics, shared between their sorts."""

@@ -15,7 +15,7 @@ from harness import Row, calls, processes, run, show
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.settings import Variant
+from conjugant.core.settings import Variant
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "normal_gamma.py"
 CONJUGANT = [sys.executable, "-m", "conjugant"]

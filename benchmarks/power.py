@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.draws import Draws
+from conjugant.core.draws import Draws
 from conjugant.models.fast import sampling
 
 ERRORS = {"mean": ((0.05, 1.0), (-0.05, 1.0)), "sd": ((0.0, 1.05), (0.0, 0.95))}

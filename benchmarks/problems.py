@@ -4,7 +4,7 @@ import numpy as np
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.settings import Variant
+from conjugant.core.settings import Variant
 
 
 def random_problem(name: str, rng: np.random.Generator) -> tuple[Variant, cj.Data]:

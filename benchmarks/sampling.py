@@ -52,8 +52,8 @@ def default_sample(data: cj.Data, seed: int) -> Any:
 
 def sampling_stage(data: cj.Data, seed: int) -> Any:
     """Reducing the rows is part of it."""
-    from conjugant.models import normal_gamma
     from conjugant.models.fast import sampling
+    from conjugant.models.variants import normal_gamma
 
     form = normal_gamma.fast(VARIANT, data)
     return sampling.sample(form, draws=1000, chains=4, seed=seed).to_datatree()

@@ -9,8 +9,8 @@ import pytensor.tensor as pt
 from pymc.pytensorf import collect_default_updates, reseed_rngs
 from pytensor.graph.replace import clone_replace, vectorize_graph
 
-from conjugant.arrays import Array, Points
-from conjugant.models.interpreter import interpreted
+from conjugant.core.arrays import Array, Points
+from conjugant.models.pymc.interpreter import interpreted
 
 
 class Likelihood:

@@ -2,7 +2,7 @@
 
 from conjugant.reports import text, wording
 from conjugant.reports.pages import render
-from conjugant.result import Result, ResultSet
+from conjugant.results.result import Result, ResultSet
 
 
 def summary_html(whole: Result | ResultSet) -> str:

@@ -7,7 +7,7 @@ from conjugant.reports.figures.panels import house_style
 from conjugant.reports.figures.samplers import intervals
 from conjugant.reports.pages import render
 from conjugant.reports.ranking import COLUMNS, rankings
-from conjugant.result import ResultSet
+from conjugant.results.result import ResultSet
 
 
 def overview_page(results: ResultSet, links: Sequence[str]) -> str:

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from conjugant.records import Sampling
+from conjugant.core.records import Sampling
 from conjugant.reports.text import MISSING, figure, whole
-from conjugant.result import Result, ResultSet
+from conjugant.results.result import Result, ResultSet
 
 COLUMNS = (
     "Rank",

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from conjugant.records import Mixing, Status
+from conjugant.core.records import Mixing, Status
 from conjugant.reports import formulas, text, wording
 from conjugant.reports.figures import calibration, curves, draws, pairs, predictive
 from conjugant.reports.figures.panels import Plate, house_style
 from conjugant.reports.pages import render
 from conjugant.reports.tables import comparison_table
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _OPEN_ROWS, _MOST_ROWS = 12, 400
 _OPEN_LINES = 30

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conjugant.errors import InputError, NoClosedFormError
-from conjugant.records import Row
+from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.records import Row
 from conjugant.reports.text import MISSING, figure, measured, printable
-from conjugant.result import Result, ResultSet
+from conjugant.results.result import Result, ResultSet
 
 if TYPE_CHECKING:
     from conjugant.analytic.fit import Distribution, Fit

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from conjugant.records import CHECKS, Finding, Sampling, Subject, Verdict
+from conjugant.core.records import CHECKS, Finding, Sampling, Subject, Verdict
 from conjugant.reports.text import counted, figure, percent, setting
-from conjugant.result import Result, ResultSet
+from conjugant.results.result import Result, ResultSet
 
 _BATCHES = {
     "chains": ("chain", "draw"),

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import conjugant as cj
-from conjugant.validation import as_matrix
+from conjugant.core.validation import as_matrix
 
 MATRIX = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, -0.3], [0.0, -0.3, 3.0]])
 SINGULAR = np.array([[1.0, -2.0, 0.0], [-2.0, 5.0, 3.0], [0.0, 3.0, 9.0]])

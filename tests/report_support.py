@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 import conjugant as cj
-from conjugant.exhibits import Exhibits
-from conjugant.records import Check, Status
-from conjugant.result import Failure
+from conjugant.core.plot_data import Exhibits
+from conjugant.core.records import Check, Status
+from conjugant.results.result import Failure
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 

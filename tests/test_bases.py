@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conjugant import bases
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
 
 X = np.array([-1.5, 0.1, 0.4, 2.5])
 PROFILES = {

@@ -11,7 +11,7 @@ import pytest
 from calibration_support import claim, extra, normal_mean, ranks
 
 import conjugant as cj
-from conjugant.cluster import dask_executor, finished
+from conjugant.integrations.executors import dask_executor, finished
 
 SIMULATIONS = {"simulations": 100, "seed": 5}
 

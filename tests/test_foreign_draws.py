@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import conjugant as cj
-from conjugant.draws import Draws
-from conjugant.errors import InputError
-from conjugant.foreign_draws import load_draws
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError
+from conjugant.io.draws import load_draws
 
 RNG = np.random.default_rng(0)
 W = RNG.normal(size=(2, 120, 3))

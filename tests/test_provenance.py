@@ -5,7 +5,7 @@ import pytest
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.provenance import call, spelled
+from conjugant.results.provenance import call, spelled
 
 
 @pytest.mark.parametrize("name", VARIANTS)

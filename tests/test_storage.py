@@ -9,8 +9,8 @@ from report_support import FORMAT_1, bare, comparison, result_set
 
 import conjugant as cj
 from conjugant import storage
-from conjugant.exhibits import Exhibits
-from conjugant.records import CHECKS, Status
+from conjugant.core.plot_data import Exhibits
+from conjugant.core.records import CHECKS, Status
 
 
 @pytest.fixture

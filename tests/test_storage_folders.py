@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from conjugant.errors import InputError
-from conjugant.folders import check_folder, write_folder
+from conjugant.core.errors import InputError
+from conjugant.io.folders import check_folder, write_folder
 
 EARLIER = {"index.html": b"old page", "draws.nc": b"old draws", "gone/index.html": b"old member"}
 LATER = {"index.html": b"new page", "draws.nc": b"new draws", "new/index.html": b"new member"}
@@ -110,7 +110,7 @@ def test_a_fault_at_any_step_leaves_the_earlier_files(tmp_path, monkeypatch, own
 
 KILLED = """
 import itertools, os, pathlib, sys
-from conjugant.folders import write_folder
+from conjugant.io.folders import write_folder
 calls, real = itertools.count(), pathlib.Path.replace
 pathlib.Path.replace = lambda *paths: os._exit(9) if next(calls) == 4 else real(*paths)
 write_folder(sys.argv[1], {LATER}, ["index.html"])

@@ -6,7 +6,7 @@ from calibration_support import extra
 
 import conjugant as cj
 from conjugant import catalogue
-from conjugant.analytic import flat
+from conjugant.analytic.variants import flat
 from conjugant.models import samplers
 
 CORRELATED = cj.Gaussian(prior_precision=2.0, noise_precision=25.0), cj.datasets.sine("t ~ x")

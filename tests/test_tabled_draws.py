@@ -3,8 +3,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from conjugant.errors import InputError
-from conjugant.foreign_draws import load_draws
+from conjugant.core.errors import InputError
+from conjugant.io.draws import load_draws
 
 VALUES = np.random.default_rng(0).uniform(1, 2, size=(2, 30, 3))
 FRAME = pd.DataFrame(VALUES.reshape(-1, 3), columns=["w[0]", "w[1]", "sigma"]).assign(

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugant import limits
-from conjugant.arrays import Array, finite_array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core import limits
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 STORED = replace(limits.DRAW_CELLS, what="stored values", remedy="ask for fewer at a time")
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugant.analytic.factor import Factor
+from conjugant.analytic.linalg.factor import Factor
 from conjugant.analytic.tools.arguments import positive, require_data
-from conjugant.arrays import Array, finite_array
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.settings import Gaussian, Lasso
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import Gaussian, Lasso
 
 
 def cost(data: Data, weights: ArrayLike, penalty: float = 0.0, *, q: float = 2.0) -> Array:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from conjugant.analytic.factor import Factor
+from conjugant.analytic.linalg.factor import Factor
 from conjugant.analytic.tools.arguments import STORED, positive, require_data
-from conjugant.arrays import Array, finite_array
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.validation import as_vector
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.validation import as_vector
 
 _RUN = 64
 """Single-item updates that are made by one triangular solve."""

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 
-from conjugant.analytic.factor import Factor
 from conjugant.analytic.fit import coded_rows
-from conjugant.analytic.solve import ImproperError, Solution, solve
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.solve import ImproperError, Solution, solve
+from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, blocks, lengths, unit_columns
 from conjugant.analytic.tools.arguments import require_data
-from conjugant.analytic.triangles import RANK_TOLERANCE, blocks, lengths, unit_columns
-from conjugant.arrays import Array, finite_array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

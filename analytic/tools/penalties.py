@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from conjugant.analytic.lasso_mode import lasso_mode
+from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
 from conjugant.analytic.tools.arguments import STORED, penalty_list, positive
 from conjugant.analytic.tools.reduced import Reduced
 from conjugant.analytic.tools.shrinkage import ridge
-from conjugant.analytic.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
-from conjugant.arrays import EPS, Array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.analytic.variants.lasso.mode import lasso_mode
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 _MOST_STEPS = 2000
 

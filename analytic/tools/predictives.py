@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from conjugant.analytic.distributions import Normal
+from conjugant.analytic.distributions.univariate import Normal
 from conjugant.analytic.fit import Distribution, Fit, coded_rows, counted
 from conjugant.analytic.tools.arguments import require_data
 from conjugant.analytic.tools.ordinary import least_squares
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.settings import GaussianProcess, MultiOutput
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import GaussianProcess, MultiOutput
 
 
 class ExactFitError(InputError):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugant.analytic.defaults import intercept_of
-from conjugant.analytic.factor import Factor
+from conjugant.analytic.fits.defaults import intercept_of
+from conjugant.analytic.linalg.factor import Factor
 from conjugant.analytic.tools.arguments import require_data
-from conjugant.arrays import Array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from conjugant.analytic.defaults import flattened
-from conjugant.analytic.factor import Factor
-from conjugant.analytic.prior import Prior
-from conjugant.analytic.solve import solve
-from conjugant.analytic.spectrum import graded_svd
+from conjugant.analytic.fits.defaults import flattened
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.solve import solve
+from conjugant.analytic.linalg.spectrum import graded_svd
+from conjugant.analytic.linalg.triangles import blocks, lengths
 from conjugant.analytic.tools.arguments import STORED, penalty_list, positive, require_data
 from conjugant.analytic.tools.reduced import Reduced
-from conjugant.analytic.triangles import blocks, lengths
-from conjugant.arrays import EPS, Array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 _LEAST_SLACK = 1e-6
 """Where one minus a leverage is smaller, it has lost too many digits and the row is refitted."""

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from conjugant.analytic.conjugate import ConjugateFit
 from conjugant.analytic.fit import Fit, coded_rows
+from conjugant.analytic.fits.conjugate import ConjugateFit
 from conjugant.analytic.tools.arguments import STORED
-from conjugant.arrays import Array
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

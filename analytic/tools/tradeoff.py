@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from conjugant.analytic.tools.arguments import STORED, penalty_list, positive, require_data
 from conjugant.analytic.tools.shrinkage import Shrinker
-from conjugant.arrays import Array, Seed
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array, Seed
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

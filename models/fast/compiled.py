@@ -24,7 +24,7 @@ from pytensor.link.numba.cache import (
     compile_numba_function_src,
 )
 
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 
 # The error codes are nutpie's: positive ones count as a divergence.
 _LOG_DENSITY = """

@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 from scipy.optimize import minimize
 
-from conjugant.arrays import Array, Points
+from conjugant.core.arrays import Array, Points
 from conjugant.models.fast.compiled import Compiled, compiled
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pymc as pm
 
-from conjugant.arrays import Array, Points
+from conjugant.core.arrays import Array, Points
 from conjugant.models.fast.form import FastForm, position
 from conjugant.models.fast.system import System
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack, qr, solve_triangular
 
-from conjugant.arrays import Array, Points
+from conjugant.core.arrays import Array, Points
 from conjugant.models.fast.form import FastForm
 from conjugant.models.fast.known_noise import standard_normal
 from conjugant.models.fast.system import triangle

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from conjugant.arrays import Array
-from conjugant.draws import Draws
+from conjugant.core.arrays import Array
+from conjugant.core.draws import Draws
 from conjugant.models.fast.form import FastForm
-from conjugant.models.nutpie_trace import column, raw_trace
+from conjugant.models.samplers.nutpie_trace import column, raw_trace
 
 SAMPLER = "nutpie, fast form"
 TUNE = 200

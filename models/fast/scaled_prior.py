@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from conjugant.arrays import Array, Points
+from conjugant.core.arrays import Array, Points
 from conjugant.models.fast.form import FastForm, data, position
 from conjugant.models.fast.system import System, gamma_magnitude
 

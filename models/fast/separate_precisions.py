@@ -14,7 +14,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.optimize import minimize_scalar
 
-from conjugant.arrays import Array, Points
+from conjugant.core.arrays import Array, Points
 from conjugant.models.fast.form import FastForm, data, position
 from conjugant.models.fast.system import System, gamma_magnitude
 

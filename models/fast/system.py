@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from conjugant.arrays import Array
-from conjugant.data import Data
-from conjugant.models.priors import precision_root
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.models.variants.priors import precision_root
 
 _BLOCK_CELLS = 40_000
 """A block of this many doubles stays in the processor's cache while it is factored."""

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 from scipy.linalg import solve_triangular
 
-from conjugant.arrays import Array, Points
+from conjugant.core.arrays import Array, Points
 from conjugant.models.fast.form import FastForm, data, position
 from conjugant.models.fast.system import System, triangle
 

@@ -4,8 +4,8 @@ import math
 from importlib import import_module
 from typing import Any
 
-from conjugant.draws import Draws, check_run_length
-from conjugant.errors import InputError
+from conjugant.core.draws import Draws, check_run_length
+from conjugant.core.errors import InputError
 from conjugant.models.samplers.run import Backend, Run, refusing
 
 # name: (file, function, whether it needs continuous variables). Files load on first use.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from conjugant.draws import Draws
-from conjugant.errors import InputError
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError
 from conjugant.models.samplers.run import Backend, Run
 
 

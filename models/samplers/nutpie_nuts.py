@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import nutpie
 
-from conjugant.draws import Draws
-from conjugant.errors import InputError, cause_of
-from conjugant.models.nutpie_trace import column, raw_trace
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError, cause_of
+from conjugant.models.samplers.nutpie_trace import column, raw_trace
 from conjugant.models.samplers.run import Backend, Run
 
 _SHORT = 600

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from conjugant.draws import Draws
-from conjugant.errors import InputError, cause_of
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError, cause_of
 
 
 @dataclass(frozen=True)

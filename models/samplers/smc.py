@@ -12,10 +12,10 @@ from pymc.smc.kernels import IMH
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
-from conjugant.arrays import Array
-from conjugant.draws import Draws
-from conjugant.errors import InputError
-from conjugant.models.interpreter import interpreted
+from conjugant.core.arrays import Array
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError
+from conjugant.models.pymc.interpreter import interpreted
 from conjugant.models.samplers.run import Backend, Run, refusing
 from conjugant.models.samplers.space import Space
 

@@ -11,8 +11,8 @@ from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
 from pytensor.graph.replace import vectorize_graph
 
-from conjugant.arrays import Array
-from conjugant.models.interpreter import interpreted
+from conjugant.core.arrays import Array
+from conjugant.models.pymc.interpreter import interpreted
 
 type Density = Callable[[Array], tuple[float, Array]]
 """A log density and its gradient."""

@@ -14,9 +14,9 @@ from pymc.exceptions import SamplingError
 from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods import CompoundStep
 
-from conjugant.arrays import Array
-from conjugant.draws import Draws
-from conjugant.models.interpreter import interpreted
+from conjugant.core.arrays import Array
+from conjugant.core.draws import Draws
+from conjugant.models.pymc.interpreter import interpreted
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.samplers.space import Space
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from conjugant.arrays import Array
-from conjugant.draws import Draws
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError
 from conjugant.models.samplers.laplace import Normal, fit_peak
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.samplers.space import Density, Space

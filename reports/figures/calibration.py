@@ -6,7 +6,7 @@ import arviz_plots as azp
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 from conjugant.reports.figures.panels import (
     CLAIM,
     DRAWS_DARK,
@@ -17,7 +17,7 @@ from conjugant.reports.figures.panels import (
 )
 from conjugant.reports.figures.samples import BARE, SAMPLE, collection
 from conjugant.reports.text import counted
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _STEPS = 200
 

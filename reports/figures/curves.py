@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conjugant.exhibits import Ecdf, Slice
+from conjugant.core.plot_data import Ecdf, Slice
 from conjugant.reports.figures.panels import (
     CHAINS,
     CLAIM,
@@ -21,7 +21,7 @@ from conjugant.reports.figures.panels import (
 )
 from conjugant.reports.text import percent
 from conjugant.reports.wording import expected
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _MOST_ECDFS = 6
 

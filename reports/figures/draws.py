@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from conjugant.arrays import Array
-from conjugant.exhibits import Entry, Marginal
+from conjugant.core.arrays import Array
+from conjugant.core.plot_data import Entry, Marginal
 from conjugant.reports.figures.panels import (
     CHAINS,
     DRAWS,
@@ -30,7 +30,7 @@ from conjugant.reports.figures.samples import (
     values_of,
 )
 from conjugant.reports.wording import expected
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _MOST_TRACES, _BINS, _STEPS = 3, 40, 200
 

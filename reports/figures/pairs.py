@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.polynomial import Polynomial
 
-from conjugant.exhibits import Pair
+from conjugant.core.plot_data import Pair
 from conjugant.reports.figures.panels import (
     DRAWS_DARK,
     EXACT,
@@ -25,7 +25,7 @@ from conjugant.reports.figures.samples import (
     values_of,
 )
 from conjugant.reports.text import percent
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _MOST_PAIRS, _POINTS = 3, 400
 

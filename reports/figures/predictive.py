@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugant.exhibits import Band, Curve, Predictive
+from conjugant.core.plot_data import Band, Curve, Predictive
 from conjugant.reports.dates import date_axis
 from conjugant.reports.figures.panels import (
     CLAIM,
@@ -20,7 +20,7 @@ from conjugant.reports.figures.panels import (
     span,
 )
 from conjugant.reports.text import percent
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _MOST_PREDICTIVES = 4
 _LATENT = "#b4bcc6"

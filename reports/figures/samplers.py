@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from conjugant.exhibits import Marginal
+from conjugant.core.plot_data import Marginal
 from conjugant.reports.figures.panels import (
     DRAWS_DARK,
     EXACT,
@@ -19,7 +19,7 @@ from conjugant.reports.figures.panels import (
 )
 from conjugant.reports.figures.samples import values_of
 from conjugant.reports.text import shorten
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 _MOST_PANELS = 6
 _LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]

@@ -8,14 +8,14 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from conjugant.arrays import Array
-from conjugant.exhibits import Entry
+from conjugant.core.arrays import Array
+from conjugant.core.plot_data import Entry
 from conjugant.reports.figures.panels import (
     CHAINS,
     SMALL,
     new_axes,
 )
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 SAMPLE = ["chain", "draw"]
 BARE = {"title": False, "xlabel": False}

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from conjugant import bases
 from conjugant.analytic import tools
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import INK, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from conjugant import bases
 from conjugant.analytic import tools
-from conjugant.data import Data
+from conjugant.core.data import Data
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import GOLD, GREY, INK, MAP, PLUM
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider

@@ -5,14 +5,14 @@ import numpy as np
 from conjugant.analytic import tools
 from conjugant.analytic.fit import Fit
 from conjugant.analytic.tools.arguments import positive, require_data
-from conjugant.arrays import Array
 from conjugant.catalogue import fit
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.limits import Limit
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.limits import Limit
+from conjugant.core.settings import NormalGamma
 from conjugant.reports.lessons.scoring import Scores, score, standard_error
 from conjugant.reports.text import counted
-from conjugant.settings import NormalGamma
 
 FOLDS, MOST_ROWS = 5, 2500
 WEIGHTS = Limit("weights", 300, "use fewer columns or categories")

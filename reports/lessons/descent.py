@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from conjugant import bases
 from conjugant.analytic import tools
-from conjugant.arrays import Array
-from conjugant.data import Data
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
 from conjugant.reports.lessons import drawing
 from conjugant.reports.lessons.drawing import FAINT, GOLD, ML, PLUM
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider

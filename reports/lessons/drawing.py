@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from conjugant.analytic.fit import Distribution
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 from conjugant.reports.pages import figure_bytes
 
 

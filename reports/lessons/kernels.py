@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from conjugant import bases, kernels
 from conjugant.analytic import tools
 from conjugant.analytic.fit import Fit
-from conjugant.arrays import Array
 from conjugant.catalogue import fit
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import GaussianProcess
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import BAYES, FAINT, GOLD, INK, PLUM
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.settings import GaussianProcess
 
 INPUTS = np.linspace(-1, 1, 200)
 BASES: dict[str, tuple[bases.Basis, float]] = {

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from conjugant import bases, datasets
 from conjugant.analytic import tools
-from conjugant.arrays import Array
-from conjugant.data import Data
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
 from conjugant.reports.lessons import drawing
 from conjugant.reports.lessons.drawing import FAINT, GOLD, GREY, INK, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider

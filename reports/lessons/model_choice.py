@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from conjugant import bases
 from conjugant.analytic import tools
-from conjugant.arrays import Array
+from conjugant.api.rank import rank_models
+from conjugant.core.arrays import Array
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import BAYES, FAINT, ML, PLUM
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.selection import rank_models
 
 DEGREES = range(10)
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from conjugant.analytic import tools
-from conjugant.arrays import Array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 from conjugant.reports.dates import date_axis
 from conjugant.reports.lessons import drawing, three_ways
 from conjugant.reports.lessons.cross_validation import cross_validate, predictives, shuffled, sizes

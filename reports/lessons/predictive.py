@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from conjugant.analytic.fit import Fit
-from conjugant.arrays import Array
 from conjugant.catalogue import fit
+from conjugant.core.arrays import Array
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import BAYES, FAINT, PLUM
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
 from conjugant.reports.lessons.sine import GRID
-from conjugant.result import Result
+from conjugant.results.result import Result
 
 SIZES = (1, 2, 4, 25)
 SEED = 1

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from conjugant.analytic import tools
 from conjugant.analytic.fit import Fit
-from conjugant.arrays import Array
 from conjugant.catalogue import fit
-from conjugant.data import Data
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.settings import Lasso
 from conjugant.reports.lessons import drawing
 from conjugant.reports.lessons.drawing import BAYES, FAINT, GREY, MAP, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.settings import Lasso
 
 POWERS = (0.5, 1.0, 2.0, 4.0)
 _DESIGN = np.array([[1.0, 0.35], [0.0, 1.0]])

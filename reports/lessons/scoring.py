@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from conjugant.analytic import tools
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 from conjugant.reports.lessons import drawing
 from conjugant.reports.lessons.drawing import METHODS
 

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from conjugant import bases
 from conjugant.analytic import tools
 from conjugant.analytic.fit import Fit
-from conjugant.arrays import Array
 from conjugant.catalogue import fit
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import Gaussian
 from conjugant.reports.lessons import drawing
 from conjugant.reports.lessons.drawing import BAYES, GOLD, INK, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.settings import Gaussian
 
 TRUTH = np.array([-0.3, 0.5])
 ROWS, NOISE_PRECISION = 20, 25.0

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from conjugant import bases
-from conjugant.arrays import Array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import Gaussian
 from conjugant.reports.lessons import drawing
-from conjugant.settings import Gaussian
 
 GRID = np.linspace(0, 1, 101)
 NINE_BUMPS = bases.Gaussian(centres=np.linspace(0, 1, 9), width=0.1)

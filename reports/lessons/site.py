@@ -14,9 +14,9 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 from threadpoolctl import threadpool_limits
 
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.folders import check_folder, write_folder
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.io.folders import check_folder, write_folder
 from conjugant.reports import pages
 from conjugant.reports.lessons import (
     basis_functions,

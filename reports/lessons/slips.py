@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from conjugant.arrays import Array
 from conjugant.catalogue import fit, pymc_model
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import NormalGamma
 from conjugant.reports.lessons import drawing, sequential
 from conjugant.reports.lessons.drawing import BAYES, PLUM
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
-from conjugant.result import Result
-from conjugant.settings import NormalGamma
+from conjugant.results.result import Result
 
 ROWS, PRIOR_PRECISION, PRIOR_MEAN, SHAPE, RATE = 10, 2.0, np.array([0.2, 0.2]), 2.0, 0.5
 VARIANT = NormalGamma(
@@ -121,7 +121,7 @@ def claim(derivation: str) -> Claim:
 
 @cache
 def verdicts() -> dict[str, Result]:
-    from conjugant.verification import verify
+    from conjugant.api.verify import verify
 
     model, claims = pymc_model(VARIANT, _data()), {name: claim(name) for name in DERIVATIONS}
     return {

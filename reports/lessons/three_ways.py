@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from conjugant.analytic import tools
-from conjugant.arrays import Array
 from conjugant.catalogue import fit
+from conjugant.core.arrays import Array
 from conjugant.reports.lessons import drawing, sine
 from conjugant.reports.lessons.drawing import BAYES, MAP, METHODS, ML
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider

@@ -15,10 +15,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugant import limits
-from conjugant.arrays import Array, finite_array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core import limits
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 __all__ = ["Basis", "Custom", "Gaussian", "Polynomial", "Sigmoid", "Tanh", "expand"]
 

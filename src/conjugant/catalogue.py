@@ -10,11 +10,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from conjugant import settings
 from conjugant.analytic.fit import Fit
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.settings import Variant
+from conjugant.core import settings
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import Variant
 
 FILES: dict[type[Variant], str] = {
     settings.Flat: "flat",
@@ -39,7 +39,7 @@ def side(package: str, variant: type[Variant]) -> ModuleType:
     """The variant's module in `analytic` or in `models`."""
     if variant not in FILES:
         raise InputError("The first argument must be a variant, such as conjugant.Reference().")
-    return _load(f"conjugant.{package}.{FILES[variant]}")
+    return _load(f"conjugant.{package}.variants.{FILES[variant]}")
 
 
 def fit(variant: Variant, data: Data) -> Fit:
@@ -57,7 +57,9 @@ def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
     closed_form = side("analytic", type(variant))
     if not hasattr(closed_form, "from_factor"):
         raise InputError(f"The {variant.name} variant needs every row at once: use conjugant.fit.")
-    from conjugant.analytic.stream import reduce_chunks  # SciPy, which `--help` does without.
+    from conjugant.analytic.linalg.stream import (
+        reduce_chunks,  # SciPy, which `--help` does without.
+    )
 
     factor = reduce_chunks(chunks)
     _check_outputs(variant, factor.outputs)

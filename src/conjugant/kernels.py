@@ -9,9 +9,9 @@ from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
-from conjugant.arrays import Array
-from conjugant.errors import InputError
-from conjugant.validation import Settings
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
+from conjugant.core.validation import Settings
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

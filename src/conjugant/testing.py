@@ -1,7 +1,7 @@
 """Assertions for your own test suite."""
 
-from conjugant.records import Verdict
-from conjugant.result import Result, ResultSet
+from conjugant.core.records import Verdict
+from conjugant.results.result import Result, ResultSet
 
 
 def assert_agrees(result: Result | ResultSet) -> None:

@@ -8,7 +8,7 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.records import CHECKS
+from conjugant.core.records import CHECKS
 
 
 def line(name):

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 import conjugant as cj
-from conjugant.records import CHECKS
+from conjugant.core.records import CHECKS
 
 DATA = cj.datasets.sine("t ~ 0 + x")
 KERNEL = cj.kernels.SquaredExponential(lengthscale=0.2, variance=0.5)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import conjugant as cj
-from conjugant.arrays import EPS
+from conjugant.core.arrays import EPS
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
 NIST += [f"Wampler{k}" for k in range(1, 6)]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import conjugant as cj
-from conjugant import limits
 from conjugant.catalogue import VARIANTS
+from conjugant.core import limits
 
 EVERY = [variant() for variant in VARIANTS.values()]
 EVERY += [cj.GaussianProcess(kernel=kernel()) for kernel in cj.kernels.KERNELS.values()][1:]

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from conjugant.analytic.distributions import Gamma, Normal, Student
-from conjugant.analytic.joint import Elliptical
-from conjugant.analytic.mixtures import Mixture
+from conjugant.analytic.distributions.joint import Elliptical
+from conjugant.analytic.distributions.mixtures import Mixture
+from conjugant.analytic.distributions.univariate import Gamma, Normal, Student
 from conjugant.analytic.quadrature import Exponentiated, Table
 
 AT, SCALE = np.array([1.0, -2e12]), np.array([1e-3, 1e12])

@@ -11,11 +11,11 @@ from scipy import integrate, stats
 from sklearn.linear_model import LassoLars
 
 import conjugant as cj
-from conjugant.analytic.distributions import Normal
-from conjugant.analytic.lasso_mode import lasso_mode, optimality_gap
-from conjugant.analytic.two_piece import TwoPiece
-from conjugant.analytic.two_piece_sum import TwoPieceSum
-from conjugant.arrays import EPS
+from conjugant.analytic.distributions.two_piece import TwoPiece
+from conjugant.analytic.distributions.two_piece_sum import TwoPieceSum
+from conjugant.analytic.distributions.univariate import Normal
+from conjugant.analytic.variants.lasso.mode import lasso_mode, optimality_gap
+from conjugant.core.arrays import EPS
 
 
 @settings(max_examples=150)

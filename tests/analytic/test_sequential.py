@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import conjugant as cj
-from conjugant.analytic import reference
-from conjugant.analytic.stream import reduce_chunks
+from conjugant.analytic.linalg.stream import reduce_chunks
+from conjugant.analytic.variants import reference
 from conjugant.catalogue import VARIANTS
 
 

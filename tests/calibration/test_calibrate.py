@@ -5,8 +5,8 @@ from calibration_support import SD, centre, claim, normal_mean, ranks
 from scipy import signal, stats
 
 import conjugant as cj
-from conjugant.analytic import gaussian
-from conjugant.records import Status
+from conjugant.analytic.variants import gaussian
+from conjugant.core.records import Status
 
 
 @pytest.fixture(scope="module")

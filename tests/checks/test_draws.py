@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
-from conjugant.checks.assessment import Observation, measure
-from conjugant.checks.mixing import examine
-from conjugant.checks.moments import moment_faults
-from conjugant.checks.quantities import against_distribution, against_sample
-from conjugant.checks.sequential import assess
-from conjugant.draws import Draws
+from conjugant.checks.draws.assessment import Observation, measure
+from conjugant.checks.draws.mixing import examine
+from conjugant.checks.draws.quantities import against_distribution, against_sample
+from conjugant.checks.draws.sequential import assess
+from conjugant.checks.exact.moments import moment_faults
+from conjugant.core.draws import Draws
 
 NORMAL = stats.norm(np.zeros(1))
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from conjugant.checks.identity import check_identity, rounding_bound
-from conjugant.checks.mode import check_mode
+from conjugant.checks.exact.identity import check_identity, rounding_bound
+from conjugant.checks.exact.mode import check_mode
 
 X = np.linspace(-20, 30, 26)
 CLAIM = stats.norm.logpdf(X)

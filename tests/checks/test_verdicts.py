@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conjugant.checks.summary import attribute, explain
-from conjugant.records import CHECKS, Check, Finding, Status
-from conjugant.result import verdict_of
+from conjugant.core.records import CHECKS, Check, Finding, Status
+from conjugant.results.result import verdict_of
 
 MISS = Finding("sampler", "w", "scale", 0.1, "The draws of w are too wide.")
 

@@ -13,7 +13,7 @@ from cli_support import MANATEES, run  # noqa: F401
 from report_support import FORMAT_1, bare, result_set
 
 import conjugant as cj
-from conjugant.records import Status
+from conjugant.core.records import Status
 
 COMMANDS = ("suite", "fit", "compare", "verify", "calibrate", "lessons", "report")
 CLAIM = """

@@ -6,9 +6,9 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS, side
-from conjugant.models.graphs import log_joint_function, natural_log_joint
-from conjugant.models.interpreter import interpreted
 from conjugant.models.likelihood import Likelihood
+from conjugant.models.pymc.graphs import log_joint_function, natural_log_joint
+from conjugant.models.pymc.interpreter import interpreted
 from conjugant.models.source import source_of
 
 RNG = np.random.default_rng(0)

@@ -11,7 +11,7 @@ import pytest
 from reading_support import refusal
 
 import conjugant as cj
-from conjugant import limits
+from conjugant.core import limits
 
 ROWS = np.arange(600_000.0)
 

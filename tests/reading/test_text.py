@@ -184,7 +184,7 @@ def test_a_file_of_several_blocks_keeps_its_rows_and_their_numbers(note):
 
 READ_AND_EXIT = """
 import gc, io, os, sys
-from conjugant.reading import ReadOptions, sources
+from conjugant.io.reading import ReadOptions, sources
 gc.freeze()
 sys.setswitchinterval(0.1)
 for _ in range(150):

@@ -16,8 +16,8 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.exhibits import Band, Entry, Exhibits, Marginal, Pair, Predictive, Slice
-from conjugant.records import Check, Finding, Row, Status
+from conjugant.core.plot_data import Band, Entry, Exhibits, Marginal, Pair, Predictive, Slice
+from conjugant.core.records import Check, Finding, Row, Status
 from conjugant.reports import formulas
 from conjugant.reports.figures import draws, panels
 from conjugant.reports.figures.pairs import pairs

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 from verification_support import check, normal_mean, y
 
-from conjugant.verification.wording import Scales
+from conjugant.diagnosis.wording import Scales
 
 
 def diagnosis(model, claim=None, **options):

@@ -2,7 +2,7 @@ import pytest
 from verification_support import EXAMPLES
 
 import conjugant as cj
-from conjugant.verification import verify_file
+from conjugant.api.verify import verify_file
 
 CHECKED = {
     "beta_binomial": {"identity", "mode", "predictive"},

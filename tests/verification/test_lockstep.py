@@ -8,12 +8,12 @@ import pymc as pm
 import pytest
 from scipy import special, stats
 
-from conjugant.draws import Draws
-from conjugant.errors import InputError
-from conjugant.models.user_model import UserModel
-from conjugant.verification.claims import read_claim
-from conjugant.verification.lockstep import draw_factor, each_point, laws_at
-from conjugant.verification.scoring import marginals, score_factor
+from conjugant.checks.draws.scoring import marginals, score_factor
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError
+from conjugant.densities.batching import draw_factor, each_point, laws_at
+from conjugant.densities.factors import read_claim
+from conjugant.models.pymc.adapter import UserModel
 
 A = np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, 3.0]])
 RARE = 0.99

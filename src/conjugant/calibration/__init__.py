@@ -11,7 +11,6 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from conjugant import limits
 from conjugant.calibration.checkpoint import open_checkpoint
 from conjugant.calibration.judgement import LOG_LIKELIHOOD, Side, check_fits
 from conjugant.calibration.ranks import Outcome
@@ -19,13 +18,14 @@ from conjugant.calibration.running import run_batches, try_out
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Sampler, Study, VariantStudy
 from conjugant.checks.curves import entries_of
 from conjugant.checks.summary import explain
-from conjugant.data import Data
-from conjugant.draws import Progress
-from conjugant.errors import InputError
-from conjugant.provenance import call, provenance, settle_seed, spelled
-from conjugant.records import Check, Sensitivity, Status
-from conjugant.result import Result
-from conjugant.settings import Variant
+from conjugant.core import limits
+from conjugant.core.data import Data
+from conjugant.core.draws import Progress
+from conjugant.core.errors import InputError
+from conjugant.core.records import Check, Sensitivity, Status
+from conjugant.core.settings import Variant
+from conjugant.results.provenance import call, provenance, settle_seed, spelled
+from conjugant.results.result import Result
 
 __all__ = ["calibrate"]
 

@@ -5,7 +5,7 @@ from scipy import fft
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from conjugant.arrays import Array
+from conjugant.core.arrays import Array
 
 
 def least_effective(chains: Array) -> float:

@@ -11,7 +11,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from conjugant.calibration.ranks import Outcome
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
 
 _OPENING = b'{"format":"conjugant calibration"'
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from conjugant.arrays import Array
 from conjugant.calibration.ranks import KEPT, LOST, Outcome
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER
 from conjugant.calibration.uniformity import ASPECTS, p_values, scores_of, smallest_errors
-from conjugant.records import Check, Finding, Status, number
+from conjugant.core.arrays import Array
+from conjugant.core.records import Check, Finding, Status, number
 
 FALSE_ALARMS = 1e-4
 DOUBTFUL = 2e-3

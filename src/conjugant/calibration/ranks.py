@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugant.arrays import EPS, Array, Points
 from conjugant.calibration.autocorrelation import least_effective
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Study
-from conjugant.errors import InputError, cause_of
+from conjugant.core.arrays import EPS, Array, Points
+from conjugant.core.errors import InputError, cause_of
 from conjugant.models.samplers.run import Run
 
 KEPT = 63

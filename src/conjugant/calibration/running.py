@@ -19,8 +19,8 @@ from conjugant.calibration.ranks import (
     run_simulation,
 )
 from conjugant.calibration.studies import CLOSED_FORM, Study
-from conjugant.cluster import PYTENSOR, finished
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
+from conjugant.integrations.executors import PYTENSOR, finished
 
 _BATCH = 20
 _TRIALS = 5

@@ -14,10 +14,10 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.shape import Shape
 
-from conjugant.arrays import Array, Points
-from conjugant.cluster import PYTENSOR
-from conjugant.errors import InputError
-from conjugant.models.interpreter import interpreted
+from conjugant.core.arrays import Array, Points
+from conjugant.core.errors import InputError
+from conjugant.integrations.executors import PYTENSOR
+from conjugant.models.pymc.interpreter import interpreted
 from conjugant.models.samplers.space import batched
 
 type Values = Mapping[str, Any]

@@ -6,25 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from conjugant import catalogue, datasets, limits, settings
-from conjugant.arrays import Points
+from conjugant import catalogue, datasets
 from conjugant.calibration.simulator import Simulator, Values
-from conjugant.cluster import PYTENSOR
 from conjugant.comparison import pair_up
-from conjugant.data import Data
-from conjugant.draws import Draws
-from conjugant.errors import InputError, NoClosedFormError
-from conjugant.foreign_draws import load_draws
+from conjugant.core import limits, settings
+from conjugant.core.arrays import Points
+from conjugant.core.data import Data
+from conjugant.core.draws import Draws
+from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.records import Check
+from conjugant.core.settings import Variant
+from conjugant.densities.batching import draw_factor
+from conjugant.densities.factors import read_claim
+from conjugant.integrations.executors import PYTENSOR
+from conjugant.io.draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.fast import sampling
+from conjugant.models.pymc.adapter import UserModel
 from conjugant.models.samplers import nutpie_nuts
 from conjugant.models.samplers.run import Backend, Run
 from conjugant.models.source import source_of
-from conjugant.models.user_model import UserModel
-from conjugant.records import Check
-from conjugant.settings import Variant
-from conjugant.verification.claims import read_claim
-from conjugant.verification.lockstep import draw_factor
 
 type Sampler = str | Callable[..., Any] | None
 

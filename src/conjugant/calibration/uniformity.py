@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from conjugant.arrays import EPS, Array
+from conjugant.core.arrays import EPS, Array
 
 ASPECTS = ("location", "scale", "shape")
 _POWER = 0.95

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 
-from conjugant.arrays import Array
-from conjugant.exhibits import Entry, Marginal, Pair
+from conjugant.core.arrays import Array
+from conjugant.core.plot_data import Entry, Marginal, Pair
 
 _GRID = 121
 _CONTOURS = [0.5, 0.9, 0.99]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from conjugant.records import CHECKS, Check, Finding, Status
+from conjugant.core.records import CHECKS, Check, Finding, Status
 
 
 def complete(checks: Iterable[Check], reasons: Mapping[str, str]) -> tuple[Check, ...]:

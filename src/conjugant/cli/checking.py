@@ -16,8 +16,8 @@ from conjugant.cli.running import executor_at, given, run, source_of_draws
 from conjugant.models import samplers
 
 if TYPE_CHECKING:
-    from conjugant.draws import Progress
-    from conjugant.result import Result, ResultSet
+    from conjugant.core.draws import Progress
+    from conjugant.results.result import Result, ResultSet
 
 
 def suite(

@@ -12,13 +12,13 @@ import conjugant as cj
 from conjugant.cli import flags as derived
 from conjugant.cli import options
 from conjugant.cli.running import executor_at, given, run, source_of_draws
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
+from conjugant.core.settings import NormalGamma
 from conjugant.models import samplers
-from conjugant.settings import NormalGamma
 
 if TYPE_CHECKING:
-    from conjugant.draws import Progress
-    from conjugant.result import Result
+    from conjugant.core.draws import Progress
+    from conjugant.results.result import Result
 
 
 def verify(
@@ -53,7 +53,7 @@ def verify(
     _check_sampler(sampler, mcmc)
 
     def work(progress: Progress) -> Result:
-        from conjugant.verification import verify_file
+        from conjugant.api.verify import verify_file
 
         return verify_file(file, mcmc=mcmc, seed=seed, progress=progress, **keywords)
 
@@ -105,7 +105,7 @@ def calibrate(
             keywords.update(mcmc=mcmc, executor=executor, progress=progress)
             if not script:
                 return cj.calibrate(chosen, data, **keywords)
-            from conjugant.verification.files import definitions
+            from conjugant.io.scripts import definitions
 
             with definitions(script) as defined:
                 result = cj.calibrate(defined["model"], claim=defined.get("claim"), **keywords)

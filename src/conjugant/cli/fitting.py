@@ -9,7 +9,7 @@ from conjugant.cli import flags as derived
 from conjugant.cli import options, terminal
 from conjugant.cli.options import DEFAULT_HELP, VARIANT_HELP
 from conjugant.cli.terminal import say
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
 
 _EXACT_FIT = "The fit is exact: with no residual, the spreads only reflect rounding in the targets."
 _MODE_ONLY = "These weights have no exact mean or interval under this prior; the mode is exact."

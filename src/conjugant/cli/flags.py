@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from conjugant import catalogue, kernels, reading
-from conjugant.data import Data
-from conjugant.errors import InputError
-from conjugant.settings import MultiOutput, Reference, Variant
+from conjugant import catalogue, kernels
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import MultiOutput, Reference, Variant
+from conjugant.io import reading
 
 type Flags = Mapping[str, Any]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from conjugant.cli import status, terminal
 from conjugant.cli.options import TableFormat
 from conjugant.cli.terminal import say, say_columns
-from conjugant.records import Provenance, Verdict
+from conjugant.core.records import Provenance, Verdict
 from conjugant.reports import ranking, tables, wording
-from conjugant.result import Result, ResultSet
+from conjugant.results.result import Result, ResultSet
 from conjugant.storage import document
 
 _MOST_ROWS = 24

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from typer import Context
 
 from conjugant.cli import options, terminal
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
 
 if TYPE_CHECKING:
-    from conjugant.draws import Progress
-    from conjugant.result import Result, ResultSet
+    from conjugant.core.draws import Progress
+    from conjugant.results.result import Result, ResultSet
 
 
 def run(
@@ -51,7 +51,7 @@ def given(**options: Any) -> dict[str, Any]:
 def executor_at(address: str | None) -> AbstractContextManager[Any]:
     if address is None:
         return nullcontext()
-    from conjugant.cluster import dask_executor
+    from conjugant.integrations.executors import dask_executor
 
     return dask_executor(address)
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from conjugant.errors import InputError, NoClosedFormError
+from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.reports.text import printable
 
 OF_VERDICT = {"agree": 0, "disagree": 1, "inconclusive": 3}

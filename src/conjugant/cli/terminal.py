@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from conjugant.cli.options import TableFormat
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
 from conjugant.reports.text import printable
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from conjugant import catalogue, settings
+from conjugant import catalogue
 from conjugant.analytic.tools import least_squares
-from conjugant.checks.assessment import Assessment, Observation
-from conjugant.checks.sequential import Request, assess
+from conjugant.checks.draws.assessment import Assessment, Observation
+from conjugant.checks.draws.sequential import Request, assess
 from conjugant.checks.summary import attribute, complete, explain, withhold
 from conjugant.comparison.empirical_bayes import EmpiricalBayesPairing
 from conjugant.comparison.exhibits import gather_exhibits
@@ -17,14 +17,15 @@ from conjugant.comparison.gaussian_process import GaussianProcessPairing, Latent
 from conjugant.comparison.lasso import LassoPairing
 from conjugant.comparison.pairing import ExactChecks, Pairing
 from conjugant.comparison.sources import Source, foreign
-from conjugant.data import Data
-from conjugant.draws import Kind, Progress
-from conjugant.errors import InputError
+from conjugant.core import settings
+from conjugant.core.data import Data
+from conjugant.core.draws import Kind, Progress
+from conjugant.core.errors import InputError
+from conjugant.core.records import CHECKS, Check, Finding, Status, number
+from conjugant.core.settings import Variant
 from conjugant.models.source import source_of
-from conjugant.provenance import call, provenance, settle_seed, spelled
-from conjugant.records import CHECKS, Check, Finding, Status, number
-from conjugant.result import Result
-from conjugant.settings import Variant
+from conjugant.results.provenance import call, provenance, settle_seed, spelled
+from conjugant.results.result import Result
 
 _PAIRINGS: dict[type[Variant], type[Pairing]] = {
     settings.GaussianProcess: GaussianProcessPairing,

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from conjugant.checks.mode import check_mode
+from conjugant.checks.exact.mode import check_mode
 from conjugant.comparison.pairing import Pairing
-from conjugant.records import Check
+from conjugant.core.records import Check
 
 
 class EmpiricalBayesPairing(Pairing):

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import logsumexp, stdtrit
 
-from conjugant.checks.sequential import UNREPEATABLE
+from conjugant.checks.draws.sequential import UNREPEATABLE
 from conjugant.comparison.pairing import Pairing
-from conjugant.errors import InputError, NoClosedFormError
+from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.records import Check, Status, number
 from conjugant.models.samplers.smc import log_evidence
-from conjugant.records import Check, Status, number
 
 _COARSEST = 1.0
 """Runs that cannot see an error of this size in the log evidence support no verdict."""

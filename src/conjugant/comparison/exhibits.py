@@ -5,16 +5,16 @@ from itertools import combinations
 
 import numpy as np
 
-from conjugant.arrays import Array
-from conjugant.checks.assessment import Assessment
 from conjugant.checks.curves import marginal_curves, pair_contours
-from conjugant.checks.identity import Identity
-from conjugant.checks.quantities import LEVELS
+from conjugant.checks.draws.assessment import Assessment
+from conjugant.checks.draws.quantities import LEVELS
+from conjugant.checks.exact.identity import Identity
 from conjugant.comparison.pairing import Pairing
 from conjugant.comparison.probes import spread_rows
-from conjugant.draws import Draws
-from conjugant.errors import NoClosedFormError
-from conjugant.exhibits import Band, Exhibits, Marginal, Pair, Predictive
+from conjugant.core.arrays import Array
+from conjugant.core.draws import Draws
+from conjugant.core.errors import NoClosedFormError
+from conjugant.core.plot_data import Band, Exhibits, Marginal, Pair, Predictive
 
 _PAIRED = 3
 _MOST_OBSERVED = 300

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugant import limits
 from conjugant.analytic.fit import Fit, JointDistribution
-from conjugant.arrays import EPS, Array
-from conjugant.checks.assessment import Observation
 from conjugant.checks.curves import entries_of
-from conjugant.checks.identity import (
+from conjugant.checks.draws.assessment import Observation
+from conjugant.checks.draws.quantities import already_scored
+from conjugant.checks.exact.identity import (
     COARSEST,
     MARGIN,
     ROUNDINGS,
@@ -19,17 +18,19 @@ from conjugant.checks.identity import (
     Identity,
     rounding_bound,
 )
-from conjugant.checks.quantities import already_scored
 from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check, spoilt
 from conjugant.comparison.probes import probes_from_rows
-from conjugant.data import Data
-from conjugant.draws import Draws
-from conjugant.models import flat, samplers
-from conjugant.models.graphs import natural_log_joint
-from conjugant.models.interpreter import interpreted
+from conjugant.core import limits
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.data import Data
+from conjugant.core.draws import Draws
+from conjugant.core.records import Check, Status, number
+from conjugant.core.settings import Flat
+from conjugant.models import samplers
 from conjugant.models.likelihood import Likelihood
-from conjugant.records import Check, Status, number
-from conjugant.settings import Flat
+from conjugant.models.pymc.graphs import natural_log_joint
+from conjugant.models.pymc.interpreter import interpreted
+from conjugant.models.variants import flat
 
 _RESOLVED = 1e4
 """A direction is whitened only if its variance is this many times its rounding."""

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.arrays import Array, Points
-from conjugant.checks.assessment import Observation
-from conjugant.checks.identity import MARGIN, Identity, check_identity
-from conjugant.checks.quantities import already_scored, normal_scores
-from conjugant.checks.statistics import Balances
+from conjugant.checks.draws.assessment import Observation
+from conjugant.checks.draws.quantities import already_scored
+from conjugant.checks.draws.statistics import Balances
+from conjugant.checks.exact.identity import MARGIN, Identity, check_identity
 from conjugant.comparison.pairing import Pairing
-from conjugant.draws import Draws
-from conjugant.errors import NoClosedFormError
-from conjugant.records import Check, Finding, Status
-from conjugant.validation import settled
+from conjugant.core.arrays import Array, Points
+from conjugant.core.draws import Draws
+from conjugant.core.errors import NoClosedFormError
+from conjugant.core.records import Check, Finding, Status
+from conjugant.core.validation import settled
+from conjugant.densities.scores import normal_scores
 
 
 class LassoPairing(Pairing):

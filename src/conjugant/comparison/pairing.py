@@ -8,27 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from conjugant import limits
 from conjugant.analytic.fit import Fit, JointDistribution
-from conjugant.arrays import EPS, Array, Points
 from conjugant.catalogue import side
-from conjugant.checks.assessment import Observation
 from conjugant.checks.curves import entries_of
-from conjugant.checks.identity import MARGIN, Identity, check_identity, rounding_bound
-from conjugant.checks.loo import LeaveOneOut
-from conjugant.checks.mode import check_mode
-from conjugant.checks.moments import moment_faults
-from conjugant.checks.quantities import Quantities, against_distribution, already_scored
+from conjugant.checks.draws.assessment import Observation
+from conjugant.checks.draws.loo import LeaveOneOut
+from conjugant.checks.draws.quantities import Quantities, against_distribution, already_scored
+from conjugant.checks.exact.identity import MARGIN, Identity, check_identity, rounding_bound
+from conjugant.checks.exact.mode import check_mode
+from conjugant.checks.exact.moments import moment_faults
 from conjugant.comparison.probes import choose_probes, spread_rows
-from conjugant.data import Data
-from conjugant.draws import Draws
-from conjugant.errors import NoClosedFormError
-from conjugant.exhibits import Entry
+from conjugant.core import limits
+from conjugant.core.arrays import EPS, Array, Points
+from conjugant.core.data import Data
+from conjugant.core.draws import Draws
+from conjugant.core.errors import NoClosedFormError
+from conjugant.core.plot_data import Entry
+from conjugant.core.records import Check, Finding, Status
 from conjugant.models import samplers
 from conjugant.models.fast.form import FastForm
-from conjugant.models.graphs import log_joint_function
 from conjugant.models.likelihood import Likelihood
-from conjugant.records import Check, Finding, Status
+from conjugant.models.pymc.graphs import log_joint_function
 
 _CELLS_FOR_POINTS = 40_000_000
 """Large data get fewer test points: a wrong formula is wrong at nearly every one."""

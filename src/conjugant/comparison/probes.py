@@ -7,9 +7,9 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugant.arrays import Array
-from conjugant.data import Data
-from conjugant.errors import InputError
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 
 _MOST_LEFT_OUT = 20
 _ALONG, _CURVE = 13, 121

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from conjugant import limits
-from conjugant.checks.sequential import Request
+from conjugant.checks.draws.sequential import Request
 from conjugant.comparison.pairing import Pairing
-from conjugant.draws import Draws, check_run_length
+from conjugant.core import limits
+from conjugant.core.draws import Draws, check_run_length
 from conjugant.models import samplers
 from conjugant.models.fast import sampling
 
@@ -39,7 +39,7 @@ class Source:
 
 
 def foreign(pairing: Pairing, against: Any, names: Any, kind: Any) -> Draws:
-    from conjugant.foreign_draws import load_draws
+    from conjugant.io.draws import load_draws
 
     labels = {"w": [pairing.coords[axis] for axis in pairing.dims.get("w", ())]}
     return load_draws(against, pairing.shapes, names, kind, labels=labels)

@@ -5,8 +5,8 @@ from importlib.resources import as_file, files
 
 import numpy as np
 
-from conjugant.data import Data
-from conjugant.reading import read
+from conjugant.core.data import Data
+from conjugant.io.reading import read
 
 __all__ = ["manatees", "sine", "two_outputs"]
 

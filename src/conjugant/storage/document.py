@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from conjugant.errors import InputError
-from conjugant.records import Provenance, Verdict
-from conjugant.result import Failure, Result, ResultSet
+from conjugant.core.errors import InputError
+from conjugant.core.records import Provenance, Verdict
+from conjugant.results.result import Failure, Result, ResultSet
 
 FORMAT_VERSION = 1
 

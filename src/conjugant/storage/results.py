@@ -12,10 +12,10 @@ from typing import Any
 
 import msgspec
 
-from conjugant import folders
-from conjugant.draws import Progress
-from conjugant.errors import InputError
-from conjugant.result import Result, ResultSet
+from conjugant.core.draws import Progress
+from conjugant.core.errors import InputError
+from conjugant.io import folders
+from conjugant.results.result import Result, ResultSet
 from conjugant.storage.document import DrawsFile, from_document, members, strict_json, to_document
 
 PAGE, RESULTS, DRAWS = FILES = ("index.html", "results.json", "draws.nc")

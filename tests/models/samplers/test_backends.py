@@ -7,7 +7,7 @@ from arviz_stats.base import array_stats
 from calibration_support import extra
 from scipy import stats
 
-from conjugant.errors import InputError
+from conjugant.core.errors import InputError
 from conjugant.models.samplers import NAMES, draw, numpyro_nuts, nutpie_nuts, prepare, smc
 from conjugant.models.samplers.run import Run
 

@@ -1,0 +1,93 @@
+"""A Gaussian prior on the weights, written as extra rows of a least squares problem."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from conjugant.analytic.linalg.triangles import log_determinant, triangle_of
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.errors import InputError
+from conjugant.core.validation import as_matrix, as_vector
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Normal in the directions that `rows` see, and of density one in the others.
+
+    Attributes:
+        rows: (rank, weights) L, where L'L is the precision.
+        mean: (weights, outputs).
+        flat: (weights, weights - rank), orthonormal directions that are left flat.
+        log_determinant: half the log of the product of the precision's positive eigenvalues.
+    """
+
+    rows: Array
+    mean: Array
+    flat: Array
+    log_determinant: float
+
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def none(weights: int) -> Prior:
+        return Prior(np.empty((0, weights)), np.zeros((weights, 1)), np.eye(weights), 0.0)
+
+    @classmethod
+    def of(cls, precision: Any, mean: Any, weights: int, outputs: int = 1) -> Prior:
+        """From a precision given as a number, a vector or a matrix."""
+        centre = mean_columns(mean, weights, outputs)
+        if np.ndim(precision) == 2:
+            matrix = as_matrix(precision, weights, "prior_precision")
+            precision = matrix.diagonal()
+            if np.count_nonzero(matrix) > np.count_nonzero(precision):
+                return cls._of_matrix(matrix, centre)
+        roots = np.sqrt(as_vector(precision, weights, "prior_precision"))
+        held = roots > 0
+        rows, flat = np.diag(roots)[held], np.eye(weights)[:, ~held]
+        return cls(rows, centre, flat, float(np.log(roots[held]).sum()))
+
+    @classmethod
+    def _of_matrix(cls, matrix: Array, centre: Array) -> Prior:
+        # Rank is judged at unit diagonal, so that the weights' units do not matter.
+        used = matrix.diagonal() > 0
+        sizes = np.sqrt(matrix.diagonal()[used])
+        values, vectors = linalg.eigh(matrix[np.ix_(used, used)] / np.outer(sizes, sizes))
+        held = values > 16 * len(matrix) * EPS
+        rows = np.zeros((held.sum(), len(matrix)))
+        rows[:, used] = (vectors[:, held] * np.sqrt(values[held])).T * sizes
+        null = np.zeros((len(matrix), (~held).sum()))
+        null[used] = vectors[:, ~held] / sizes[:, None]
+        # The pseudo-determinant by complementary minors, which stay accurate in mixed units.
+        volume = np.log(values[held]).sum() / 2 + np.log(sizes).sum()
+        if null.size:
+            volume += log_determinant(triangle_of(null))
+        flat = np.hstack([np.eye(len(matrix))[:, ~used], np.linalg.qr(null)[0]])
+        return cls(rows, centre, flat, float(volume))
+
+    @property
+    def rank(self) -> int:
+        return len(self.rows)
+
+    @property
+    def proper(self) -> bool:
+        return self.rank == len(self.mean)
+
+    def scaled(self, by: float) -> Prior:
+        """The prior whose precision is `by` times this one's."""
+        volume = self.log_determinant + self.rank * float(np.log(by)) / 2
+        return replace(self, rows=self.rows * np.sqrt(by), log_determinant=volume)
+
+
+def mean_columns(mean: Any, weights: int, outputs: int) -> Array:
+    """A prior mean given as a number, one for each weight or a matrix, as (weights, outputs)."""
+    if np.ndim(mean) < 2:
+        return np.repeat(as_vector(mean, weights, "prior_mean")[:, None], outputs, axis=1)
+    if np.shape(mean) != (weights, outputs):
+        raise InputError(
+            f"A matrix prior_mean must be {weights} by {outputs}, not of shape {np.shape(mean)}."
+        )
+    return np.asarray(mean, dtype=np.float64)

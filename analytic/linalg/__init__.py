@@ -1,0 +1,1 @@
+"""Least squares by triangular factors, accurate on ill-conditioned designs."""

@@ -1,0 +1,90 @@
+"""Many rows to one triangle, by the fastest route that keeps twelve digits or more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from conjugant.analytic.linalg.triangles import Order, blocks, stack, triangle_of, unit_columns
+from conjugant.core.arrays import Array
+
+_MAGNIFICATION = 4096
+"""The most by which a route other than Householder's may magnify rounding."""
+_BLOCK_CELLS = 16_384
+
+
+def joined(design: Array, targets: Array, order: Order) -> Array:
+    return np.concatenate((design[:, order], targets), axis=1)
+
+
+def reduce_rows(design: Array, targets: Array, order: Order, shift: Array, sample: slice) -> Array:
+    """The triangular factor of [design[:, order], targets] - shift.
+
+    A Gram matrix costs a quarter of a QR factorisation, but squares the condition number. So
+    columns that look dependent on the `sample` are first made nearly orthogonal, with its factor.
+    """
+    width = len(shift)
+    runs = list(blocks(len(design), width, _BLOCK_CELLS, least=512))
+
+    def shifted(runs: Iterable[slice]) -> Iterator[Array]:
+        for run in runs:
+            rows = joined(design[run], targets[run], order)
+            rows -= shift
+            yield rows
+
+    if len(design) > 8 * width:
+        with np.errstate(all="ignore"):
+            mixing = _mixing(triangle_of(*shifted([sample])))
+            if mixing is not None:
+                gram = _gram(
+                    blas.dtrmm(1.0, mixing, rows.T, trans_a=1, overwrite_b=1).T
+                    for rows in shifted(runs)
+                )
+            elif shift.any():
+                gram = _gram(shifted(runs))
+            else:
+                gram = _gram_in_place(design, targets, order, runs)
+        if (root := _safe_cholesky(gram)) is not None:
+            return root if mixing is None else np.asarray(blas.dtrsm(1.0, mixing, root, side=1))
+    triangle = np.zeros((width, width), order="F")
+    for rows in shifted(runs):
+        triangle = stack(triangle, rows)
+    return triangle
+
+
+def _mixing(pilot: Array) -> Array | None:
+    """The pilot's inverse, if the columns need it and it can be undone without losing digits."""
+    unit, sizes = unit_columns(pilot)
+    inverse, singular = lapack.dtrtri(unit)
+    if singular or lapack.dpocon(unit, 1.0)[0] * _MAGNIFICATION > 4:
+        return None
+    harm = (np.abs(inverse).sum(axis=0) @ np.abs(unit)).max()
+    return np.asfortranarray(inverse / sizes[:, None]) if harm < _MAGNIFICATION else None
+
+
+def _gram(parts: Iterable[Array]) -> Array:
+    """Its upper triangle. By SciPy's BLAS alone: NumPy's has threads of its own to compete."""
+    return np.asarray(sum(blas.dsyrk(1.0, rows.T) for rows in parts))
+
+
+def _gram_in_place(design: Array, targets: Array, order: Order, runs: list[slice]) -> Array:
+    """The Gram matrix of [design[:, order], targets], without a copy of any row."""
+    left = right = np.zeros(())
+    for run in runs:
+        left = left + design[run].T @ design[run]
+        right = right + design[run].T @ targets[run]
+    right = right[order]
+    return np.block([[left[order][:, order], right], [right.T, targets.T @ targets]])
+
+
+def _safe_cholesky(gram: Array) -> Array | None:
+    sizes = np.sqrt(gram.diagonal())
+    if not ((sizes > 1e-140) & (sizes < 1e140)).all():
+        return None
+    unit, failed = lapack.dpotrf(gram / sizes / sizes[:, None])
+    if failed or lapack.dpocon(unit, 1.0)[0] * _MAGNIFICATION < 1:
+        return None
+    triangle: Array = unit * sizes
+    return triangle

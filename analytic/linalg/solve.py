@@ -1,0 +1,116 @@
+"""Penalised least squares from the triangular factor, refined where rounding would show."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas
+
+from conjugant.analytic.fit import counted
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import OUT_OF_RANGE, Factor, target_columns
+from conjugant.analytic.linalg.reduction import joined
+from conjugant.analytic.linalg.refinement import refine
+from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+
+_CHEAP_CELLS = 100_000
+
+
+class ImproperError(InputError):
+    """The rows do not make up for what an improper prior leaves open."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The minimum of |targets - design w|² + |prior.rows (w - prior.mean)|².
+
+    Attributes:
+        root: a square root of design'design plus the prior's precision.
+        mean: (weights, outputs), the minimiser.
+        residual: (outputs, outputs) triangle T; T'T holds the minimum's sums of squares.
+    """
+
+    root: Root
+    mean: Array
+    residual: Array
+
+    @property
+    def squares(self) -> float:
+        """The minimum, for one output."""
+        return float(self.residual.item(0, 0) ** 2)
+
+
+def solve(factor: Factor, prior: Prior | None = None, data: Data | None = None) -> Solution:
+    """Least squares, with `prior` as a penalty. Given the factor's `data`, it can be refined."""
+    weights, triangle, order = factor.weights, factor.triangle, factor.order
+    parts = []
+    if prior is not None and prior.rank:
+        if not prior.proper:
+            require_identified(factor, prior.flat)
+        parts.append((prior.rows, prior.rows @ prior.mean))
+        triangle = stack(triangle, joined(*parts[0], order))
+    root = Root(triangle[:weights, :weights], order)
+    mean, residual = root.solve(triangle[:weights, weights:]), triangle[weights:, weights:]
+    if parts and (data is None or not data.rows):
+        return Solution(root, mean, residual)
+    with np.errstate(all="ignore"):
+        squares = root.restore(np.vecdot(root.triangle.T, root.triangle.T))
+        condition = math.sqrt(squares.dot(root.variances))
+        sound = condition * RANK_TOLERANCE < 1
+        rough = sound and data and _too_rough(root, mean, residual, squares, condition, data)
+    if not parts and not sound:
+        require_identified(factor, np.eye(weights))
+    if not math.isfinite(condition):
+        raise InputError(OUT_OF_RANGE)
+    if data and rough:
+        parts.append((data.design, target_columns(data)))
+        mean, residual = refine(parts, root, mean, condition)
+    return Solution(root, mean, residual)
+
+
+def _too_rough(
+    root: Root, mean: Array, residual: Array, squares: Array, condition: float, data: Data
+) -> bool:
+    """Whether an estimate of the rounding error calls for refinement."""
+    # Small problems are refined to get every weight right, large ones only the weights' norm.
+    each = data.design.size <= _CHEAP_CELLS and condition**2 > 2 * len(mean)
+    for output in range(len(residual)):
+        sizes, misfit = np.square(mean[:, output]), blas.dnrm2(residual[:, output])
+        signal = math.sqrt(squares.dot(sizes))
+        error = EPS * (2 * signal + condition * misfit)
+        if (
+            condition * error > 1e-11 * (signal + misfit)
+            or EPS * signal > 1e-11 * misfit
+            or (each and np.count_nonzero(np.square(1e13 * error) * root.variances > sizes))
+        ):
+            return True
+    return False
+
+
+def require_identified(factor: Factor, flat: Array) -> None:
+    """Refuse, naming the columns, unless the rows fix all the (weights, k) `flat` directions."""
+    count = flat.shape[1]
+    if factor.rows < count:
+        raise ImproperError(
+            f"A flat prior on {counted(count, 'weight')} needs at least {counted(count, 'row')}, "
+            f"not {factor.rows}: add rows or use a proper prior."
+        )
+    unit, sizes = unit_columns(factor.design)
+    directions = np.linalg.qr(unit_columns(flat * sizes[:, None])[0])[0]
+    _, values, vectors = np.linalg.svd(unit @ directions, full_matrices=False)
+    null = vectors[values < RANK_TOLERANCE] @ directions.T
+    if len(null):
+        names = [factor.names[j] for j in np.flatnonzero(lengths(null) > 1e-8)]
+        shown = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if names[12:] else "")
+        fault = (
+            f"columns {shown} are linearly dependent" if names[1:] else f"column {shown} is zero"
+        )
+        raise ImproperError(
+            f"The {fault}, so a flat prior leaves the weights undetermined: "
+            "drop a column or use a proper prior."
+        )

@@ -1,0 +1,149 @@
+"""One SVD, after which any ratio of prior precision to noise precision costs only a sum.
+
+In the coordinates found here the weights are independent given both precisions. Coordinate j has
+the likelihood Normal(signal_j | gain_j * coordinate, 1 / noise precision) and a standard prior,
+or a flat one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from conjugant.analytic.distributions.univariate import doubles
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.solve import require_identified
+from conjugant.analytic.linalg.triangles import (
+    RANK_TOLERANCE,
+    blocks,
+    lengths,
+    log_determinant,
+    unit_columns,
+)
+from conjugant.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Functions of `ratio`, the multiple of the prior's precision over the noise precision.
+
+    Attributes:
+        basis: (weights, weights), from coordinates to deviations of the weights.
+        analysis: the inverse of `basis`.
+        gains, signals, held: (weights,); `held` is False where the prior is flat.
+        floor: the sum of squares that no weights can explain.
+        rows: the rows left once the flat weights have taken theirs.
+        flat_volume: ln of the volume that the flat directions span in the design.
+    """
+
+    basis: Array
+    analysis: Array
+    gains: Array
+    signals: Array
+    held: np.ndarray
+    floor: float
+    rows: int
+    flat_volume: float
+
+    @classmethod
+    def of(cls, factor: Factor, prior: Prior) -> Spectrum:
+        flat, design = prior.flat.shape[1], factor.design
+        if flat:
+            require_identified(factor, prior.flat)
+        free = _right_inverse(prior.rows)
+        seen, targets = design @ free, (factor.targets - design @ prior.mean)[:, 0]
+        rotation, triangle = linalg.qr(design @ prior.flat)
+        triangle, sizes = triangle[:flat], unit_columns(seen)[1]
+        seen, targets = rotation.T @ seen, rotation.T @ targets
+        left, gains, right = graded_svd(seen[flat:])
+        rank = (linalg.svdvals(seen[flat:] / sizes) > RANK_TOLERANCE).sum()
+        rank = min(rank, factor.rows - flat)
+        signals = left.T @ targets[flat:]
+        floor = float(signals[rank:] @ signals[rank:]) if factor.rows - flat > rank else 0.0
+        gains[rank:] = signals[rank:] = 0
+        flat_basis = prior.flat @ np.linalg.inv(triangle)
+        return cls(
+            basis=np.hstack([flat_basis, (free - flat_basis @ seen[:flat]) @ right]),
+            analysis=np.vstack([rotation[:, :flat].T @ design, right.T @ prior.rows]),
+            gains=np.concatenate([np.ones(flat), gains]),
+            signals=np.concatenate([targets[:flat], signals[: prior.rank]]),
+            held=np.arange(factor.weights) >= flat,
+            floor=floor,
+            rows=factor.rows - flat,
+            flat_volume=log_determinant(triangle),
+        )
+
+    @property
+    def seen(self) -> tuple[Array, Array]:
+        """Squared gains and squared signals of the penalised coordinates that the data reach."""
+        chosen = self.held & (self.gains > 0)
+        return self.gains[chosen] ** 2, self.signals[chosen] ** 2
+
+    def precisions(self, ratio: Array) -> Array:
+        """(..., weights) posterior precisions of the coordinates, over the noise precision."""
+        return doubles(self.gains**2 + ratio[..., None] * self.held)
+
+    def moves(self, ratio: Array, origin: float) -> Array:
+        """(..., weights): the coordinates' means at `ratio`, less their means at `origin`."""
+        start = self.gains * self.signals / self.precisions(doubles(origin))
+        return doubles(start * self.held * (origin - ratio[..., None]) / self.precisions(ratio))
+
+    def squares(self, ratio: Array) -> Array:
+        """The penalised sum of squares at its minimum."""
+        return self.floor + self._sum(ratio, lambda fit, signal: signal / (1 + fit))
+
+    def squares_slope(self, ratio: Array) -> Array:
+        """The derivative of `squares` in ln ratio."""
+        return self._sum(ratio, lambda fit, signal: signal * fit / (1 + fit) / (1 + fit))
+
+    def log_contraction(self, ratio: Array) -> Array:
+        """ln of the weights' posterior volume over their prior volume."""
+        return -self.flat_volume - self._sum(ratio, lambda fit, _: np.log1p(fit)) / 2
+
+    def determined(self, ratio: Array) -> Array:
+        """How many penalised weights the data determine; twice the contraction's slope."""
+        return self._sum(ratio, lambda fit, _: fit / (1 + fit))
+
+    def deletions(self, design: Array, ratios: Array) -> tuple[Array, Array]:
+        """(rows, ratios) residuals of fitted rows, and one minus their leverages, as sums.
+
+        They are `nan` unless the rows are few enough for the coordinates to span them all.
+        """
+        seen = self.gains > 0
+        left = design @ self.basis[:, seen] / self.gains[seen]
+        left[(np.abs(lengths(left.T) - 1) > 1e-12) | (self.rows > len(self.seen[0]))] = np.nan
+        kept = (ratios[:, None] * self.held / self.precisions(ratios))[:, seen].T
+        return (left * self.signals[seen]) @ kept, left**2 @ kept
+
+    def _sum(self, ratio: Array, term: Callable[[Array, Array], Array]) -> Array:
+        (gains, signals), ratios = self.seen, np.ravel(ratio)
+        sums = np.empty(len(ratios))
+        for block in blocks(len(ratios), len(self.gains)):
+            sums[block] = term(gains / ratios[block, None], signals).sum(axis=1)
+        return sums.reshape(np.shape(ratio))
+
+
+def _right_inverse(rows: Array) -> Array:
+    unit, sizes = unit_columns(rows)
+    if np.count_nonzero(rows) > len(rows):
+        return doubles(np.linalg.pinv(unit) / sizes[:, None])
+    return unit.T / sizes[:, None]
+
+
+def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """Full U, values and V of a tall matrix, with small values as accurate as large ones."""
+    sizes = lengths(matrix)
+    # The usual method's error goes with the longest column, which the others must therefore match.
+    if sizes.max(initial=0) <= (4 if len(sizes) <= 200 else 100) * sizes.min(initial=np.inf):
+        left, values, right = linalg.svd(matrix)
+        return left, values, right.T
+    # Jacobi's method is slower, but indifferent to the units of the columns.
+    values, left, right, work, _, failed = lapack.dgejsv(matrix, joba=2, jobu=1, jobr=0, jobp=0)
+    if failed:
+        raise np.linalg.LinAlgError("The singular value decomposition did not converge.")
+    return left, values * (work[0] / work[1]), right

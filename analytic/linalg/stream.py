@@ -1,0 +1,29 @@
+"""Fitting rows that arrive in chunks."""
+
+from collections.abc import Iterable
+
+from conjugant.analytic.fit import require_same_columns
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+
+
+def reduce_chunks(chunks: Iterable[Data]) -> Factor:
+    """The factor of all the chunks' rows, none of which is kept.
+
+    Nothing is solved on the way, so the early chunks may be too short or dependent to fit.
+    """
+    if not isinstance(chunks, Iterable):
+        raise InputError("The chunks must be a list or another iterable of data.")
+    factor = None
+    for chunk in chunks:
+        if not isinstance(chunk, Data):
+            raise InputError("Each chunk must come from conjugant.read or conjugant.Data.")
+        if factor is None:
+            factor = Factor.of(chunk)
+        else:
+            require_same_columns(factor, chunk)
+            factor = factor.absorb(chunk)
+    if factor is None:
+        raise InputError("The stream held no chunks.")
+    return factor

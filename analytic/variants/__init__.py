@@ -1,0 +1,1 @@
+"""The closed form of each variant: its update equations, and their LaTeX."""

@@ -1,0 +1,110 @@
+"""An isotropic Gaussian prior, with both precisions at the global maximum of the evidence."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from conjugant.analytic.fits.conjugate import KnownNoiseFit
+from conjugant.analytic.fits.defaults import flattened, rounding_length
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.solve import ImproperError
+from conjugant.analytic.linalg.spectrum import Spectrum
+from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, lengths
+from conjugant.analytic.quadrature import peaks
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import EmpiricalBayes, Gaussian
+
+_LIMIT = 1e12
+"""A ratio this far beyond every squared gain stands for its limit, zero or infinity."""
+
+
+class EmpiricalBayesFit(KnownNoiseFit):
+    """The Gaussian fit at the best precisions, which `update` and `merge` choose afresh.
+
+    Attributes:
+        prior_precision: of each penalised weight, standardised if the variant says so.
+        effective_parameters: the trace of the hat matrix; a flat intercept counts as one.
+        boundary: "no signal" or "no noise" if the evidence is greatest in that limit. The fit is
+            then the limit's, and that precision is a finite stand-in for infinity.
+    """
+
+    variant: EmpiricalBayes
+
+    def __init__(self, variant: EmpiricalBayes, factor: Factor, data: Data | None) -> None:
+        pattern = _variances(factor) if variant.standardise else np.ones(factor.weights)
+        self._pattern = flattened(pattern, variant.flat_intercept, factor, "prior_precision")
+        prior = Prior.of(self._pattern, 0.0, factor.weights)
+        spectrum = Spectrum.of(factor, prior)
+        if spectrum.rows < 2:
+            raise ImproperError(
+                f"Empirical Bayes needs at least {2 + variant.flat_intercept} rows to tell signal "
+                f"from noise, not {factor.rows}."
+            )
+        if not len(spectrum.seen[0]):
+            raise InputError("Empirical Bayes needs a penalised column that carries information.")
+        if spectrum.rows > len(spectrum.seen[0]) or not spectrum.seen[1].any():
+            floor = max(spectrum.floor, rounding_length(factor.targets[:, 0]) ** 2)
+            spectrum = replace(spectrum, floor=floor)
+        ratio, self.boundary = _best_ratio(spectrum)
+        precision = spectrum.rows / float(spectrum.squares(ratio))
+        self.prior_precision = float(ratio) * precision
+        self.effective_parameters = float(spectrum.determined(ratio)) + variant.flat_intercept
+        super().__init__(variant, factor, data, prior.scaled(float(ratio)), precision)
+
+    @property
+    def model_settings(self) -> Gaussian:
+        precision = self.prior_precision * self._pattern
+        return Gaussian(prior_precision=precision, noise_precision=self.noise_precision)
+
+    def refit(self, factor: Factor) -> EmpiricalBayesFit:
+        return EmpiricalBayesFit(self.variant, factor, None)
+
+    def held_refit(self, factor: Factor) -> KnownNoiseFit:
+        return KnownNoiseFit(self.model_settings, factor, None, self.prior, self.noise_precision)
+
+    def __repr__(self) -> str:
+        limit = f"; the evidence is greatest with {self.boundary}" if self.boundary else ""
+        return f"{super().__repr__()}\n{self.effective_parameters:.4g} effective parameters{limit}"
+
+
+def fit(variant: EmpiricalBayes, data: Data) -> EmpiricalBayesFit:
+    return from_factor(variant, Factor.of(data), data)
+
+
+def from_factor(
+    variant: EmpiricalBayes, factor: Factor, data: Data | None = None
+) -> EmpiricalBayesFit:
+    return EmpiricalBayesFit(variant, factor, data)
+
+
+def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
+    """With the noise precision at its best, rows / squares, only the ratio is left to search."""
+
+    def slope(u: Array) -> Array:
+        ratio = np.exp(u)
+        growth = spectrum.squares_slope(ratio) / spectrum.squares(ratio)
+        return spectrum.determined(ratio) - spectrum.rows * growth
+
+    gains, signals = spectrum.seen
+    unexplained = spectrum.floor / (spectrum.floor + signals.sum()) if spectrum.floor else 1
+    low, high = np.log(gains.min() * unexplained / _LIMIT), np.log(gains.max() * _LIMIT)
+    ratios = np.exp([high, low, *peaks(slope, low, high)])
+    heights = spectrum.log_contraction(ratios) - spectrum.rows / 2 * np.log(
+        spectrum.squares(ratios)
+    )
+    # Rounding must not decide between a limit and a plateau beside it.
+    best = int(np.argmax(heights >= heights.max() - 1e-13 * (1 + np.abs(heights).max())))
+    return np.asarray(ratios[best]), {0: "no signal", 1: "no noise"}.get(best)
+
+
+def _variances(factor: Factor) -> Array:
+    """Each column's mean square: about its mean if there is an intercept, unless it is constant."""
+    whole = lengths(factor.design)
+    centred = lengths(factor.design[int(factor.intercept is not None) :])
+    sizes = np.where(centred > RANK_TOLERANCE * whole, centred, whole)
+    return np.where(sizes > 0, sizes**2 / max(factor.rows, 1), 1.0)

@@ -1,0 +1,239 @@
+"""A Gaussian process with known noise, and no jitter.
+
+Kernels with finitely many features are fitted in weight space, where nothing cancels.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import blas, lapack
+
+from conjugant.analytic.distributions.joint import Elliptical
+from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Normal, doubles
+from conjugant.analytic.fit import Fit
+from conjugant.analytic.fits.conjugate import KnownNoiseFit
+from conjugant.analytic.fits.defaults import Scales
+from conjugant.analytic.fits.linear import fitted_places
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.triangles import blocks, lengths, log_determinant
+from conjugant.analytic.variants.gaussian_process import covariance
+from conjugant.analytic.variants.gaussian_process.latent import LatentPosterior
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.limits import GP_ROWS, JOINT_ROWS
+from conjugant.core.settings import GaussianProcess
+from conjugant.kernels import Induced, Linear, SquaredExponential
+
+
+class GaussianProcessFit(Fit):
+    """`mean`, `cov` and "f" are the latent function at the training rows, which are kept."""
+
+    variant: Any
+
+    def __init__(self, variant: GaussianProcess, data: Data) -> None:
+        GP_ROWS.enforce(data.rows, "The fit")
+        # A copy, so that later changes to the caller's arrays cannot reach the fit.
+        self.variant, self.data = variant, data.take(np.arange(data.rows))
+        self.names = tuple(f"f{row}" for row in range(data.rows))
+        self.target_names, self.rows, self.coding = data.target_names, data.rows, data.coding
+
+    @abstractmethod
+    def _prior_axes(self) -> tuple[Array, Array]:
+        """The kernel matrix's eigenvectors, and the roots of its eigenvalues."""
+
+    @abstractmethod
+    def _latent_mean(self) -> Array: ...
+
+    @property
+    def labels(self) -> Data:
+        return self.data
+
+    @cached_property
+    def posterior(self) -> LatentPosterior:
+        return LatentPosterior(
+            self, self.data.design, self.variant.noise_precision, self._prior_axes
+        )
+
+    @property
+    def mean(self) -> Array:
+        return self._latent_mean()
+
+    @property
+    def cov(self) -> Array:
+        return self.posterior.joint.cov()
+
+    @property
+    def mode(self) -> dict[str, Array]:
+        return {"f": self.mean}
+
+    @property
+    def evidence_comparable(self) -> bool:
+        return True
+
+    def require_fitted(self, data: Data) -> None:
+        self.require_same_columns(data)
+        fitted_places(self.data, data)
+
+    def update(self, data: Data) -> Self:
+        self.require_same_columns(data)
+        mine = self.data
+        design, targets = np.vstack([mine.design, data.design]), np.r_[mine.targets, data.targets]
+        both = Data(design, targets, mine.names, mine.target_names, coding=mine.coding)
+        return type(self)(self.variant, both)
+
+    def merge(self, other: Self) -> Self:
+        self.require_same_model(other)
+        return self.update(other.data)
+
+
+class FunctionSpaceFit(GaussianProcessFit):
+    """From the Cholesky factor of the kernel matrix plus the noise variance."""
+
+    def __init__(self, variant: GaussianProcess, data: Data) -> None:
+        super().__init__(variant, data)
+        self._noise = 1 / self.variant.noise_precision
+        matrix = self._covariances(data.design).T
+        matrix[np.diag_indices(data.rows)] += self._noise
+        self._lower, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True, clean=False)
+        # Latent variances are differences of numbers this much larger than themselves.
+        rounding = EPS * np.sqrt(data.rows) * self.variant.kernel.variance
+        if failed or rounding > 1e-3 * self._noise:
+            raise InputError(
+                "The noise variance is too small beside the kernel's variance for double "
+                "precision, and no jitter is added: lower noise_precision."
+            )
+        self._white = self._solve(data.targets[:, None] - self.variant.prior_mean)[:, 0]
+        self._pull = self._solve(self._white[:, None].copy(), transposed=True)[:, 0]
+
+    def _covariances(self, design: Array) -> Array:
+        return covariance.covariances(self.variant.kernel, design, self.data.design)
+
+    def _solve(self, columns: Array, *, transposed: bool = False) -> Array:
+        """Overwrites `columns`."""
+        if not columns.size:
+            return columns
+        options = {"lower": True, "trans_a": transposed, "overwrite_b": True}
+        return doubles(blas.dtrsm(1.0, self._lower, columns, **options))
+
+    def _prior_axes(self) -> tuple[Array, Array]:
+        values, axes = linalg.eigh(self._covariances(self.data.design), driver="evd")
+        return axes, np.sqrt(np.maximum(values, 0))
+
+    def _latent_mean(self) -> Array:
+        return doubles(self.data.targets - self._noise * self._pull)
+
+    @property
+    def log_evidence(self) -> float:
+        distance = float(self._white @ self._white)
+        return -(distance + self.rows * LOG_TWO_PI) / 2 - log_determinant(self._lower)
+
+    def pointwise(self, design: Array, *, noise: bool) -> Normal:
+        means, explained = np.empty((2, len(design)))
+        for block in blocks(len(design), self.rows + 1, cells=4_000_000):
+            white = self._solve(self._covariances(design[block]).T)
+            # Not by NumPy's BLAS, whose threads would compete with those of SciPy's solve.
+            means[block] = np.einsum("n,nk->k", self._white, white)
+            explained[block] = lengths(white) ** 2
+        latent = np.maximum(self.variant.kernel.variance - explained, 0)
+        return Normal(self.variant.prior_mean + means, np.sqrt(latent + noise * self._noise))
+
+    def _latent_moments(self, design: Array) -> tuple[Array, Array]:
+        JOINT_ROWS.enforce(len(design))
+        white = self._solve(self._covariances(design).T)
+        prior = covariance.covariances(self.variant.kernel, design, design)
+        return self.variant.prior_mean + self._white @ white, prior - white.T @ white
+
+    @property
+    def cov(self) -> Array:
+        return self._latent_moments(self.data.design)[1]
+
+    def jointly(self, design: Array, *, noise: bool) -> Elliptical:
+        centre, cov = self._latent_moments(design)
+        values, axes = linalg.eigh(cov, driver="evd")
+        kept = values > EPS * self.variant.kernel.variance
+        return Elliptical(centre, axes[:, kept] * np.sqrt(values[kept]), noise * self._noise**0.5)
+
+    def loo(self, data: Data | None = None) -> Array:
+        places = np.arange(self.rows)
+        if data is not None:
+            self.require_same_columns(data)
+            places = fitted_places(self.data, data)
+        picks = np.zeros((self.rows, len(places)), order="F")
+        picks[places, np.arange(len(places))] = 1
+        sharpness = lengths(self._solve(picks))
+        return Normal(self._pull[places] / sharpness**2, 1 / sharpness).logpdf(0)
+
+
+class WeightSpaceFit(GaussianProcessFit):
+    """A Gaussian prior on the weights of the kernel's features."""
+
+    def __init__(self, variant: GaussianProcess, data: Data) -> None:
+        super().__init__(variant, data)
+        self._rows = rows = self._featured(self.data)
+        precision = covariance.feature_precision(self.variant.kernel, data.weights)
+        self._prior, noise = Prior.of(precision, 0.0, rows.weights), self.variant.noise_precision
+        if not self._prior.proper:
+            raise InputError("A kernel needs a positive definite prior_precision, with no zeros.")
+        relative = self._prior.scaled(1 / noise)
+        self._linear = KnownNoiseFit(variant, Factor.of(rows), rows, relative, noise)
+
+    def _features(self, design: Array) -> Array:
+        return covariance.features(self.variant.kernel, design)
+
+    def _featured(self, data: Data) -> Data:
+        return Data(self._features(data.design), data.targets - self.variant.prior_mean)
+
+    def _prior_axes(self) -> tuple[Array, Array]:
+        loadings = self._rows.design @ np.linalg.inv(self._prior.rows)
+        axes, sds, _ = linalg.svd(loadings, full_matrices=False)
+        return axes, sds
+
+    def _latent_mean(self) -> Array:
+        return doubles(self.variant.prior_mean + self._rows.design @ self._linear.mean)
+
+    @property
+    def log_evidence(self) -> float:
+        return self._linear.log_evidence
+
+    def pointwise(self, design: Array, *, noise: bool) -> Normal:
+        about_zero = self._linear.pointwise(self._features(design), noise=noise)
+        return replace(about_zero, location=about_zero.location + self.variant.prior_mean)
+
+    def jointly(self, design: Array, *, noise: bool) -> Elliptical:
+        about_zero = self._linear.jointly(self._features(design), noise=noise)
+        return replace(about_zero, centre=about_zero.centre + self.variant.prior_mean)
+
+    def loo(self, data: Data | None = None) -> Array:
+        if data is None:
+            return self._linear.loo()
+        self.require_same_columns(data)
+        return self._linear.loo(self._rows.take(fitted_places(self.data, data)))
+
+
+def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
+    GP_ROWS.enforce(data.rows, "The fit")
+    kernel, mean, noise = variant.kernel, variant.prior_mean, variant.noise_precision
+    kernel = kernel or SquaredExponential()
+    if mean is None:
+        given = covariance.is_complete(kernel) or not data.rows
+        mean = 0.0 if given else float(data.targets[0] + np.mean(data.targets - data.targets[0]))
+    if isinstance(kernel, Linear | Induced):
+        features = covariance.features(kernel, data.design)
+        scales = Scales.given(variant, Factor.of(Data(features, data.targets - mean)))
+        kernel = covariance.complete_finite(kernel, scales, data.weights)
+        noise = noise or scales.noise_precision
+        return WeightSpaceFit(
+            replace(variant, kernel=kernel, prior_mean=mean, noise_precision=noise), data
+        )
+    kernel, noise = covariance.complete_stationary(kernel, noise, data.design, data.targets - mean)
+    return FunctionSpaceFit(
+        replace(variant, kernel=kernel, prior_mean=mean, noise_precision=noise), data
+    )

@@ -1,0 +1,141 @@
+"""Gamma priors on both precisions.
+
+Given their ratio exp(u), the model is Normal-Gamma, so only one integral is numerical.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from conjugant.analytic.distributions.mixtures import Mixture
+from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, doubles
+from conjugant.analytic.fit import unknown_variable
+from conjugant.analytic.fits.conjugate import gamma_integral, student_loo
+from conjugant.analytic.fits.defaults import Scales, flattened, noise_prior
+from conjugant.analytic.fits.integrated import IntegratedFit
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.quadrature import Grid, peaks
+from conjugant.core.arrays import Array, Points
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.settings import Hierarchical
+
+
+class HierarchicalFit(IntegratedFit):
+    variant: Any
+    variables = ("w", "noise_precision", "prior_precision")
+
+    @property
+    def dof(self) -> float:
+        return float(2 * (self.variant.shape + self.variant.hyper_shape) + self.spectrum.rows)
+
+    def refit(self, factor: Factor) -> HierarchicalFit:
+        """Which column is the flat intercept may only now have come to light."""
+        return from_factor(self.variant, factor)
+
+    def _rate(self, ratio: Array) -> Array:
+        """The rate of the noise precision's Gamma posterior, given the ratio."""
+        prior_rate = self.variant.rate + self.variant.hyper_rate * ratio
+        return doubles(prior_rate + self.spectrum.squares(ratio) / 2)
+
+    def _noise(self, ratio: Array) -> Gamma:
+        return Gamma(self.dof / 2, self._rate(ratio))
+
+    def log_density(self, u: Array) -> Array:
+        ratio, settings = np.exp(u), self.variant
+        constant = (
+            special.gammaln(self.dof / 2)
+            - gamma_integral(settings.shape, settings.rate)
+            - gamma_integral(settings.hyper_shape, settings.hyper_rate)
+            - self.spectrum.rows * LOG_TWO_PI / 2
+        )
+        varying = settings.hyper_shape * u - self.dof / 2 * np.log(self._rate(ratio))
+        return doubles(constant + varying + self.spectrum.log_contraction(ratio))
+
+    def _peaks(self, rise: float, fall: float, *, integrated: bool) -> Array:
+        """Maxima of rise * u - (rise + fall) * ln(rate), plus the contraction if asked."""
+        spectrum, hyper_rate, power = self.spectrum, self.variant.hyper_rate, rise + fall
+
+        def slope(u: Array) -> Array:
+            ratio = np.exp(u)
+            growth = (hyper_rate * ratio + spectrum.squares_slope(ratio) / 2) / self._rate(ratio)
+            return doubles(rise - power * growth + integrated * spectrum.determined(ratio) / 2)
+
+        gains, signals = spectrum.seen
+        least = self.variant.rate + spectrum.floor / 2
+        low = rise / power * least / (hyper_rate + (signals / gains).sum() / 2)
+        spare = fall - integrated * len(gains) / 2
+        high = power / spare * (least + signals.sum() / 2) / hyper_rate
+        return peaks(slope, np.log(low) - 1, np.log(high) + 1)
+
+    def find_peaks(self) -> Array:
+        fall = self.variant.shape + self.spectrum.rows / 2
+        return self._peaks(self.variant.hyper_shape, fall, integrated=True)
+
+    @property
+    def mode(self) -> dict[str, Array]:
+        rise = self.variant.hyper_shape + self.prior.rank / 2 - 1
+        fall = self.variant.shape + self.rows / 2 - 1
+        if min(rise, fall) <= 0:
+            raise NoClosedFormError("The joint density is greatest at a precision of zero.")
+        u = self._peaks(rise, fall, integrated=False)
+        heights = rise * u - (rise + fall) * np.log(self._rate(np.exp(u)))
+        ratio = doubles(np.exp(u[heights.argmax()]))
+        noise = doubles((rise + fall) / self._rate(ratio))
+        weights = self.centre_at(ratio)
+        return {"w": weights, "noise_precision": noise, "prior_precision": doubles(ratio * noise)}
+
+    def noise_scale(self, u: Array) -> Array:
+        return self._noise(np.exp(u)).mean() ** -0.5
+
+    def node_loo(self, residuals: Array, slack: Array) -> Array:
+        return student_loo(residuals, slack, self.dof / 2, self._rate(np.exp(self.grid.nodes)))
+
+    def precisions_of(self, points: Points) -> tuple[Array, Array]:
+        noise = doubles(points["noise_precision"])
+        return points["prior_precision"] / noise, noise
+
+    def precision_logpdf(self, ratio: Array, noise: Array) -> Array:
+        of_ratio = self.log_density(np.log(ratio)) - self.log_evidence
+        return of_ratio + self._noise(ratio).logpdf(noise) - np.log(ratio * noise)
+
+    def precision_scores(self, ratio: Array, noise: Array) -> list[Array]:
+        return [self._noise(ratio).score(noise), self.table.score(np.log(ratio))]
+
+    def precision_draws(self, u: Array, rng: np.random.Generator) -> dict[str, Array]:
+        noise = self._noise(np.exp(u)).draw(rng, u.shape)
+        return {"noise_precision": noise, "prior_precision": np.exp(u) * noise}
+
+    def precision_marginal(self, name: str) -> Batch:
+        if name not in self.variables:
+            raise unknown_variable(name, self.variables)
+        ratio = np.exp(self._fine_grid.nodes)
+        rate = self._rate(ratio) / (ratio if name == "prior_precision" else 1)
+        return Mixture(self._fine_grid.weights, Gamma(self.dof / 2, rate))
+
+    @cached_property
+    def _fine_grid(self) -> Grid:
+        """Given u, a precision is known to sqrt(2 / dof), and the nodes must lie that close."""
+        return self.grid_of(min(self.step, 0.6 * (2 / self.dof) ** 0.5))
+
+
+def fit(variant: Hierarchical, data: Data) -> HierarchicalFit:
+    return from_factor(variant, Factor.of(data), data)
+
+
+def from_factor(variant: Hierarchical, factor: Factor, data: Data | None = None) -> HierarchicalFit:
+    scales = Scales.given(variant, factor)
+    pattern = flattened(np.ones(factor.weights), variant.flat_intercept, factor, "prior_precision")
+    if not pattern.any():
+        raise InputError("With a flat intercept, a hierarchical prior needs another column.")
+    shape = variant.hyper_shape or 1.0
+    rate = variant.hyper_rate or shape * float(np.mean(scales.typical_squares[pattern > 0]))
+    noise: dict[str, Any] = noise_prior(variant, scales)
+    variant = replace(variant, hyper_shape=shape, hyper_rate=rate, **noise)
+    return HierarchicalFit(variant, factor, data, Prior.of(pattern, 0.0, factor.weights))

@@ -1,0 +1,94 @@
+"""Several outputs with correlated noise: matrix normal weights and a Wishart noise precision."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lapack
+
+from conjugant.analytic.distributions.joint import Elliptical
+from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Student, doubles
+from conjugant.analytic.distributions.wishart import MatrixNormalWishart, MatrixStudent, Wishart
+from conjugant.analytic.fits.defaults import Scales, with_prior
+from conjugant.analytic.fits.linear import DELICATE
+from conjugant.analytic.fits.penalised import PenalisedFit
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.triangles import Root, stack
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import MultiOutput, Variant
+from conjugant.core.validation import as_matrix
+
+
+class MultiOutputFit(PenalisedFit):
+    def __init__(
+        self, variant: Variant, factor: Factor, data: Data | None, prior: Prior, noise: Wishart
+    ) -> None:
+        super().__init__(variant, factor, data, prior)
+        self.noise_prior = noise
+        triangle = stack(noise.root.triangle, self.solution.residual)
+        self.noise = Wishart(noise.dof + self.informative_rows, Root(triangle, slice(None)))
+
+    def refit(self, factor: Factor) -> MultiOutputFit:
+        return MultiOutputFit(self.variant, factor, None, self.prior, self.noise_prior)
+
+    @cached_property
+    def posterior(self) -> MatrixNormalWishart:
+        return MatrixNormalWishart(self.solution.mean, self.solution.root, self.noise)
+
+    @property
+    def mean(self) -> Array:
+        return self.solution.mean.copy()
+
+    @property
+    def cov(self) -> Array:
+        return self.jointly(np.eye(self.factor.weights), noise=False).cov()
+
+    @property
+    def mode(self) -> dict[str, Array]:
+        power = max(self.noise.dof + self.factor.weights - self.noise.size - 1, 0)
+        inverse = self.noise.root.inverse
+        return {"w": self.mean, "noise_precision": power * inverse @ inverse.T}
+
+    @property
+    def log_evidence(self) -> float:
+        each = self.log_contraction - self.informative_rows * LOG_TWO_PI / 2
+        return self.noise.size * each + self.noise.log_normaliser - self.noise_prior.log_normaliser
+
+    def pointwise(self, design: Array, *, noise: bool) -> Student:
+        return self.noise.student(design @ self.mean, np.sqrt(self.leverages(design) + noise))
+
+    def jointly(self, design: Array, *, noise: bool) -> MatrixStudent:
+        across = Elliptical(np.zeros(len(design)), self.solution.root.project(design), float(noise))
+        return MatrixStudent(design @ self.mean, across, self.noise)
+
+    def quick_loo(self, data: Data) -> Array:
+        residuals, slack = self.deletions(data)
+        dof, half = self.noise.dof, self.noise.size / 2
+        share = (self.noise.root.project(residuals) ** 2).sum(axis=1) / slack
+        share = np.where(share < 1 - DELICATE, share, np.nan)
+        constant = special.gammaln(half) - special.betaln(dof / 2 - half, half)
+        volume = self.noise.root.log_determinant - half * np.log(slack / np.pi)
+        return doubles(constant - volume + (dof - 1) / 2 * np.log1p(-share))
+
+
+def fit(variant: MultiOutput, data: Data) -> MultiOutputFit:
+    return from_factor(variant, Factor.of(data), data)
+
+
+def from_factor(variant: MultiOutput, factor: Factor, data: Data | None = None) -> MultiOutputFit:
+    scales, outputs = Scales(factor, variant.prior_mean), factor.outputs
+    dof = variant.dof or outputs + 1.0
+    if dof <= outputs - 1:
+        raise InputError(f"With {outputs} outputs, dof must exceed {outputs - 1}, not be {dof:g}.")
+    scale = dof * scales.noise_sd**2 if variant.scale is None else variant.scale
+    triangle, singular = lapack.dpotrf(as_matrix(scale, outputs, "scale"))
+    if singular:
+        raise InputError("scale must be positive definite.")
+    variant = with_prior(variant, scales, relative=True, dof=dof, scale=scale)
+    prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights, outputs)
+    return MultiOutputFit(variant, factor, data, prior, Wishart(dof, Root(triangle, slice(None))))

@@ -1,0 +1,102 @@
+"""Independent Gaussian and Gamma priors: one integral over the noise precision, exp(-u)."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, Normal, doubles
+from conjugant.analytic.fit import unknown_variable
+from conjugant.analytic.fits.defaults import Scales, noise_prior, with_prior
+from conjugant.analytic.fits.integrated import IntegratedFit
+from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.quadrature import Exponentiated, Table, peaks
+from conjugant.core.arrays import Array, Points
+from conjugant.core.data import Data
+from conjugant.core.errors import NoClosedFormError
+from conjugant.core.settings import SemiConjugate
+
+
+class SemiConjugateFit(IntegratedFit):
+    variant: Any
+    variables = ("w", "noise_precision")
+
+    def log_density(self, u: Array) -> Array:
+        ratio, spectrum = np.exp(u), self.spectrum
+        fit = spectrum.rows * (u + LOG_TWO_PI) + spectrum.squares(ratio) / ratio
+        prior = Gamma(self.variant.shape, self.variant.rate).logpdf(1 / ratio) - u
+        return spectrum.log_contraction(ratio) - fit / 2 + prior
+
+    def _peaks(self, power: float, *, integrated: bool) -> Array:
+        """Maxima of -power * u - (rate + squares / 2) / ratio, plus the contraction if asked."""
+        spectrum, rate = self.spectrum, self.variant.rate
+
+        def slope(u: Array) -> Array:
+            ratio = np.exp(u)
+            misfit = rate + (spectrum.squares(ratio) - spectrum.squares_slope(ratio)) / 2
+            return doubles(misfit / ratio - power + integrated * spectrum.determined(ratio) / 2)
+
+        gains, signals = spectrum.seen
+        least = rate + spectrum.floor / 2
+        most = (least + signals.sum() / 2) / (power - integrated * len(gains) / 2)
+        return peaks(slope, np.log(least / power) - 1, np.log(most) + 1)
+
+    def find_peaks(self) -> Array:
+        return self._peaks(self.variant.shape + self.spectrum.rows / 2, integrated=True)
+
+    @property
+    def mode(self) -> dict[str, Array]:
+        power = self.variant.shape + self.rows / 2 - 1
+        if power <= 0:
+            raise NoClosedFormError("The joint density is greatest at a noise precision of zero.")
+        ratios = np.exp(self._peaks(power, integrated=False))
+        misfit = (self.variant.rate + self.spectrum.squares(ratios) / 2) / ratios
+        ratio = doubles(ratios[np.argmin(misfit + power * np.log(ratios))])
+        return {"w": self.centre_at(ratio), "noise_precision": doubles(1 / ratio)}
+
+    def noise_scale(self, u: Array) -> Array:
+        return np.exp(u / 2)
+
+    def node_loo(self, residuals: Array, slack: Array) -> Array:
+        return Normal(residuals / slack, np.sqrt(np.exp(self.grid.nodes) / slack)).logpdf(0)
+
+    def precisions_of(self, points: Points) -> tuple[Array, Array]:
+        noise = doubles(points["noise_precision"])
+        return 1 / noise, noise
+
+    def precision_logpdf(self, ratio: Array, noise: Array) -> Array:
+        return self.log_density(np.log(ratio)) + np.log(ratio) - self.log_evidence
+
+    def precision_scores(self, ratio: Array, noise: Array) -> list[Array]:
+        return [self._noise.score(noise)]
+
+    def precision_draws(self, u: Array, rng: np.random.Generator) -> dict[str, Array]:
+        return {"noise_precision": np.exp(-u)}
+
+    def precision_marginal(self, name: str) -> Batch:
+        if name != "noise_precision":
+            raise unknown_variable(name, self.variables)
+        return self._noise
+
+    @cached_property
+    def _noise(self) -> Exponentiated:
+        return Exponentiated(Table(self._mirrored_density, -self.table.edges[::-1]))
+
+    def _mirrored_density(self, log_noise: Array) -> Array:
+        return self.log_density(-log_noise)
+
+
+def fit(variant: SemiConjugate, data: Data) -> SemiConjugateFit:
+    return from_factor(variant, Factor.of(data), data)
+
+
+def from_factor(
+    variant: SemiConjugate, factor: Factor, data: Data | None = None
+) -> SemiConjugateFit:
+    scales = Scales.given(variant, factor, variant.prior_mean)
+    variant = with_prior(variant, scales, relative=False, **noise_prior(variant, scales))
+    prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)
+    return SemiConjugateFit(variant, factor, data, prior)

@@ -1,0 +1,1 @@
+"""Any PyMC model, as the checks see it."""

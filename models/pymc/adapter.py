@@ -1,0 +1,234 @@
+"""A user's PyMC model as functions of its own variables. The model is only read."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.transforms import CircularTransform
+from pymc.logprob.utils import replace_rvs_by_values
+from pymc.pytensorf import find_rng_nodes
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
+
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError, cause_of
+from conjugant.models.pymc.graphs import log_terms
+from conjugant.models.pymc.interpreter import interpreted
+
+type Point = dict[str, Array]
+"""One value of each variable."""
+
+FAILURES = (ValueError, ArithmeticError, IndexError)
+"""What NumPy, SciPy and `math` raise at a value outside their domain."""
+_OFF_SURFACE = 1e-9
+
+
+def _seeded(inputs: Sequence[Any], outputs: Sequence[Any], seed: int) -> Any:
+    """A function that draws from generators of its own: PyMC would reseed the model's."""
+    fresh = {old: pytensor.shared(np.random.default_rng()) for old in find_rng_nodes(outputs)}
+    return interpreted(inputs, graph_replace(list(outputs), fresh), seed)
+
+
+class UserModel:
+    """The log joint density, and free coordinates in which every vector is a point of the model.
+
+    Args:
+        predicted: variables that are only predicted. Those that nothing depends on integrate to
+            one, and are left out of the joint.
+    """
+
+    def __init__(self, model: Any, predicted: Collection[str] = ()) -> None:
+        if not isinstance(model, pm.Model):
+            raise InputError(f"model must be a PyMC model, not {type(model).__name__}.")
+        self.pymc = model
+        kept = [
+            rv for rv in model.basic_RVs if rv.name not in predicted or rv in model.observed_RVs
+        ]
+        needed = set(ancestors([*kept, *model.potentials]))
+        self._rvs = [rv for rv in model.free_RVs if rv in needed]
+        if not self._rvs:
+            raise InputError("The model has no free variable to make a claim about.")
+        self.names: list[str] = [rv.name for rv in self._rvs]
+        self.discrete = {rv.name for rv in self._rvs if np.dtype(rv.dtype).kind != "f"}
+        self._transforms = {rv: t for rv in self._rvs if (t := model.rvs_to_transforms.get(rv))}
+        self.transformed = {rv.name for rv in self._transforms}
+        self.circular = {
+            rv.name for rv, t in self._transforms.items() if isinstance(t, CircularTransform)
+        }
+        self._inputs = {rv: rv.type(name=rv.name) for rv in self._rvs}
+        self._values = self._inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        self._flat = [rv for rv in self._rvs if isinstance(rv.owner.op, FlatRV | HalfFlatRV)]
+        self.proper = not self._flat and not model.potentials
+        """Whether the priors are known to integrate to one."""
+        self.term_names = [
+            *(f"the prior of {name}" for name in self.names),
+            *(f"the likelihood of {rv.name}" for rv in model.observed_RVs),
+            *(f"the potential {potential.name}" for potential in model.potentials),
+        ]
+        if find_rng_nodes(outputs := self._outputs()):
+            raise InputError(
+                "The model's log density is random, as with a Minibatch: use all rows."
+            )
+        self.function = interpreted(list(self._inputs.values()), outputs)
+        """Gives the log joint, its terms, the free coordinates, and those transformed back."""
+        try:
+            self.start = self._sampler("support_point", 0)()
+            self._free_shapes = [value.shape for value in self._evaluate(self.start)[2]]
+        except (*FAILURES, NotImplementedError) as error:
+            cause = cause_of(error)
+            raise InputError(f"The model fails at its own initial point ({cause}).") from error
+        self.shapes = {name: value.shape for name, value in self.start.items()}
+        sizes = [int(np.prod(shape)) for shape in self._free_shapes]
+        self.owners = np.repeat(self.names, sizes)
+        """The variable that each free coordinate belongs to."""
+        self.whole = np.isin(self.owners, list(self.discrete))
+        """The free coordinates that take only whole numbers."""
+        self.constrained = {
+            name for name, size in zip(self.names, sizes, strict=True) if size < self.size(name)
+        }
+        """Variables on a surface, such as a simplex or the symmetric matrices."""
+
+    def size(self, name: str) -> int:
+        return int(np.prod(self.shapes[name]))
+
+    @cached_property
+    def data(self) -> dict[str, Array]:
+        observed = self.pymc.observed_RVs
+        values = interpreted([], [self.pymc.rvs_to_values[rv] for rv in observed])()
+        return {rv.name: np.asarray(v) for rv, v in zip(observed, values, strict=True)}
+
+    @cached_property
+    def label_counts(self) -> dict[str, int]:
+        """How many labels each categorical or Bernoulli variable chooses from."""
+        counts = {rv.name: 2 for rv in self._rvs if isinstance(rv.owner.op, BernoulliRV)}
+        for rv in self._rvs:
+            if isinstance(rv.owner.op, CategoricalRV):
+                weights = self._given([rv.owner.inputs[-1]], self._values)
+                function = interpreted(list(self._inputs.values()), weights)
+                counts[rv.name] = function(*self.arguments(self.start))[0].shape[-1]
+        return counts
+
+    def arguments(self, point: Point) -> list[Any]:
+        return [np.asarray(point[rv.name], dtype=rv.dtype) for rv in self._rvs]
+
+    def log_joint(self, point: Point) -> float:
+        """ln p(variables, data): -inf outside the support, be it a density's or a transform's."""
+        return self.locate(point)[0]
+
+    def locate(self, point: Point) -> tuple[float, Array]:
+        """The log joint and the free coordinates, which are NaN where a transform cannot reach."""
+        try:
+            total, _, free, back = self._evaluate(point)
+        except IndexError:
+            # A label that indexes nothing is outside the model.
+            return -np.inf, np.full(len(self.owners), np.nan)
+        except FAILURES:
+            return np.nan, np.zeros(len(self.owners))
+        coordinates = np.concatenate([np.ravel(value) for value in free]).astype(np.float64)
+        for name, again in zip(self.names, back, strict=True):
+            value = point[name]
+            if name in self.discrete:
+                stray = (value != again).any()
+            else:
+                slack = _OFF_SURFACE * np.abs(value).max(initial=0)
+                stray = name in self.constrained and (np.abs(again - value) > slack).any()
+            if stray:
+                coordinates[self.owners == name] = np.nan
+        return -np.inf if np.isnan(coordinates).any() else total, coordinates
+
+    def terms(self, point: Point) -> list[Array]:
+        """The log density of each of `term_names`, entry by entry."""
+        return self._evaluate(point)[1]
+
+    def log_likelihood(self, point: Point) -> float:
+        return float(sum(term.sum() for term in self.terms(point)[len(self.names) :]))
+
+    def from_free(self, coordinates: Array) -> tuple[Point, float]:
+        """The point at these free coordinates, and the log Jacobian there."""
+        values = []
+        for rv, shape in zip(self._rvs, self._free_shapes, strict=True):
+            value = coordinates[self.owners == rv.name].reshape(shape)
+            values.append(np.rint(value) if rv.name in self.discrete else value)
+        log_jacobian = 0.0
+        if self._transforms:
+            typed = [np.asarray(v, dtype=rv.dtype) for v, rv in zip(values, self._rvs, strict=True)]
+            *values, log_jacobian = self._backward(*typed)
+        return self._point(values), float(log_jacobian)
+
+    def prior_draws(self, count: int, seed: int) -> list[Point]:
+        """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""
+        draw, points = self._sampler("prior", seed), []
+        for _ in range(count):
+            with suppress(NotImplementedError, *FAILURES):
+                points.append(draw())
+        return points
+
+    def predictor(self, names: Sequence[str], seed: int) -> Callable[[Point], list[Array]]:
+        """Draws the named variables given a point. Observed ones are drawn afresh."""
+        outputs = self._given([self.pymc[name] for name in names], self._inputs)
+        function = _seeded(list(self._inputs.values()), outputs, seed)
+        return lambda point: function(*self.arguments(point))
+
+    def to_sample(self, start: Point | None) -> Any:
+        """The PyMC model without what is only predicted, and with these initial values, if any.
+
+        It is a view, since PyMC's own copy refuses initial values.
+        """
+        if start is None and len(self._rvs) == len(self.pymc.free_RVs):
+            return self.pymc
+        view = object.__new__(type(self.pymc))
+        vars(view).update(vars(self.pymc), free_RVs=list(self._rvs), deterministics=[])
+        starts = self.arguments(start) if start else map(view.rvs_to_initial_values.get, self._rvs)
+        view.rvs_to_initial_values = dict(zip(self._rvs, starts, strict=True))
+        return view
+
+    def _outputs(self) -> list[Any]:
+        inputs = self._inputs
+        terms = log_terms(self.pymc, inputs)
+        free, back = dict(inputs), dict(inputs)
+        for rv, transform in self._transforms.items():
+            free[rv] = transform.forward(inputs[rv], *rv.owner.inputs)
+            back[rv] = transform.backward(free[rv], *rv.owner.inputs)
+        total = pt.add(0.0, *(term.sum() for term in terms))
+        return [total, *terms, *self._given([*free.values(), *back.values()], self._values)]
+
+    def _evaluate(self, point: Point) -> tuple[float, list[Array], list[Array], list[Array]]:
+        total, *rest = self.function(*self.arguments(point))
+        count = len(self.names)
+        return float(total), rest[: -2 * count], rest[-2 * count : -count], rest[-count:]
+
+    @cached_property
+    def _backward(self) -> Any:
+        values = self.pymc.rvs_to_values
+        jacobians = [
+            transform.log_jac_det(values[rv], *rv.owner.inputs).sum()
+            for rv, transform in self._transforms.items()
+        ]
+        outputs = self.pymc.replace_rvs_by_values([*self._rvs, sum(jacobians)])
+        return interpreted([values[rv] for rv in self._rvs], outputs)
+
+    def _sampler(self, strategy: str, seed: int) -> Callable[[], Point]:
+        given = self.pymc.rvs_to_initial_values if strategy == "support_point" else {}
+        outputs = make_initial_point_expression(
+            free_rvs=self._rvs,
+            rvs_to_transforms={},
+            initval_strategies=dict.fromkeys(self._flat, "support_point") | dict(given),
+            default_strategy=strategy,
+        )
+        function = _seeded([], outputs, seed)
+        return lambda: self._point(function())
+
+    def _point(self, values: Sequence[Any]) -> Point:
+        return {n: np.array(v, dtype=np.float64) for n, v in zip(self.names, values, strict=True)}
+
+    @staticmethod
+    def _given(graphs: Sequence[Any], values: dict[Any, Any]) -> list[Any]:
+        return list(replace_rvs_by_values(graphs, rvs_to_values=values))

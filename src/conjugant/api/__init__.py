@@ -1,0 +1,1 @@
+"""The entry points, which turn their arguments into a model, claims and a sampler."""

@@ -1,0 +1,1 @@
+"""Checks of draws against exact distributions, under one false-alarm budget."""

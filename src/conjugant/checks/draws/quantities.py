@@ -1,0 +1,141 @@
+"""Draws set against their exact distributions.
+
+Each draw becomes a normal score, the standard normal quantile of its exact CDF value. If the draws
+are right the scores are N(0, 1), whatever the units and even if the quantity has no moments.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.special import ndtr, ndtri
+
+from conjugant.core.arrays import Array
+from conjugant.densities.scores import normal_scores
+
+LEVELS = np.array([0.05, 0.5, 0.95])
+_KNOTS = (73, 289, 1153)
+"""Each count is tried in turn, before the CDF is taken at every draw."""
+_SPLINE_ERROR = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Quantities:
+    """Scalar quantities with their draws.
+
+    Attributes:
+        values, scores: (quantities, chain, draw).
+        mean, sd: exact, (quantities,); NaN where tails are too heavy for draws to estimate them.
+        quantiles: exact, at `LEVELS`, (3, quantities); NaN for discrete quantities.
+        reference_size: the size of the sample that stands in for the exact distribution, if any.
+    """
+
+    labels: tuple[str, ...]
+    values: Array
+    scores: Array
+    mean: Array
+    sd: Array
+    quantiles: Array
+    reference_size: float = np.inf
+
+    def take(self, keep: Any) -> "Quantities":
+        return Quantities(
+            tuple(np.array(self.labels, dtype=object)[keep]),
+            self.values[keep],
+            self.scores[keep],
+            self.mean[keep],
+            self.sd[keep],
+            self.quantiles[:, keep],
+            self.reference_size,
+        )
+
+
+def against_distribution(labels: Sequence[str], draws: Array, exact: Any) -> Quantities:
+    """Score `draws`, (chain, draw, *batch), by a continuous SciPy-style batch of distributions."""
+    batch = draws.shape[2:]
+    values = _quantity_first(draws)
+
+    def evaluate(method: Any, at: Array) -> Array:
+        return np.asarray(method(at.reshape(len(at), *batch))).reshape(len(at), -1)
+
+    def score(at: Array) -> Array:
+        return normal_scores(evaluate(exact.cdf, at), evaluate(exact.sf, at))
+
+    flat = values.reshape(len(values), -1)
+    scores = _interpolated(flat, score).reshape(values.shape)
+    quantiles = evaluate(exact.ppf, np.repeat(LEVELS[:, None], len(values), axis=1))
+    reach = 4 * (quantiles[2] - quantiles[0])
+    far = score(np.stack([quantiles[1] - reach, quantiles[1] + reach]))
+    light = np.abs(far).min(axis=0) > -ndtri(1e-5)
+    mean, sd = (np.where(light, np.ravel(moment()), np.nan) for moment in (exact.mean, exact.std))
+    return Quantities(tuple(labels), values, scores, mean, sd, quantiles)
+
+
+def against_sample(
+    labels: Sequence[str], draws: Array, reference: Array, rng: np.random.Generator
+) -> Quantities:
+    """Score `draws`, (chain, draw, *batch), by their ranks among exact independent draws.
+
+    Ties are broken at random, so discrete quantities work too.
+    """
+    values = _quantity_first(draws)
+    ordered = np.sort(reference.reshape(len(reference), -1).T, axis=1)
+    size = ordered.shape[1]
+    scores = np.empty_like(values)
+    for score, value, exact in zip(scores, values, ordered, strict=True):
+        low, high = np.searchsorted(exact, value, "left"), np.searchsorted(exact, value, "right")
+        level = (low + (high - low + 1) * rng.random(value.shape)) / (size + 1)
+        score[...] = normal_scores(level, 1 - level)
+    quantiles = ordered[:, (LEVELS * size).astype(int)].T
+    discrete = (np.diff(ordered, axis=1) == 0).mean(axis=1) > 0.5
+    reach = 4 * (quantiles[2] - quantiles[0])
+    light = discrete | (np.abs(ordered - quantiles[1][:, None]).max(axis=1) < reach)
+    mean, sd = (np.where(light, moment(axis=1), np.nan) for moment in (ordered.mean, ordered.std))
+    quantiles = np.where(discrete, np.nan, quantiles)
+    return Quantities(tuple(labels), values, scores, mean, sd, quantiles, size)
+
+
+def already_scored(labels: Sequence[str], scores: Array) -> Quantities:
+    """Quantities that are scores themselves, (chain, draw, quantities)."""
+    values, count = _quantity_first(scores), len(labels)
+    quantiles = np.repeat(ndtri(LEVELS)[:, None], count, axis=1)
+    return Quantities(tuple(labels), values, values, np.zeros(count), np.ones(count), quantiles)
+
+
+def _quantity_first(draws: Array) -> Array:
+    flat = draws.reshape(*draws.shape[:2], -1)
+    return np.ascontiguousarray(np.moveaxis(flat, -1, 0), dtype=np.float64)
+
+
+def _interpolated(values: Array, score: Any) -> Array:
+    """Scores of (quantities, draws) from the CDF at a few knots, since exact CDFs can be slow."""
+    order = np.argsort(values, axis=1)
+    ordered = np.take_along_axis(values, order, axis=1)
+    scores, last = np.empty_like(values), values.shape[1] - 1
+    for knots in _KNOTS if np.isfinite(values).all() else ():
+        levels = np.r_[0, ndtr(np.linspace(-4.5, 4.5, knots)), 1]
+        ranks = np.unique(np.round(levels * last).astype(int))
+        for row, at_knots in enumerate(score(ordered[:, ranks].T).T):
+            if (curve := _spline(ordered[row], ranks, at_knots)) is None:
+                break
+            scores[row, order[row]] = curve
+        else:
+            return scores
+    return np.asarray(score(values.T).T)
+
+
+def _spline(ordered: Array, ranks: Any, scores: Array) -> Array | None:
+    """The scores of all the ordered draws from those at `ranks`, or None if that is too rough."""
+    if not (np.isfinite(scores).all() and ordered[-1] > ordered[0]):
+        return None
+    unit = (ordered - ordered[len(ordered) // 2]) / (ordered[-1] - ordered[0])
+    x, first = np.unique(unit[ranks], return_index=True)
+    if len(x) < 8:
+        return None
+    y, mass = scores[first], np.gradient(ranks[first] / len(ordered))
+    # Every other knot must predict the rest.
+    if np.abs(CubicSpline(x[::2], y[::2])(x[1::2]) - y[1::2]) @ mass[1::2] > _SPLINE_ERROR:
+        return None
+    return np.asarray(np.clip(CubicSpline(x, y)(unit), y[0], y[-1]))

@@ -1,0 +1,87 @@
+"""One false-alarm budget over every statistical check of a comparison.
+
+All statistics share one Bonferroni-adjusted p-value. A borderline run is not judged, but repeated
+on fresh, longer chains, after Gandy and Scott. A correct comparison then fails with probability
+about CERTAIN + SUSPECT * CONFIRMED, or UNREPEATABLE for draws that cannot be repeated: 1e-5. That
+is a tenth of the promised rate, to allow for t being only an approximation so far into its tails.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from conjugant.checks.draws.assessment import Assessment, Observation, Run, conclude, measure
+from conjugant.core.records import Sensitivity
+
+CERTAIN = 1e-10
+SUSPECT = 0.05
+CONFIRMED = 2e-4
+DOUBTFUL = 0.01
+"""A retest that is still this unlikely is no agreement: the verdict is inconclusive."""
+UNREPEATABLE = 1e-5
+UNREPEATABLE_DOUBTFUL = 1e-3
+PROMISED = 0.05
+"""At default settings, a mean off by this many sds or an sd off by this fraction is caught."""
+RETEST_LENGTH = 4
+_POWER = 0.95
+
+
+@dataclass(frozen=True)
+class Request:
+    """A fresh run, `length` times as long as asked; `careful` after chains that mixed badly."""
+
+    length: int = 1
+    careful: bool = False
+
+
+def assess(
+    observe: Callable[[Request], Observation], *, repeatable: bool, extend: bool = False
+) -> Assessment:
+    """Run the posterior, predictive and leave-one-out checks.
+
+    Args:
+        observe: makes a run and scores it. Each call must use fresh random numbers.
+        repeatable: whether `observe` can be called again, which draws from a file cannot.
+        extend: whether the run's length is ours to choose, to mend mixing and reach `PROMISED`.
+    """
+    requests: list[Request] = []
+
+    def fresh(length: int, careful: bool = False) -> Run:
+        requests.append(Request(length, careful or (bool(requests) and requests[-1].careful)))
+        run = measure(observe(requests[-1]))
+        if extend and run.health.problem and not requests[-1].careful:
+            return fresh(max(length, RETEST_LENGTH), careful=True)
+        return run
+
+    run = fresh(1)
+    if not repeatable:
+        sensitivity = _sensitivity(run, UNREPEATABLE)
+        return conclude(run, 1, sensitivity, UNREPEATABLE, UNREPEATABLE_DOUBTFUL)
+
+    sensitivity = _sensitivity(run, SUSPECT)
+    blunt = max(sensitivity.mean or 0, sensitivity.sd or 0) / PROMISED
+    # A lengthened run replaces the first, so this at most doubles the chance of a false alarm.
+    if extend and blunt > 1 and run.p >= SUSPECT and len(requests) == 1:
+        run = fresh(min(int(blunt**2) + 1, RETEST_LENGTH))
+        sensitivity = _sensitivity(run, SUSPECT)
+    if run.health.problem or not CERTAIN <= run.p < SUSPECT:
+        return conclude(run, len(requests), sensitivity, UNREPEATABLE, 0)
+
+    run = fresh(requests[-1].length * RETEST_LENGTH)
+    return conclude(run, len(requests), sensitivity, CONFIRMED, DOUBTFUL)
+
+
+def _sensitivity(run: Run, level: float) -> Sensitivity:
+    """The errors that would push one quantity past `level`, 95 times in 100."""
+    if run.health.problem:
+        return Sensitivity()
+    z = -stdtrit(run.batches.count - 1, level / (2 * run.count)) + ndtri(_POWER)
+
+    def error(sort: str) -> float:
+        found = [t.standard_error.max() for t in run.tests["posterior"] if t.sort == sort]
+        return float(z * np.max(found))
+
+    # A mean square of 1 + 2e means an sd of about 1 + e.
+    return Sensitivity(mean=error("mean"), sd=error("sd") / 2)

@@ -1,0 +1,98 @@
+"""How hard a posterior is to compute, measured on the model so that no claim can plead it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from conjugant.core.arrays import EPS, Array
+from conjugant.core.optimise import climb, quadratic, spread_out
+from conjugant.densities.factors import Factor
+from conjugant.models.pymc.adapter import Point, UserModel
+
+NEARLY_SINGULAR = 1e8
+_MOST_COORDINATES = 60
+_SCIPY_REFUSES = 1e10
+_ROUNDINGS = 32
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """Of the precision matrix of the claimed variables that have no bounds.
+
+    Attributes:
+        number: its condition number at unit diagonal.
+        in_units: the same as it stands, which is what SciPy's eigenvalues feel.
+        offset: how many sds the posterior lies from zero.
+    """
+
+    number: float = 1.0
+    in_units: float = 1.0
+    offset: float = 0.0
+
+    def inverse(self, depth: float, squared: bool) -> float:
+        """The roundings that an explicit inverse can cost a log density, `depth` below its peak.
+
+        Its columns are each solved with an error of their own, which costs the condition number
+        to the power 3/2, also in the mean that it multiplies. That mean may be `squared` in
+        y'y - m'Am, which sets a rate, a scale or the evidence.
+        """
+        mean = self.offset**2 * depth if squared else 0.0
+        columns = self.number**1.5 * (depth + self.offset * depth**0.5)
+        return float(columns + self.number * mean + self.in_units * depth)
+
+    @property
+    def _size(self) -> str:
+        """Both numbers are cut off, and a cut-off is no measurement."""
+        if self.number >= 1 / EPS:
+            return "cannot be measured in double precision"
+        if self.in_units >= _SCIPY_REFUSES:
+            return f"is above {_SCIPY_REFUSES:.0e}"
+        # Of many coordinates only some are measured.
+        return f"is about {self.in_units:.0e} or more"
+
+    @property
+    def cause(self) -> str:
+        if max(self.number, self.in_units) > max(self.offset**2, 1e4):
+            return (
+                f"the posterior's condition number {self._size}: "
+                "centre and scale the predictors, or solve by QR, and verify again"
+            )
+        return (
+            "the data are large for their spread, or in single precision: centre them, or work "
+            "from residuals in double precision, and verify again"
+        )
+
+
+def conditioning(model: UserModel, names: Sequence[str], base: Point) -> Conditioning:
+    unbounded = [name for name in names if name not in model.transformed | model.discrete]
+    if not unbounded:
+        return Conditioning()
+    block = Factor.over(model, unbounded)
+    centre = block.get(base).ravel()
+
+    def density(value: Array) -> float:
+        return model.log_joint(block.put(base, value))
+
+    centre, widths = climb(density, centre)
+    chosen = spread_out(range(len(centre)), _MOST_COORDINATES)
+    precision = quadratic(density, centre, np.diag(widths)[:, chosen])[1]
+    if not np.isfinite(precision).all() or not (np.diag(precision) > 0).all():
+        return Conditioning()
+    scale = np.sqrt(np.diag(precision))
+    unit = precision / np.outer(scale, scale)
+    # The step is one width in the coordinate that is farthest from zero.
+    reach = max(float(np.abs(centre / widths).max()), 1.0)
+    radial = quadratic(density, centre, centre[:, None] / reach)[1].item()
+    offset = reach * np.sqrt(abs(radial)) if np.isfinite(radial) else reach
+    noise = _ROUNDINGS * EPS * (reach + abs(density(centre)))
+    # An eigenvalue that differences cannot resolve may be as small as any.
+    number = _condition(unit) if _condition(unit) * noise < 1 else 1 / EPS
+    units = scale / widths[chosen]
+    in_units = min(_condition(unit * np.outer(units, units)), _SCIPY_REFUSES)
+    return Conditioning(number, in_units, float(offset))
+
+
+def _condition(matrix: Array) -> float:
+    roots = np.abs(np.linalg.eigvalsh(matrix))
+    return float(roots.max() / max(roots.min(), EPS * roots.max()))

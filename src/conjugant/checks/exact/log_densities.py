@@ -1,0 +1,132 @@
+"""The model's and the claim's log densities, wherever double precision can hold both."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conjugant.checks.exact.condition_number import Conditioning, conditioning
+from conjugant.checks.exact.identity import rounding_bound
+from conjugant.checks.exact.overflow import LEAST_LOG, SATURATION, UNDERFLOW, judgeable
+from conjugant.checks.exact.points import Group
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
+from conjugant.core.optimise import Mask
+from conjugant.densities.factors import Claim
+from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
+from conjugant.models.pymc.rounding import Rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Densities:
+    """Both log densities at every point that double precision can judge.
+
+    `coarseness` is what the claim's may have lost to probabilities near zero or one.
+    """
+
+    model: UserModel
+    claim: Claim
+    rounding: Rounding
+    points: list[Point]
+    groups: Array
+    typical: Mask
+    joint: Array
+    claimed: Array
+    coarseness: Array
+    _conditionings: dict[int, Conditioning] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def finite(self) -> Mask:
+        return np.asarray(np.isfinite(self.joint) & np.isfinite(self.claimed))
+
+    @cached_property
+    def depth(self) -> Array:
+        """How far each point lies below the model's highest of its group."""
+        return np.where(self.finite, self.joint[self.anchors] - self.joint, 0)
+
+    @cached_property
+    def anchors(self) -> NDArray[np.intp]:
+        """For each point, the model's highest in its group that both sides allow."""
+        heights = np.where(self.finite, self.joint, -np.inf)
+        return np.where(self.groups == self.groups[:, None], heights, -np.inf).argmax(axis=1)
+
+    def excess(self, tolerance: Array) -> Array:
+        """How far each point's gap departs from its anchor's, beyond `tolerance`."""
+        gap = self.joint - self.claimed
+        return np.where(self.finite, np.abs(gap - gap[self.anchors]) - tolerance, -np.inf)
+
+    @cached_property
+    def least(self) -> Array:
+        """The rounding that follows from the two log densities' sizes alone."""
+        # Among the smallest doubles a density has few digits, and its log may be off by one.
+        coarse = (self.claimed < UNDERFLOW) & (self.depth > SATURATION)
+        for i in np.flatnonzero(coarse):
+            coarse[i] = self._may_underflow(int(i))
+        return np.asarray(rounding_bound(self.joint, self.claimed) + coarse + self.coarseness)
+
+    def _may_underflow(self, i: int) -> bool:
+        """A log density may be low only because it is a sum over many entries."""
+        if not self.claim.drawable:
+            return bool(self.claimed[i] > LEAST_LOG or not self.typical[i])
+        point = self.points[i]
+        parts = (factor.law(point).density_of(factor.get(point)) for factor in self.claim.factors)
+        return not self.typical[i] and any(part.min() < UNDERFLOW for part in parts)
+
+    @cached_property
+    def peaks(self) -> list[int]:
+        """The anchor of each group."""
+        return [int(i) for i in np.unique(self.anchors[self.finite])]
+
+    @cached_property
+    def bases(self) -> list[Point]:
+        return [self.points[i] for i in self.peaks]
+
+    def without_rounded_zeros(self) -> "Densities":
+        """Without the points at which the model is zero, and a value has rounded to its limit."""
+        kept = np.ones(len(self.points), dtype=bool)
+        for i in np.flatnonzero((self.joint == -np.inf) & np.isfinite(self.claimed)):
+            kept[i] = not self.rounding.saturates(self.points[i])
+        if kept.all() or not self.finite.any():
+            return self
+        columns = ("groups", "typical", "joint", "claimed", "coarseness")
+        rest = {name: getattr(self, name)[kept] for name in columns}
+        return replace(self, points=list(compress(self.points, kept)), **rest)
+
+    def conditioning(self, i: int) -> Conditioning:
+        """At what point `i` is conditioned on."""
+        if (anchor := int(self.anchors[i])) not in self._conditionings:
+            base = self.points[anchor]
+            self._conditionings[anchor] = conditioning(self.model, self.claim.names, base)
+        return self._conditionings[anchor]
+
+
+def evaluate(model: UserModel, claim: Claim, groups: list[Group]) -> Densities:
+    rounding = Rounding(model)
+    rows, labels, typical = [], [], []
+    for label, group in enumerate(groups):
+        for row in judgeable(model, claim, rounding, group.points):
+            rows.append(row)
+            labels.append(label)
+            typical.append(any(row.point is point for point in group.points[: group.typical]))
+    if not (allowed := [row for row in rows if np.isfinite(row.joint)]):
+        raise InputError(
+            "The model's log density is not finite at any point tried: look for NaN in its data."
+        )
+    if all(np.isnan(row.claimed) for row in allowed):
+        _explain_refusal(claim, allowed[0].point)
+    points, joint, claimed, _, coarseness = zip(*rows, strict=True)
+    heights = map(np.array, (joint, claimed, coarseness))
+    grouping = np.array(labels), np.array(typical)
+    return Densities(model, claim, rounding, list(points), *grouping, *heights)
+
+
+def _explain_refusal(claim: Claim, point: Point) -> None:
+    for factor in claim.factors:
+        try:
+            factor.log_density(point)
+        except FAILURES as error:
+            raise InputError(
+                f"The claim for {factor.label} cannot be evaluated ({error})."
+            ) from error

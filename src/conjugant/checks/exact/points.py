@@ -1,0 +1,285 @@
+"""The points at which a claim is tested: from the claim, from far beyond it, and from the model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from conjugant.checks.exact.condition_number import NEARLY_SINGULAR, conditioning
+from conjugant.checks.exact.typical_set import conditioning_places, own_points, typical_place
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
+from conjugant.core.optimise import spread_out
+from conjugant.densities.distributions import Entrywise
+from conjugant.densities.factors import Claim, Factor
+from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
+
+_BULK = 12
+_MORE_DRAWS, _MORE_PRIOR_DRAWS, _SCAN = 128, 64, 120
+"""These look for faults that are confined to a small region."""
+_SCAN_REACH = 12.0
+_POOL = 4000
+_SMALL_MODEL = 30
+"""With more coordinates than this, the three counts shrink in proportion."""
+_STRETCHES = (4.0, 15.0, 100.0, 1e4, 1e8)
+_MOST_ENTRIES = 100
+_MOST_ENDS = 25
+_FARTHEST_TOGETHER = 8
+_DEEPEST_ENTRY = 20.0
+"""A probability this far below one, in logs, keeps six digits even as one minus another."""
+_NEIGHBOURS = 60
+"""How many whole numbers around a claim's centre are all tried."""
+_LARGEST_WHOLE = 2.0**40
+_WORST_MATRIX = 1e7
+_TINIEST = 1e-250
+"""Vague gammas draw zeros and subnormal numbers, whose few digits no density can work with."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Points that share whatever is conditioned on. The first `typical` are not far out."""
+
+    points: list[Point]
+    typical: int
+
+
+def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Group]:
+    """One group for a joint claim; several for a full conditional."""
+    own = own_points(model, rng)
+    more = model.prior_draws(_share(model, _MORE_PRIOR_DRAWS), int(rng.integers(2**32)))
+    if claim.drawable and not claim.given:
+        bulk = _drawn(model, claim, model.start, _BULK, rng)
+        return [_explore(model, claim, bulk, own + more, rng)]
+
+    places = [typical_place(model, chain(own, claimed_points(claim, own, rng)), rng)]
+    if claim.given:
+        places += conditioning_places(model, claim.given, places[0], own, rng)
+    groups: list[Group] = []
+    for place, widths in places:
+        typical = model.from_free(place)[0]
+        held = {name: typical[name] for name in claim.given}
+        count = _BULK // 2 if groups else _BULK
+        nearby = [place + widths * rng.standard_normal(len(place)) for _ in range(count)]
+        points = [model.from_free(free)[0] | held for free in [place, *nearby]]
+        if not groups:
+            bulk = points if not claim.drawable else _drawn(model, claim, typical, count, rng)
+            others = [point | held for point in own + more + points[:4]]
+            groups.append(_explore(model, claim, bulk, others, rng))
+            continue
+        if claim.drawable:
+            try:
+                points[2:] = [claim.draw(points[0], rng) for _ in range(count)]
+            except FAILURES:
+                if _beyond_precision(model, claim, points[0], rng):
+                    continue
+        far = model.from_free(place + _STRETCHES[0] * widths * rng.standard_normal(len(place)))[0]
+        groups.append(Group(usable(model, [*points, far | held]), count))
+    return groups
+
+
+def _beyond_precision(
+    model: UserModel, claim: Claim, point: Point, rng: np.random.Generator
+) -> bool:
+    """Whether a right claim could fail here, by overflow or a nearly singular covariance."""
+    try:
+        with np.errstate(over="raise", under="raise"):
+            for factor in claim.factors:
+                # A copy forms its distribution afresh.
+                point = factor.put(point, replace(factor).law(point).draw(1, rng))
+    except (FloatingPointError, OverflowError, np.linalg.LinAlgError):
+        return True
+    except FAILURES:
+        return conditioning(model, claim.names, point).in_units > NEARLY_SINGULAR
+    return False
+
+
+def claimed_points(claim: Claim, given: list[Point], rng: np.random.Generator) -> Iterator[Point]:
+    """Draws of the claim, which may know a support that no draw of the prior enters."""
+    for point in given:
+        with suppress(*FAILURES):
+            yield claim.draw(point, rng)
+
+
+def _share(model: UserModel, count: int) -> int:
+    return count * _SMALL_MODEL // max(len(model.owners), _SMALL_MODEL)
+
+
+def _drawn(
+    model: UserModel, claim: Claim, point: Point, count: int, rng: np.random.Generator
+) -> list[Point]:
+    points = [point] * count
+    for factor in claim.factors:
+        points = require_drawable(factor, points, rng)
+    return points
+
+
+def require_drawable(factor: Factor, points: list[Point], rng: np.random.Generator) -> list[Point]:
+    """The points with this factor drawn, once its shape and its parameters prove sound."""
+    try:
+        factor.check_shape(points[0])
+        points = [factor.put(point, factor.law(point).draw(1, rng)) for point in points]
+    except InputError:
+        raise
+    except FAILURES as error:
+        raise _unusable(factor, error) from error
+    if np.isnan(factor.get(points[0])).any():
+        raise InputError(f"The claim for {factor.label} has NaN or invalid parameters.")
+    return points
+
+
+def _unusable(factor: Factor, error: Exception) -> InputError:
+    cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")
+    remedy = "; if it is only ill-conditioned, pass allow_singular=True"
+    remedy = remedy if isinstance(error, np.linalg.LinAlgError) else ""
+    return InputError(f"The claim for {factor.label} cannot be evaluated ({cause}){remedy}.")
+
+
+def _explore(
+    model: UserModel, claim: Claim, bulk: list[Point], own: list[Point], rng: np.random.Generator
+) -> Group:
+    """Move each variable alone, since one that leaves its support would hide the others."""
+    # Kept as drawn, so that a continuous claim for a discrete variable shows.
+    drawn = [
+        p for p in bulk[:1] if claim.drawable and any((p[n] % 1).any() for n in model.discrete)
+    ]
+    bulk = usable(model, bulk) or bulk
+    located = [model.locate(point) for point in bulk]
+    heights = np.nan_to_num([height for height, _ in located], nan=-np.inf)
+    base, centre = bulk[int(heights.argmax())], located[int(heights.argmax())][1]
+    held = {name: base[name] for name in claim.given}
+    points = []
+    for name in claim.names:
+        values = np.array([point[name] for point in bulk])
+        away = values - base[name]
+        direction = away[np.abs(away).reshape(len(bulk), -1).sum(axis=1).argsort()[len(bulk) // 2]]
+        # PyMC holds a variable to its surface by an absolute margin, which far points miss.
+        stretches = _STRETCHES[:-1] if name in model.constrained else _STRETCHES
+        moves = [sign * stretch * direction for stretch in stretches for sign in (1, -1)]
+        if name not in model.constrained:
+            moves += _entry_moves(np.abs(away).mean(axis=0), name in model.discrete)
+        points += [base | {name: base[name] + move} for move in moves]
+        if name in model.transformed and np.isfinite(centre).all():
+            mine = model.owners == name
+            spread = np.nan_to_num([free - centre for _, free in located], posinf=0, neginf=0)
+            step = mine * np.abs(spread).mean(axis=0) * rng.choice([-1, 1], len(centre))
+            steps = [4 * step, 15 * step, *(size * np.sign(step) for size in (3, 12))]
+            moved = [model.from_free(centre + sign * step)[0] for step in steps for sign in (1, -1)]
+            points += [point | held for point in moved]
+    for factor in claim.factors:
+        if not factor.plain and isinstance(law := factor.law(base), Entrywise):
+            points += [factor.put(base, value) for value in around_ends(law, factor.get(base))]
+        if not factor.plain and len(factor.entries) > _MOST_ENDS:
+            points += _moved_together(model, factor, base, bulk)
+    for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
+        points.append({name: base[name] + stretch * (point[name] - base[name]) for name in base})
+    points += _scan(model, claim, base, bulk, rng) + _more_draws(model, claim, base, rng)
+    return Group(bulk + drawn + usable(model, points + own), len(bulk))
+
+
+def _scan(
+    model: UserModel, claim: Claim, base: Point, bulk: list[Point], rng: np.random.Generator
+) -> list[Point]:
+    """Even steps through the bulk and both tails, shared out among the continuous entries."""
+    shapes = {name: model.shapes[name] for name in claim.names}
+    names = [name for name in shapes if name not in model.constrained | model.discrete]
+    entries = [(name, index) for name in names for index in np.ndindex(shapes[name])]
+    count, points = _share(model, _SCAN), []
+    sds = {name: np.std([point[name] for point in bulk], axis=0) for name in names}
+    for k, step in enumerate(np.linspace(-_SCAN_REACH, _SCAN_REACH, count if entries else 0)):
+        name, index = entries[k % len(entries)]
+        value = np.array(base[name])
+        value[index] += (step + rng.random() * _SCAN_REACH / count) * sds[name][index]
+        points.append(base | {name: value})
+    return sorted(points, key=lambda point: [point[name] is base[name] for name in names])
+
+
+def _more_draws(
+    model: UserModel, claim: Claim, base: Point, rng: np.random.Generator
+) -> list[Point]:
+    """The first factor's draws are spread evenly over its quantiles, to miss none of its mass."""
+    first, *rest = claim.factors
+    # A distribution of the user's own may draw by slow numerical inversion.
+    if not claim.normalised(base) or not (count := _share(model, _MORE_DRAWS)):
+        return []
+    pool = first.law(base).draw(_POOL if len(first.entries) == 1 else count, rng)
+    values = spread_out(pool[pool.reshape(len(pool), -1)[:, 0].argsort()], count)
+    later, points = Claim(tuple(rest), ()), []
+    for value in values[:: 2 if rest else 1]:
+        with suppress(*FAILURES):
+            points.append(later.draw(first.put(base, value), rng))
+    return points
+
+
+def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
+    """Moves of one entry at a time."""
+    moves = []
+    entries = spread_out(np.ndindex(spread.shape), _MOST_ENTRIES)
+    for index in entries:
+        sizes = [*(spread[index] * np.array([20, 1e6]))] if len(entries) > 1 else []
+        if discrete:
+            sizes += [*range(1, 2 + _NEIGHBOURS // 2 // len(entries)), 200, 1e4]
+        for size in sizes:
+            move = np.zeros(spread.shape)
+            move[index] = size
+            moves += [move, -move]
+    return moves
+
+
+def _moved_together(
+    model: UserModel, factor: Factor, base: Point, bulk: list[Point]
+) -> Iterator[Point]:
+    """Too many entries to move singly all move at once, less those that would hide the others."""
+    law, value = factor.law(base), factor.get(base)
+    whole = model.discrete.issuperset(factor.names)
+    step = 1 if whole else np.std([factor.get(point) for point in bulk], axis=0)
+    with suppress(*FAILURES):
+        if (heights := law.density_of(value)).shape == value.shape:
+            for steps in range(-_FARTHEST_TOGETHER, _FARTHEST_TOGETHER + 1):
+                moved = value + steps * step
+                likely = law.density_of(moved) > heights - _DEEPEST_ENTRY
+                yield factor.put(base, np.where(likely, moved, value))
+
+
+def around_ends(law: Entrywise, value: Array) -> Iterator[Array]:
+    """Values on each side of every end of the support that the claim declares."""
+    for ends in law.ends():
+        for index in spread_out(np.ndindex(value.shape), _MOST_ENDS):
+            if np.isfinite(end := ends[index]):
+                gap = 1 if law.discrete else 1e-4 * abs(end - value[index])
+                for offset in (-gap, 0, gap) if law.discrete else (-gap, gap):
+                    moved = value.copy()
+                    moved[index] = end + offset
+                    yield moved
+
+
+def usable(model: UserModel, points: Sequence[Point]) -> list[Point]:
+    """Without repeats, and without values that neither side could be asked to evaluate."""
+    kept = {}
+    for point in points:
+        point = {name: np.asarray(value) for name, value in point.items()}
+        for name in model.discrete:
+            point[name] = np.asarray(np.rint(point[name]))
+        for name in model.transformed:
+            # The zeros of a triangular or diagonal matrix are meant.
+            if name not in model.constrained or point[name].ndim < 2:
+                value = point[name]
+                point[name] = np.asarray(np.copysign(np.maximum(np.abs(value), _TINIEST), value))
+        for name in model.circular:
+            if (np.abs(point[name]) > np.pi).any():
+                point[name] = np.asarray(np.angle(np.exp(1j * point[name])))
+        if all(_in_reach(model, name, value) for name, value in point.items()):
+            kept[b"".join(point[name].tobytes() for name in model.names)] = point
+    return list(kept.values())
+
+
+def _in_reach(model: UserModel, name: str, value: Array) -> bool:
+    if not (np.abs(value) < (_LARGEST_WHOLE if name in model.discrete else np.inf)).all():
+        return False
+    if name in model.constrained and value.ndim > 1 and value.shape[-1] == value.shape[-2]:
+        scale = np.sqrt(np.abs(np.diagonal(value, axis1=-2, axis2=-1)))
+        unit = value / (scale[..., None] * scale[..., None, :])
+        symmetric = np.allclose(unit, unit.swapaxes(-1, -2))
+        return not symmetric or bool(np.all(np.linalg.cond(unit) < _WORST_MATRIX))
+    return True

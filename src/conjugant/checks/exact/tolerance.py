@@ -1,0 +1,153 @@
+"""The identity for a user's claim: which differences are its own, and which the arithmetic's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from conjugant.checks.exact.condition_number import NEARLY_SINGULAR
+from conjugant.checks.exact.identity import Identity, check_identity, rounding_bound
+from conjugant.checks.exact.log_densities import Densities
+from conjugant.checks.exact.overflow import weighs_labels
+from conjugant.core.arrays import Array
+from conjugant.core.records import Status, number
+from conjugant.densities.distributions import Gaussian, SingularGaussian
+
+NEGLIGIBLE = 1e-6
+"""A relative difference this small passes, if the user's own rounding can account for it."""
+_LONGEST_ODDS = 36.0
+
+
+def judge(found: Densities, log_evidence: float | None) -> Identity:
+    """The identity under the tightest bound that it meets, of three.
+
+    The first follows from the two log densities' sizes. The second adds what cancels within the
+    model's. The third adds what the user's algebra may have lost in forming X'X, inverting it and
+    subtracting sums of squares: a difference within it is no evidence against the formula.
+    """
+    dimensions = int(np.isin(found.model.owners, found.claim.names).sum())
+
+    def check(tolerance: Array) -> Identity:
+        identity = check_identity(
+            found.joint,
+            found.claimed,
+            tolerance,
+            log_evidence=log_evidence,
+            groups=found.groups if found.claim.given else None,
+            dimensions=dimensions,
+        )
+        return _summarised(identity, found, tolerance, log_evidence is not None)
+
+    @cache
+    def wide(i: int, evidence: bool) -> float:
+        return algebra_bound(found, i, evidence)
+
+    def blunted(identity: Identity, evidence: bool) -> Identity:
+        """An error that the wider bounds would have excused is no error that would have shown."""
+        if identity.smallest_error is None:
+            return identity
+        excused = 2 * dimensions * min(wide(found.peaks[0], evidence), NEGLIGIBLE)
+        return replace(identity, smallest_error=max(identity.smallest_error, excused))
+
+    first = check(found.least)
+    if first.fault == "support":
+        return _doubted(first, found) if _collapsed(found) else first
+    if not first.fault:
+        return blunted(first, False)
+
+    widest = check(_widened(found, lambda i: wide(i, False)))
+    if evidence := widest.fault == "constant":
+        widest = check(_widened(found, lambda i: wide(i, True)))
+    if widest.fault:
+        return blunted(widest, evidence)
+
+    def tight(i: int) -> float:
+        own = float(rounding_bound(found.rounding.magnitude(found.points[i])))
+        return own + min(wide(i, evidence), NEGLIGIBLE * (1 + found.depth[i]))
+
+    outcome = check(_widened(found, tight))
+    return blunted(_doubted(outcome, found) if outcome.fault else outcome, evidence)
+
+
+def _collapsed(found: Densities) -> bool:
+    """Whether a claimed covariance is singular where the model's is only nearly so."""
+    laws = [f.law(base) for base in found.bases[:1] for f in found.claim.factors if not f.plain]
+    singular = any(isinstance(law, SingularGaussian) for law in laws)
+    return singular and found.conditioning(found.peaks[0]).number > NEARLY_SINGULAR
+
+
+def _doubted(identity: Identity, found: Densities) -> Identity:
+    cause = found.conditioning(found.peaks[0]).cause
+    if weighs_labels(found.model, found.claim):
+        cause = "some labels are all but certain: give a SciPy distribution, or work in logs"
+    summary = f"{identity.check.summary} That could be rounding in the claim's own algebra, since "
+    summary += f"{cause}."
+    doubt = replace(identity.check, status=Status.INCONCLUSIVE, summary=summary)
+    return replace(identity, check=doubt)
+
+
+def _widened(found: Densities, bound: Callable[[int], float]) -> Array:
+    """A tolerance for each point. `bound` is costly, so it is asked only where it could matter.
+
+    That is at each anchor, and at the points that depart from theirs until one does so beyond it.
+    """
+
+    def finite_bound(i: int) -> float:
+        # A point whose bound overflows keeps its anchor's: it may not slip out of the test.
+        return value if np.isfinite(value := bound(i)) else 0.0
+
+    anchors = found.anchors
+    floors = {i: finite_bound(i) for i in found.peaks}
+    at_anchor = np.array([floors.get(i, 0.0) for i in anchors]) + found.least[anchors]
+    # Strictly above the anchor's, so that the check compares each point with that one.
+    own = anchors == np.arange(len(anchors))
+    tolerance = np.where(own, at_anchor, np.nextafter(at_anchor, np.inf) + found.least)
+    excess = found.excess(tolerance + at_anchor)
+    for i in np.argsort(-excess / (10 + found.depth)):
+        if excess[i] > 0:
+            tolerance[i] += (room := finite_bound(i))
+            if excess[i] > room:
+                break
+    return np.asarray(tolerance)
+
+
+def _summarised(identity: Identity, found: Densities, tolerance: Array, evidence: bool) -> Identity:
+    """Quote the typical points: 1e8 sds out, rounding alone moves a log density by whole units."""
+    passed = identity.check.status == Status.PASS
+    if not passed and identity.fault != "density":
+        return identity
+    departure = found.excess(np.zeros(len(tolerance)))
+    allowed = tolerance + tolerance[found.anchors]
+    shown = found.finite if passed else departure > allowed
+    shown = shown & found.typical if (shown & found.typical).any() else shown
+    if not shown.any():
+        return identity
+    worst = np.flatnonzero(shown)[(departure / (1 + found.depth))[shown].argmax()]
+    if passed:
+        summary = (
+            f"Log joint minus log posterior is constant to {departure[shown].max():.1g} in the "
+            f"bulk, and within rounding at all {found.finite.sum()} points"
+            + ("; it equals the log evidence." if evidence else ".")
+        )
+    else:
+        summary = (
+            f"Log joint minus log posterior is not constant: it moves by {departure[worst]:.2g} "
+            f"where rounding allows {allowed[worst]:.1g}."
+        )
+    figures = identity.check.figures | {"spread": number(departure[shown].max())}
+    return replace(identity, check=replace(identity.check, summary=summary, figures=figures))
+
+
+def algebra_bound(found: Densities, i: int, evidence: bool = False) -> float:
+    """What rounding in the usual textbook formulas can do to the claim at point `i`."""
+    point, depth = found.points[i], float(found.depth[i])
+    factor, *others = found.claim.factors
+    # A Gaussian alone needs no sum of squares.
+    lone = not (evidence or others or factor.plain)
+    lone = lone and (isinstance(law := factor.law(point), Gaussian) or law.family == "norm")
+    inverse = found.conditioning(i).inverse(1 + depth, squared=not lone)
+    expanded = found.rounding.magnitude(point, expanded=not lone)
+    # The log of 1 - p loses as many digits as the odds have.
+    odds = float(np.exp(min(depth, _LONGEST_ODDS))) * weighs_labels(found.model, found.claim)
+    return 4 * found.rounding.precision * (2 * expanded + inverse + odds) + 1e-12 * (1 + depth)

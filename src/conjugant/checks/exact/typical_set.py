@@ -1,0 +1,145 @@
+"""Where the model itself puts its mass, found without the claim."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice, product
+
+import numpy as np
+
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
+from conjugant.core.optimise import LogDensity, Mask, climb, wander
+from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
+
+type Place = tuple[Array, Array]
+"""Free coordinates, and their widths there."""
+
+_PRIOR_DRAWS = 8
+_DESPERATE_DRAWS = 1000
+_CLIMBS = 24
+_REPAIRS = (1, -1, 4, -4, 30, -30, 1e3, -1e3)
+_MOST_REPAIRS = 20_000
+_NEAR_PLACES, _PRIOR_PLACES = 5, 3
+_FARTHEST_GIVEN = (2.0, 5.0, 12.0)
+"""In logs: vague priors draw values like 1e-300, which no conditional is written to be given."""
+
+
+def own_points(model: UserModel, rng: np.random.Generator) -> list[Point]:
+    return [model.start, *model.prior_draws(_PRIOR_DRAWS, int(rng.integers(2**32)))]
+
+
+def high_place(model: UserModel, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
+    """Near a peak of the model's density."""
+    return climb(partial(free_density, model), _possible(model, candidates, rng), model.whole)
+
+
+def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Place:
+    """Somewhere that a draw of the posterior might be."""
+    whole = model.whole
+    # Scales come last: at the start, what they govern has no spread at all.
+    order = np.argsort(np.isin(model.owners, list(model.transformed)), kind="stable")
+    return wander(
+        partial(free_density, model), _possible(model, candidates, rng), whole, order, rng
+    )
+
+
+def _possible(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Array:
+    whole, origin = model.whole, np.nan_to_num(model.locate(model.start)[1], posinf=0, neginf=0)
+
+    def starts() -> Iterator[Array]:
+        yield from (model.locate(point)[1] for point in candidates)
+        yield _repaired(model, origin)
+        drawn = model.prior_draws(_DESPERATE_DRAWS, int(rng.integers(2**32)))
+        yield from (model.locate(point)[1] for point in drawn)
+        for scale in np.repeat([1, 3, 10, 30, 1e3], 20):
+            yield origin + scale * rng.standard_normal(len(whole))
+
+    for start in starts():
+        start = np.where(whole, np.rint(start), start)
+        if np.isfinite(start).all() and np.isfinite(free_density(model, start)):
+            return start
+    raise InputError(
+        "The model's log density is not finite at its initial point or anywhere tried: look for "
+        "NaN in its data, or give its variables an initval."
+    )
+
+
+def _repaired(model: UserModel, free: Array) -> Array:
+    """Meet the constraints one at a time: no random point has the right sign in thirty rows."""
+
+    def broken(place: Array) -> float:
+        try:
+            terms = model.terms(model.from_free(place)[0])
+        except FAILURES:
+            return np.inf
+        return float(sum((~np.isfinite(term)).sum() for term in terms))
+
+    left, before, budget = broken(free), np.inf, _MOST_REPAIRS
+    while 0 < left < before:
+        before = left
+        for axis, step in islice(product(range(len(free)), _REPAIRS), budget):
+            moved, budget = free + step * np.eye(1, len(free), axis)[0], budget - 1
+            if left and (count := broken(moved)) < left:
+                free, left = moved, count
+    return free
+
+
+def other_peaks(
+    model: UserModel, density: LogDensity, centre: Array, widths: Array, rng: np.random.Generator
+) -> list[Array]:
+    """Where climbs end that start from the prior, and from the mirror image of `centre`."""
+    whole = model.whole
+    drawn = model.prior_draws(max(2, _CLIMBS // len(centre)), int(rng.integers(2**32)))
+    starts = [-centre, *(model.locate(point)[1] for point in drawn)]
+    starts = [start for start in starts if np.isfinite(start).all() and np.isfinite(density(start))]
+    return [climb(density, start, whole, widths)[0] for start in starts]
+
+
+def free_density(model: UserModel, free: Array) -> float:
+    point, log_jacobian = model.from_free(free)
+    return model.log_joint(point) + log_jacobian
+
+
+def conditioning_places(
+    model: UserModel,
+    given_names: Sequence[str],
+    typical: Place,
+    own: list[Point],
+    rng: np.random.Generator,
+) -> list[Place]:
+    """Other values to condition on, each of which the model allows. `own` begins with its start."""
+    given, bounded = (np.isin(model.owners, list(n)) for n in (given_names, model.transformed))
+    whole = model.whole
+    (centre, widths), drawn = typical, [model.locate(point)[1] for point in own]
+
+    def allowed(free: Array) -> bool:
+        return bool(np.isfinite(free).all() and np.isfinite(free_density(model, free)))
+
+    def near() -> Iterator[Place]:
+        for k, prior in enumerate(drawn[::-1] * 3):
+            reach = np.where(bounded, _FARTHEST_GIVEN[k % 3], 1e3 * widths)
+            jitter = rng.standard_normal(len(centre)) * widths * (1 + k % 4)
+            moved = np.where(whole & (rng.random(len(centre)) < 0.7), centre, centre + jitter)
+            # Whole numbers from the prior are in range, which a jitter of many labels never is.
+            for free in (prior, np.where(whole, prior, moved), moved)[k % 2 :]:
+                free = np.where(given, np.clip(free, centre - reach, centre + reach), centre)
+                if allowed(free):
+                    yield free, widths
+                    break
+
+    def from_prior() -> Iterator[Place]:
+        for free in drawn[1:]:
+            if allowed(free) and not (np.abs(free - drawn[0])[bounded] > _FARTHEST_GIVEN[1]).any():
+                yield _conditional_peak(model, free, ~given, whole)
+
+    return [*islice(from_prior(), _PRIOR_PLACES), *islice(near(), _NEAR_PLACES)]
+
+
+def _conditional_peak(model: UserModel, free: Array, moving: Mask, whole: Mask) -> Place:
+    def placed(values: Array, rest: Array = free) -> Array:
+        full = rest.copy()
+        full[moving] = values
+        return full
+
+    peak, widths = climb(lambda v: free_density(model, placed(v)), free[moving], whole[moving])
+    return placed(peak), placed(widths, np.zeros(len(free)))

@@ -1,0 +1,118 @@
+"""A claimed mode: the peak of the joint density in the variables as declared, with no Jacobian."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from conjugant.checks.exact.condition_number import conditioning
+from conjugant.checks.exact.identity import rounding_bound
+from conjugant.checks.exact.mode import check_mode
+from conjugant.checks.exact.typical_set import free_density, high_place, other_peaks, own_points
+from conjugant.checks.summary import withhold
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.errors import InputError
+from conjugant.core.optimise import LogDensity, climb, summit
+from conjugant.core.records import Check, Finding, Status
+from conjugant.densities.factors import listed, require_free
+from conjugant.diagnosis.wording import finding, shown
+from conjugant.models.pymc.adapter import Point, UserModel
+from conjugant.models.pymc.rounding import Rounding
+
+_CONVERGED = 1e-10
+"""A mode may come from an optimiser: one that is this low lies about 1e-5 sd from the peak."""
+_LOOSELY_CONVERGED = 0.01
+"""In sds. Optimisers stop this far off at their default tolerances, so that it proves no slip."""
+_FARTHEST_MEASURED = 3.0
+"""Beyond this many sds, a drop in the log density says little about the distance."""
+
+
+def read_mode(mode: Any, model: UserModel) -> Point:
+    if not isinstance(mode, Mapping):
+        raise InputError("mode must be a dict from variable names to values.")
+    for name in mode:
+        require_free(name, model, "The mode")
+    if missing := [name for name in model.names if name not in mode]:
+        raise InputError(f"The mode is of all variables jointly, but lacks {listed(missing)}.")
+    point = {name: finite_array(mode[name], f"The mode of {name}") for name in model.names}
+    for name, value in point.items():
+        if value.shape != model.shapes[name]:
+            raise InputError(
+                f"The mode of {name} has shape {value.shape}, but in the model the shape is "
+                f"{model.shapes[name]}."
+            )
+    return point
+
+
+def judge_mode(
+    model: UserModel, mode: Point, rng: np.random.Generator
+) -> tuple[Check, list[Finding]]:
+    which = f"{'joint ' * (len(mode) > 1)}mode of {listed(mode)}"
+    height, claimed = model.locate(mode)
+    if not height > -np.inf:
+        text = f"The claimed {which} lies outside the model's support."
+        return Check("mode", Status.FAIL, text), [finding(listed(mode), "support", None, text)]
+    whole = model.whole
+
+    def density(free: Array) -> float:
+        return model.log_joint(model.from_free(free)[0])
+
+    typical, widths = high_place(model, [mode, *own_points(model, rng)], rng)
+    starts = [free for free in (claimed, typical) if np.isfinite(free.sum() + density(free))]
+    ends = [climb(density, start, whole, widths)[0] for start in starts]
+    ends += other_peaks(model, density, typical, widths, rng)
+    peak = summit(density, max(starts + ends, key=density), widths * ~whole)
+    rounding = Rounding(model)
+    # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
+    bound = np.nan_to_num(rounding_bound(rounding.magnitude(mode)), posinf=0)
+    tolerance = _CONVERGED + float(bound)
+    check = check_mode(height, np.array([min(density(peak), height + 1e300)]), tolerance, which)
+    if check.status != Status.FAIL:
+        return check, []
+
+    state = conditioning(model, model.names, mode)
+    lost = rounding.precision * (rounding.magnitude(mode, expanded=True) + state.inverse(1, True))
+    if density(peak) - height < (8 * lost) ** 2:
+        return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
+    right, off = model.from_free(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
+    name = str(model.owners[off.argmax()])
+    # A difference in height measures a distance only on one hill.
+    one_hill = density((claimed + peak) / 2) >= height or not np.isfinite(claimed).all()
+    distance = float(np.sqrt(2 * (density(peak) - height))) if one_hill else np.inf
+    subject = f"In the {which}, {name}" if len(mode) > 1 else f"The {which}"
+    # Adding zero turns the -0.0 of a sparse solver into 0.0.
+    should, given = shown(right[name] + 0.0, mode[name] + 0.0)
+    text = f"{subject} should be {should}, not {given}"
+    text += f": off by about {distance:.2g} sd." if distance < _FARTHEST_MEASURED else "."
+    for density_meant, sentence in _other_densities(model) if np.isfinite(claimed).all() else ():
+        other = summit(density_meant, claimed, widths * ~whole)
+        stays = np.abs((other - claimed) / widths).max() < 1e-3 * off.max()
+        if stays and density_meant(claimed) > density_meant(peak):
+            return check, [
+                finding(name, "location", check.figures["distance"], f"{text} {sentence}")
+            ]
+    if distance < _LOOSELY_CONVERGED and (claimed == peak)[whole].all():
+        summary = (
+            f"The claimed {which} lies about {distance:.2g} sd from the model's peak. An "
+            "optimiser's tolerance could explain that: tighten it and verify again. A closed form "
+            "should be exact, so in one this is a slip."
+        )
+        return replace(check, status=Status.INCONCLUSIVE, summary=summary), []
+    return check, [finding(name, "location", check.figures["distance"], text)]
+
+
+def _other_densities(model: UserModel) -> Iterator[tuple[LogDensity, str]]:
+    """Those whose peak is often taken for the mode."""
+    if model.transformed:
+        yield (
+            partial(free_density, model),
+            "The claim equals the peak in PyMC's unbounded coordinates, with their Jacobian. For a "
+            "gamma, beta or Dirichlet posterior that is also the mean.",
+        )
+    if not model.discrete:
+        yield (
+            lambda free: model.log_likelihood(model.from_free(free)[0]),
+            "The claim maximises the likelihood alone, without the prior.",
+        )

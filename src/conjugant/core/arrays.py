@@ -1,0 +1,43 @@
+"""Array types, and the one conversion that every user-supplied array goes through."""
+
+import math
+from collections.abc import Mapping
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from conjugant.core.errors import InputError
+
+type Array = NDArray[np.float64]
+type Points = Mapping[str, Array]
+"""Values of a model's variables by name. The first axis of each runs over the points."""
+type Seed = int | np.random.Generator | None
+
+EPS = float(np.finfo(np.float64).eps)
+_SHORT = 10_000
+
+
+def finite_array(values: ArrayLike, what: str) -> Array:
+    """`values` as doubles, without a copy if they already are; `what` names them in errors."""
+    ready = type(values) is np.ndarray and values.dtype == np.float64
+    array = cast("Array", values) if ready else _doubles(values, what)
+    # A finite sum proves every entry finite without a mask. BLAS would wake threads for a long one.
+    total = np.vdot(array, array) if array.size <= _SHORT else np.einsum("i->", array.ravel("K"))
+    if not math.isfinite(total) and not np.isfinite(array).all():
+        first = tuple(int(i) for i in np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
+        place = f" at index {list(first)}" if array.ndim else ""
+        raise InputError(f"{what} must be finite, but {np.atleast_1d(array)[first]} stands{place}.")
+    return array
+
+
+def _doubles(values: ArrayLike, what: str) -> Array:
+    if np.ma.is_masked(values):
+        raise InputError(f"{what} must not have masked entries.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"their type is {array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be real numbers in a regular array ({error}).") from None

@@ -1,0 +1,161 @@
+"""A design matrix with its targets: what both sides are given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.errors import InputError
+from conjugant.core.records import Subject
+
+
+class Coding(Protocol):
+    """How the training inputs became a design, kept so that new inputs are coded the same way."""
+
+    def design(self, new_rows: Any) -> Array:
+        """Design rows, (rows, weights), for new inputs."""
+        ...
+
+    def along(self, values: Array) -> Array:
+        """Design rows at these values of the only predictor. Called only if there is one."""
+        ...
+
+    @property
+    def along_dates(self) -> bool:
+        """Whether that predictor holds dates, as days since 1970."""
+        ...
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where data came from, for reports."""
+
+    path: str | None = None
+    formula: str | None = None
+    dropped_rows: int = 0
+
+
+_NOWHERE = Origin()
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Data:
+    """Arrays, used as given: no column is added.
+
+    Attributes:
+        design: (rows, weights).
+        targets: (rows,), or (rows, outputs) for several outputs.
+        names: one for each column of the design; by default a data frame's own.
+        target_names: one for each output.
+        predictor: name and raw values of the only predictor, when the whole design is a function
+            of one numeric input. Figures draw curves along it.
+    """
+
+    design: Array
+    targets: Array
+    names: tuple[str, ...]
+    target_names: tuple[str, ...]
+    coding: Coding | None
+    predictor: tuple[str, Array] | None
+    origin: Origin
+
+    def __init__(
+        self,
+        design: ArrayLike,
+        targets: ArrayLike,
+        names: Sequence[str] | None = None,
+        target_names: Sequence[str] | None = None,
+        *,
+        coding: Coding | None = None,
+        predictor: tuple[str, Array] | None = None,
+        origin: Origin | None = None,
+    ) -> None:
+        matrix, values = finite_array(design, "The design"), finite_array(targets, "The targets")
+        if matrix.ndim != 2 or matrix.shape[1] == 0:
+            raise InputError(f"The design must be rows by columns, not of shape {matrix.shape}.")
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim not in (1, 2) or len(values) != len(matrix):
+            raise InputError(
+                f"The design has {len(matrix)} rows, but the targets have shape {values.shape}."
+            )
+        outputs = values.shape[1] if values.ndim == 2 else 1
+        target_names = column_names(targets) if target_names is None else target_names
+        self.__dict__.update(
+            design=matrix,
+            targets=values,
+            names=_labels(column_names(design) if names is None else names, "w", matrix.shape[1]),
+            target_names=_labels(target_names, "t", outputs),
+            coding=coding,
+            predictor=predictor,
+            origin=origin or _NOWHERE,
+        )
+
+    @property
+    def rows(self) -> int:
+        return len(self.design)
+
+    @property
+    def weights(self) -> int:
+        return len(self.names)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.target_names)
+
+    @cached_property
+    def intercept(self) -> int | None:
+        """The first column that is constant and not zero, if there is one."""
+        head = self.design[:64]
+        if self.rows:
+            for column in np.flatnonzero((head == head[0]).all(axis=0) & (head[0] != 0)):
+                if (self.design[:, column] == head[0, column]).all():
+                    return int(column)
+        return None
+
+    @property
+    def subject(self) -> Subject:
+        """What a result keeps of these data."""
+        return Subject(self.rows, self.names, self.target_names, **asdict(self.origin))
+
+    def take(self, rows: slice | Sequence[int] | NDArray[Any]) -> Data:
+        """The same columns and coding, on some of the rows."""
+        index = rows if isinstance(rows, slice) else np.asarray(rows)
+        return Data(
+            self.design[index],
+            self.targets[index],
+            self.names,
+            self.target_names,
+            coding=self.coding,
+            predictor=self.predictor and (self.predictor[0], self.predictor[1][index]),
+            origin=self.origin,
+        )
+
+    def __repr__(self) -> str:
+        return f"Data({self.rows} rows: {', '.join(self.target_names)} on {', '.join(self.names)})"
+
+
+def column_names(values: Any) -> list[str] | None:
+    """Those of a data frame, unless its columns are merely numbered."""
+    names = getattr(values, "columns", None)
+    return None if names is None or not all(isinstance(n, str) for n in names) else list(names)
+
+
+@lru_cache
+def numbered(stem: str, count: int) -> tuple[str, ...]:
+    return (stem,) if (stem, count) == ("t", 1) else tuple(f"{stem}{j}" for j in range(count))
+
+
+def _labels(given: Sequence[str] | None, stem: str, count: int) -> tuple[str, ...]:
+    if given is None:
+        return numbered(stem, count)
+    labels = tuple(map(str, given))
+    if len(labels) != count or len(set(labels)) != count:
+        raise InputError(f"{count} different names are needed, but {list(labels)} were given.")
+    return labels

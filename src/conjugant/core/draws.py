@@ -1,0 +1,68 @@
+"""Draws from any sampler, in the model's own variables."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from conjugant.core import limits
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
+
+type Kind = Literal["chains", "independent", "particles"]
+"""What the first axis holds: Markov chains, batches of independent draws, or separate SMC runs."""
+type Progress = Callable[[str], None]
+"""Told, in a few words, what long work is doing now."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """`values[name]` is (chain, draw, ...); `stats` holds (chain, draw) arrays like "diverging"."""
+
+    values: Mapping[str, Array]
+    sampler: str
+    kind: Kind = "chains"
+    seconds: float | None = None
+    stats: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        chains, draws = next(iter(self.values.values())).shape[:2]
+        return chains, draws
+
+    @property
+    def points(self) -> dict[str, Array]:
+        """The chains end to end."""
+        return {name: v.reshape(-1, *v.shape[2:]) for name, v in self.values.items()}
+
+    @property
+    def divergences(self) -> int:
+        return int(np.sum(self.stats.get("diverging", 0)))
+
+    def to_datatree(
+        self,
+        dims: Mapping[str, Sequence[str]] | None = None,
+        coords: Mapping[str, Sequence[Any]] | None = None,
+    ) -> Any:
+        from arviz_base import from_dict
+
+        groups = {"posterior": dict(self.values), "sample_stats": dict(self.stats)}
+        tree = from_dict(
+            {name: group for name, group in groups.items() if group},
+            dims={name: list(axes) for name, axes in (dims or {}).items()},
+            coords={name: list(labels) for name, labels in (coords or {}).items()},
+            check_conventions=False,
+        )
+        tree["posterior"].attrs = {"inference_library": self.sampler}
+        return tree
+
+
+def check_run_length(draws: int, chains: int, tune: int, values_per_draw: int) -> None:
+    """Refuse a run that is malformed or past the limits, before it starts."""
+    for name, value, least in (("draws", draws, 1), ("chains", chains, 1), ("tune", tune, 0)):
+        if not isinstance(value, int | np.integer) or value < least:
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    limits.DRAWS.enforce(chains * (draws + tune), "This run")
+    limits.DRAW_CELLS.enforce(math.prod((chains, draws, values_per_draw)), "This run")

@@ -1,0 +1,147 @@
+"""The variants' frozen settings.
+
+A setting that is given means what it says, in the data's units, intercept included. One that is
+left out is chosen from the data's scale at the first fit, and `fit.variant` holds the value.
+`prior_precision` is a number, a vector or a matrix, and a zero leaves that weight flat;
+`flat_intercept=True` puts that zero on the constant column. Gamma priors take a shape and a rate.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from numpy.typing import ArrayLike
+
+from conjugant.core.errors import InputError
+from conjugant.core.validation import Settings
+from conjugant.kernels import KERNELS, Kernel
+
+
+class Variant(Settings):
+    """One regression variant. `name` is its spelling on the command line."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Flat(Variant):
+    """Flat weights and known noise. The mode is maximum likelihood."""
+
+    name: ClassVar[str] = "flat"
+    noise_precision: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Gaussian(Variant):
+    """w ~ N(prior_mean, inverse(prior_precision)), with known noise. The mode is ridge."""
+
+    name: ClassVar[str] = "gaussian"
+    prior_mean: ArrayLike = 0.0
+    prior_precision: ArrayLike | None = None
+    noise_precision: float | None = None
+    flat_intercept: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class NormalGamma(Variant):
+    """Noise precision ~ Gamma; given it, w has precision prior_precision * noise precision."""
+
+    name: ClassVar[str] = "normal-gamma"
+    prior_mean: ArrayLike = 0.0
+    prior_precision: ArrayLike | None = None
+    shape: float | None = None
+    rate: float | None = None
+    flat_intercept: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Reference(Variant):
+    """Flat weights, and density 1/sigma² in sigma² (least squares t intervals) or 1 in sigma."""
+
+    name: ClassVar[str] = "reference"
+    flat_on: Literal["log-sigma", "sigma"] = "log-sigma"
+
+    def __post_init__(self) -> None:
+        if self.flat_on not in ("log-sigma", "sigma"):
+            raise InputError(f"flat_on must be 'log-sigma' or 'sigma', not {self.flat_on!r}.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GPrior(Variant):
+    """Zellner's prior on the centred predictors, with a flat intercept. g defaults to the rows."""
+
+    name: ClassVar[str] = "g-prior"
+    g: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MultiOutput(Variant):
+    """Noise covariance ~ InverseWishart(dof, scale); given it, the weights are matrix normal."""
+
+    name: ClassVar[str] = "multi-output"
+    prior_mean: ArrayLike = 0.0
+    prior_precision: ArrayLike | None = None
+    dof: float | None = None
+    scale: ArrayLike | None = None
+    flat_intercept: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GaussianProcess(Variant):
+    """A kernel chosen directly, a constant prior mean, and known noise."""
+
+    name: ClassVar[str] = "gp"
+    kernel: Kernel | None = None
+    prior_mean: float | None = None
+    noise_precision: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kernel is not None and type(self.kernel) not in KERNELS.values():
+            raise InputError(f"kernel must come from conjugant.kernels, not be {self.kernel!r}.")
+        if not isinstance(self.prior_mean, float | None):
+            raise InputError("A Gaussian process takes one number as prior_mean.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class EmpiricalBayes(Variant):
+    """An isotropic Gaussian prior, with both precisions at the global maximum of the evidence.
+
+    `standardise=True` makes it isotropic in columns scaled to unit spread, for predictors that
+    come in different units.
+    """
+
+    name: ClassVar[str] = "empirical-bayes"
+    flat_intercept: bool = False
+    standardise: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SemiConjugate(Variant):
+    """Independent priors: Gaussian on the weights, Gamma on the noise precision."""
+
+    name: ClassVar[str] = "semi-conjugate"
+    prior_mean: ArrayLike = 0.0
+    prior_precision: ArrayLike | None = None
+    shape: float | None = None
+    rate: float | None = None
+    flat_intercept: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Hierarchical(Variant):
+    """Isotropic Gaussian weights of precision ~ Gamma(hyper_shape, hyper_rate); Gamma noise."""
+
+    name: ClassVar[str] = "hierarchical"
+    hyper_shape: float | None = None
+    hyper_rate: float | None = None
+    shape: float | None = None
+    rate: float | None = None
+    flat_intercept: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Lasso(Variant):
+    """Weights of density (c/2) exp(-c |w|) with c = prior_rate, and known noise. Zero is flat."""
+
+    name: ClassVar[str] = "lasso"
+    prior_rate: ArrayLike | None = None
+    noise_precision: float | None = None
+    flat_intercept: bool = False

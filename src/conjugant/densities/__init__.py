@@ -1,0 +1,1 @@
+"""Claimed densities: SciPy's distributions, plain functions and fits behind one interface."""

@@ -1,0 +1,1 @@
+"""What is off in a claim that fails, and the likely slip."""

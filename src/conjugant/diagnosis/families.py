@@ -1,0 +1,313 @@
+"""The parameters that the claimed family would need in order to equal the model's density.
+
+A fit is reported only if it reproduces that density, at more points than it has parameters.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from conjugant.core.arrays import Array
+from conjugant.core.optimise import LogDensity, quadratic
+from conjugant.densities.distributions import Entrywise, Gaussian, Law
+from conjugant.diagnosis.conditional import Line, Section
+from conjugant.models.pymc.adapter import FAILURES
+
+type Aspect = Literal["location", "scale", "correlation", "shape", "support", "constant"]
+type Values = dict[str, Array]
+type Family = tuple[Array, Callable[[Array], Values]]
+"""Features that a log density is linear in, and the parameters from their coefficients."""
+
+_MOST_GAUSSIAN = 60
+_MOST_STUDENT = 10
+_MOST_LABELS = 6
+_FARTHEST = 14.0
+_DEEPEST = 60.0
+_ASPECTS: dict[str, Aspect] = {
+    **dict.fromkeys(("mean", "median", "loc", "mu", "p", "probabilities"), "location"),
+    **dict.fromkeys(("sd", "log sd", "scale", "rate", "covariance", "scale matrix"), "scale"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """One of a family's parameters, on both sides.
+
+    Attributes:
+        unit: what a difference is measured in, if not the right value itself.
+        prior: the same parameter of the prior, if that is of the same family.
+    """
+
+    name: str
+    claimed: Array
+    right: Array
+    unit: Array | None = None
+    prior: Array | None = None
+
+    @property
+    def aspect(self) -> Aspect:
+        return _ASPECTS.get(self.name, "shape")
+
+    @property
+    def error(self) -> float:
+        """A location's distance in sds, and otherwise the largest relative error."""
+        difference = self.claimed - self.right
+        if self.unit is not None:
+            return float(np.linalg.norm(np.linalg.solve(self.unit, np.atleast_1d(difference))))
+        if difference.ndim == 2:
+            root = np.linalg.cholesky(self.right)
+            return float(
+                np.linalg.norm(np.linalg.solve(root, np.linalg.solve(root, difference).T), 2)
+            )
+        return float(np.max(np.abs(difference) / np.maximum(np.abs(self.right), 1e-300)))
+
+
+def _paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
+    if claimed is None or right is None:
+        return []
+    unit = None
+    for name in right.keys() & {"sd", "scale", "covariance", "scale matrix"}:
+        spread = right[name]
+        unit = np.linalg.cholesky(spread) if np.ndim(spread) == 2 else np.diag(np.ravel(spread))
+    return [
+        Parameter(n, np.asarray(claimed[n]), np.asarray(v), unit if n in ("mean", "loc") else None)
+        for n, v in right.items()
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """`noise` is what rounding can do to a log density near the base."""
+
+    section: Section
+    noise: float
+
+    def whole(self, rng: np.random.Generator) -> list[Parameter]:
+        """A family for all the factor's entries at once."""
+        section, model = self.section, self.section.found.model
+        names = set(section.factor.names)
+        try:
+            if names & model.constrained:
+                return self._on_surface(rng) if len(names) == 1 else []
+            if names & model.discrete or len(section.centre) > _MOST_GAUSSIAN:
+                return []
+            if section.law and section.law.family == "multivariate_t":
+                return self._student(section.law, rng)
+            claimed = self._gaussian(section.claim)
+            right = claimed and self._gaussian(section.truth)
+            if claimed and right and isinstance(section.law, Entrywise) and _uncorrelated(right):
+                for side in (claimed, right):
+                    side["sd"] = np.sqrt(np.diag(side.pop("covariance")))
+            return _paired(claimed, right)
+        except FAILURES:
+            return []
+
+    def along(self, line: Line) -> list[Parameter]:
+        """A family for one entry."""
+        near, law = _near_peaks(line), self.section.law
+        if isinstance(law, Entrywise) and (parameters := self._frozen(law, near)):
+            return parameters
+        if line.discrete:
+            few = len(line.grid) <= _MOST_LABELS and np.isfinite(line.truth + line.claim).all()
+            masses = ({"probabilities": line.masses(side)} for side in (line.claim, line.truth))
+            return _paired(*masses) if few else []
+        for features, named in _SCALAR_FAMILIES.values():
+            fit = partial(self._linear, features(near.grid), named=named)
+            if parameters := _paired(fit(near.claim), fit(near.truth)):
+                prior = fit(self._prior(near)) or {}
+                return [replace(p, prior=prior.get(p.name)) for p in parameters]
+        return []
+
+    def right_family(self, line: Line) -> tuple[str, Values] | None:
+        """What the model's density of a lone number is, whatever was claimed."""
+        if line.discrete or len(self.section.centre) > 1:
+            return None
+        line = _near_peaks(line)
+        for name, (features, named) in _SCALAR_FAMILIES.items():
+            if values := self._linear(features(line.grid), line.truth, named):
+                return name, values
+        return None
+
+    def _prior(self, line: Line) -> Array:
+        model = self.section.found.model
+        term = model.names.index(self.section.factor.entries[line.entry].variable)
+        return np.array([model.terms(self.section.at(v))[term].sum() for v in line.values])
+
+    def _holds(self, misses: Array, heights: Array) -> bool:
+        span = np.ptp(heights)
+        slack = self.noise * (10 + span) + min(1e-7 * span, 1e-3 * self.section.variation)
+        return bool(np.ptp(misses) <= slack < np.inf)
+
+    def _linear(
+        self, features: Array, heights: Array, named: Callable[[Array], Values]
+    ) -> Values | None:
+        """An exponential family, whose log density is linear in `features`, (points, count)."""
+        if len(heights) < features.shape[1] + 3 or not np.isfinite(features.sum() + heights.sum()):
+            return None
+        centred, target = features - features.mean(axis=0), heights - heights.mean()
+        scale = np.linalg.norm(centred, axis=0)
+        natural = np.linalg.lstsq(centred / scale, target)[0] / scale
+        values = named(natural) if self._holds(target - centred @ natural, target) else {}
+        return values if values and all(map(_positive, values.values())) else None
+
+    def _gaussian(self, density: LogDensity) -> Values | None:
+        law, mean = self.section.law, self.section.centre
+        axes = law.root if isinstance(law, Gaussian) else np.diag(self.section.spread)
+        # The second pass works at the density's own scale, however far that is from the claim's.
+        for _ in range(2):
+            slope, precision = quadratic(density, mean, axes)
+            if not np.isfinite(precision).all():
+                return None
+            mean = mean + axes @ np.linalg.solve(precision, slope)
+            axes = axes @ np.linalg.inv(np.linalg.cholesky(precision)).T
+            if np.abs(slope).max() < 100 and 0.01 < np.abs(precision).max() < 100:
+                break
+        white = 3 * np.sin(np.arange(1.0, 5 * len(mean) + 1) ** 2).reshape(5, -1)
+        heights = np.array([density(mean + axes @ step) for step in white])
+        if not self._holds(heights + (white**2).sum(axis=1) / 2, heights):
+            return None
+        if len(mean) == 1:
+            return {"mean": mean[0], "sd": np.abs(axes[0, 0])}
+        return {"mean": mean, "covariance": axes @ axes.T}
+
+    def _on_surface(self, rng: np.random.Generator) -> list[Parameter]:
+        section, model = self.section, self.section.found.model
+        (name,), centre = section.factor.names, model.locate(section.base)[1]
+        value = section.base[name]
+        matrix = value.shape == value.T.shape and value.ndim == 2 and np.allclose(value, value.T)
+        # In a simplex the middle, since near a corner the log of one entry hardly moves.
+        centre = centre if matrix else np.where(model.owners == name, 0, centre)
+        steps = (
+            0.3 * (model.owners == name) * rng.standard_normal((model.size(name) + 6, len(centre)))
+        )
+        x = np.array([model.from_free(centre + step)[0][name] for step in steps])
+        claim, truth = (np.array([side(v) for v in x]) for side in (section.claim, section.truth))
+        families: list[Family] = [(np.log(x).reshape(len(x), -1), _dirichlet)]
+        if matrix:
+            families = [_wishart(x, inverse) for inverse in (False, True)]
+        for features, named in families:
+            if claimed := self._linear(features, claim, named):
+                return _paired(claimed, self._linear(features, truth, named))
+        return []
+
+    def _student(self, law: Law, rng: np.random.Generator) -> list[Parameter]:
+        source, size = law.source, len(self.section.centre)
+        if size > _MOST_STUDENT:
+            return []
+        root, lower = np.linalg.cholesky(source.shape), np.tril_indices(size)
+        white = 2 * rng.standard_normal((2 * (len(lower[0]) + size) + 6, size))
+        truth = np.array([self.section.truth(source.loc + root @ step) for step in white])
+
+        def unpack(theta: Array) -> tuple[Array, Array, Array]:
+            inverse = np.eye(size)
+            inverse[lower] += theta[size + 1 :]
+            return source.df * np.exp(theta[0]), theta[1 : size + 1], inverse
+
+        def fitted(theta: Array) -> Array:
+            dof, shift, inverse = unpack(theta)
+            squares = (((white - shift) @ inverse.T) ** 2).sum(axis=1)
+            return np.asarray(-(dof + size) / 2 * np.log1p(squares / dof))
+
+        if (theta := self._solve(fitted, truth, 1 + size + len(lower[0]))) is None:
+            return []
+        dof, shift, inverse = unpack(theta)
+        axes = root @ np.linalg.inv(inverse)
+        names = ("degrees of freedom", "loc", "scale matrix")
+        claimed = dict(zip(names, (source.df, source.loc, source.shape), strict=True))
+        right = (dof, source.loc + root @ shift, axes @ axes.T)
+        return _paired(claimed, dict(zip(names, right, strict=True)))
+
+    def _frozen(self, law: Entrywise, line: Line) -> list[Parameter]:
+        """SciPy's other univariate families, with as few parameters moved as will do."""
+        if not (given := law.parameters) or law.family in ("gamma", "invgamma", "beta"):
+            return []
+        family, x, truth = law.source.dist, line.grid, line.truth
+        claimed = {n: np.broadcast_to(v, law.shape).ravel()[line.entry] for n, v in given.items()}
+        movable = [n for n in claimed if n != "loc" or np.isinf(law.ends()).all()]
+        density = family.logpmf if law.discrete else family.logpdf
+
+        def moved(free: list[str], theta: Array) -> Values:
+            values = dict(claimed)
+            for name, step in zip(free, theta, strict=True):
+                shifted = name == "loc" or values[name] <= 0
+                values[name] = (
+                    values[name] + np.ptp(x) * step if shifted else values[name] * np.exp(step)
+                )
+            return values
+
+        for free in [*([name] for name in movable), *[movable] * (len(movable) > 1)]:
+            # Two values with one free parameter fit exactly, and a Bernoulli has no more.
+            if len(x) > len(free) + 1 or family.name == "bernoulli":
+                theta = self._solve(lambda t, f=free: density(x, **moved(f, t)), truth, len(free))  # type: ignore[misc]
+                # A parameter that runs off, as a Student's df does to fit a normal, is no fit.
+                if theta is not None and np.abs(theta).max() < _FARTHEST:
+                    return _paired(claimed, moved(free, theta))
+        return []
+
+    def _solve(self, fitted: Callable[[Array], Array], truth: Array, size: int) -> Array | None:
+        def misses(theta: Array) -> Array:
+            gaps = fitted(theta) - truth
+            return np.nan_to_num(gaps - gaps.mean(), nan=1e10, posinf=1e10, neginf=1e10)
+
+        tight = dict.fromkeys(("xtol", "ftol"), 1e-13)
+        theta = least_squares(misses, np.zeros(size), gtol=None, max_nfev=60, **tight).x
+        gaps = fitted(theta) - truth
+        return np.asarray(theta) if self._holds(gaps, truth) else None
+
+
+_SCALAR_FAMILIES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Values]]] = {
+    "a gamma": (lambda x: np.c_[np.log(x), x], lambda c: {"shape": c[0] + 1, "rate": -c[1]}),
+    "an inverse gamma": (
+        lambda x: np.c_[np.log(x), 1 / x],
+        lambda c: {"shape": -c[0] - 1, "scale": -c[1]},
+    ),
+    "a beta": (
+        lambda x: np.c_[np.log(x), np.log1p(-x)],
+        lambda c: {"first shape": c[0] + 1, "second shape": c[1] + 1},
+    ),
+    "a lognormal": (
+        lambda x: np.c_[np.log(x), np.log(x) ** 2],
+        lambda c: {"median": np.exp((c[0] + 1) / (-2 * c[1])), "log sd": (-2 * c[1]) ** -0.5},
+    ),
+}
+
+
+def _near_peaks(line: Line) -> Line:
+    """Without the values at which either density is zero, or both are negligible."""
+    near = np.fmax(line.truth - np.nanmax(line.truth), line.claim - np.nanmax(line.claim))
+    return line.only(np.isfinite(line.truth + line.claim) & (near > -_DEEPEST))
+
+
+def _uncorrelated(gaussian: Values) -> bool:
+    if "covariance" not in gaussian:
+        return False
+    sd = np.sqrt(np.diag(gaussian["covariance"]))
+    return bool(np.allclose(gaussian["covariance"] / np.outer(sd, sd), np.eye(len(sd))))
+
+
+def _dirichlet(natural: Array) -> Values:
+    return {"concentration": natural + 1}
+
+
+def _wishart(x: Array, inverse: bool) -> Family:
+    size = x.shape[1]
+    rows, columns = np.tril_indices(size)
+
+    def named(natural: Array) -> Values:
+        half = np.zeros((size, size))
+        half[rows, columns] = -natural[1:]
+        if inverse:
+            return {"degrees of freedom": -2 * natural[0] - size - 1, "scale matrix": half + half.T}
+        scale = np.linalg.inv(half + half.T)
+        return {"degrees of freedom": 2 * natural[0] + size + 1, "scale matrix": scale}
+
+    entries = (np.linalg.inv(x) if inverse else x)[:, rows, columns]
+    return np.c_[np.linalg.slogdet(x)[1], entries], named
+
+
+def _positive(value: Array) -> bool:
+    return bool(np.all((np.linalg.eigvalsh(value) if np.ndim(value) == 2 else value) > 0))

@@ -1,0 +1,121 @@
+"""Whether a claim becomes right once a well-known slip in writing it down is undone."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from conjugant.checks.exact.points import around_ends
+from conjugant.core.arrays import Array
+from conjugant.core.optimise import LogDensity
+from conjugant.densities.distributions import Entrywise
+from conjugant.diagnosis.conditional import Section
+from conjugant.models.pymc.adapter import FAILURES
+
+type Rewrite = tuple[str, LogDensity]
+"""The slip in words, and the claim's log density without it."""
+
+_EXACT = 1e-7
+_POWERS = {"1 / {}": -1.0, "{}²": 2.0, "the square root of {}": 0.5, "1 / {}²": -2.0}
+
+
+def explain_by_rewriting(section: Section) -> str:
+    """A sentence if one rewriting gives the model's density, and otherwise nothing."""
+    values = section.probes[np.isfinite(section.residuals)]
+    if not section.conclusive:
+        return ""
+    for words, density in (*_of_functions(section), *_of_other_variables(section, values)):
+        if _mends(section, density, values):
+            return words
+    for words, law in _of_calls(section):
+        ends = [value.ravel() for value in around_ends(law, section.centre.reshape(law.shape))]
+        if _mends(section, partial(_flat, law), [*values, *ends]):
+            return words
+    return ""
+
+
+def _mends(section: Section, density: LogDensity, values: Sequence[Array] | Array) -> bool:
+    """A rewriting that changes little, as a reflection does a symmetric claim, explains nothing."""
+    truth = np.array([section.truth(value) for value in values])
+    allowed = np.isfinite(truth)
+
+    def miss(side: LogDensity) -> float:
+        with suppress(*FAILURES):
+            heights = np.array([side(value) for value in values])
+            if (np.isfinite(heights) == allowed).all():
+                return float(np.ptp((truth - heights)[allowed]))
+        return np.inf
+
+    slack = _EXACT * np.ptp(truth[allowed])
+    return bool(miss(density) <= slack and miss(section.claim) > 1e3 * slack)
+
+
+def _flat(law: Entrywise, value: Array) -> float:
+    return law.log_density(value.reshape(law.shape))
+
+
+def _of_functions(section: Section) -> Iterator[Rewrite]:
+    if section.factor.plain:
+        claim = section.claim
+        yield "The function returns minus the right log density.", lambda x: -claim(x)
+        yield "The function returns the density itself, not its log.", lambda x: np.log(claim(x))
+
+
+def _of_other_variables(section: Section, values: Array) -> Iterator[Rewrite]:
+    """The right distribution of the wrong variable, as a precision's is for a variance."""
+    model, claim, shape = section.found.model, section.claim, section.factor.shape
+    name = section.factor.label
+
+    def of(other: str, density: LogDensity) -> Rewrite:
+        return f"The claim is the distribution of {other.format(name)}, not of {name}.", density
+
+    def power(p: float, x: Array) -> float:
+        return claim(x**p) + (p - 1) * float(np.log(x).sum())
+
+    def inverse(x: Array) -> float:
+        matrix = x.reshape(shape)
+        log_jacobian = -(len(matrix) + 1) * float(np.linalg.slogdet(matrix)[1])
+        return claim(np.linalg.inv(matrix)) + log_jacobian
+
+    def likelihood(x: Array) -> float:
+        return model.log_likelihood(section.at(x))
+
+    if name in model.constrained:
+        if len(shape) == 2:
+            yield of("the inverse of {}", inverse)
+        return
+    if name in model.transformed:
+        yield from (of(other, partial(power, p)) for other, p in _POWERS.items())
+        yield of("the log of {}", lambda x: claim(np.log(x)) - float(np.log(x).sum()))
+    if name in model.transformed | model.discrete and ((values >= 0) & (values <= 1)).all():
+        yield of("1 - {}", lambda x: claim(1 - x))
+        yield (
+            f"The claim's likelihood has {name} and 1 - {name} exchanged.",
+            lambda x: claim(x) + likelihood(x) - likelihood(1 - x),
+        )
+
+
+def _of_calls(section: Section) -> Iterator[tuple[str, Entrywise]]:
+    """The right numbers, in a call that SciPy reads otherwise."""
+    law = section.law
+    if not isinstance(law, Entrywise) or law.discrete or not law.parameters:
+        return
+    given = {name: np.asarray(value, dtype=float) for name, value in law.parameters.items()}
+    family, loc, scale = law.source.dist, given["loc"], given["scale"]
+
+    def called(**changed: Array | float) -> Entrywise:
+        return replace(law, source=family(**given | changed))
+
+    if len(law.source.args) == family.numargs + 1 and not law.source.kwds:
+        words = f"SciPy reads the last argument of {family.name} as loc: pass it as scale="
+        yield f"{words}.", called(loc=0, scale=loc)
+        yield f"{words}, and as its reciprocal.", called(loc=0, scale=1 / loc)
+    if family.name == "truncnorm":
+        words = "SciPy counts the bounds of truncnorm in sds from loc: pass (bound - loc) / scale."
+        for shift in (loc, 0):
+            yield words, called(a=(given["a"] - shift) / scale, b=(given["b"] - shift) / scale)
+    if family.name == "lognorm":
+        words = "The scale of SciPy's lognorm is the median: pass exp of the mean of the log."
+        yield words, called(scale=np.exp(scale))

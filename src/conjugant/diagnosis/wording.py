@@ -1,0 +1,248 @@
+"""A wrong number in words, and its relation to the model's sizes where there is an exact one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import gammaln
+
+from conjugant.core.arrays import Array
+from conjugant.core.records import Finding, number
+from conjugant.diagnosis.families import Aspect, Parameter
+from conjugant.models.pymc.adapter import Point, UserModel
+
+_EXACT = 1e-6
+_MOST_SHOWN = 6
+
+
+def finding(variable: str, aspect: Aspect, size: float | None, text: str) -> Finding:
+    return Finding("formula or model", variable, aspect, number(size), text)
+
+
+def noted(fault: Finding, sentence: str) -> Finding:
+    return replace(fault, text=f"{fault.text} {sentence}".rstrip())
+
+
+def shown(*values: Array | float) -> list[str]:
+    """With as few digits as tell the first two apart."""
+    for digits in range(4, 17):
+        texts = [_text(np.asarray(value, dtype=float), digits) for value in values]
+        if len(texts) < 2 or texts[0] != texts[1]:
+            break
+    return texts
+
+
+def _text(value: Array, digits: int) -> str:
+    if value.ndim:
+        parts = [_text(entry, digits) for entry in value.ravel()[:_MOST_SHOWN]]
+        return f"[{', '.join(parts + ['...'] * (value.size > _MOST_SHOWN))}]"
+    text = f"{value:.{digits}g}"
+    return text if abs(value) >= 1e7 else repr(float(text))
+
+
+def same(first: Array | float, second: Array | float) -> bool:
+    """Equal to the accuracy of a fit, which chance would not give."""
+    return bool(np.abs(np.subtract(first, second)).max() <= _EXACT * np.abs(second).max() < np.inf)
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Named numbers that a slip could have brought in.
+
+    Attributes:
+        counts: the sizes of the data and of the variables.
+        held: the values of the other scalar variables.
+    """
+
+    counts: dict[str, int]
+    held: dict[str, float]
+
+    @classmethod
+    def of(cls, model: UserModel, base: Point, own: Sequence[str] = ()) -> "Scales":
+        counts = {}
+        for name, values in model.data.items():
+            counts[f"the number of observations in {name}"] = values.size
+            if values.ndim > 1:
+                counts[f"the number of rows in {name}"] = len(values)
+        for name, shape in model.shapes.items():
+            square = name in model.constrained and len(shape) > 1
+            label = f"the dimension of {name}" if square else f"the number of entries in {name}"
+            counts[label] = shape[-1] if square else model.size(name)
+        held = {n: float(v) for n, v in base.items() if not v.ndim and n not in own and v > 0}
+        return cls({label: count for label, count in counts.items() if count > 1}, held)
+
+    def difference(self, amount: float, unit: float = 1.0) -> str | None:
+        """What `amount` is a count of, in `unit`s."""
+        found = [
+            words + label
+            for label, count in self.counts.items()
+            for share, words in ((1, ""), (0.5, "half "))
+            if same(abs(amount), share * count * unit)
+        ]
+        return ", or ".join(found) or None
+
+    def factor(self, ratio: float) -> str | None:
+        """What `ratio` is."""
+        found = [
+            words if np.log(ratio) * np.log(value) > 0 else f"one over {words}"
+            for words, value in self._factors()
+            if not same(value, 1) and same(abs(np.log(ratio)), abs(np.log(value)))
+        ]
+        return ", or ".join(found) or None
+
+    def explains(self, ratio: float) -> bool:
+        return bool(self.factor(ratio)) or same(max(ratio, 1 / ratio), 2)
+
+    def _factors(self) -> Iterator[tuple[str, float]]:
+        for name, value in self.held.items():
+            yield f"the value of {name}", value
+            yield f"the square of {name}", value**2
+            yield f"the square root of {name}", value**0.5
+        for label, count in self.counts.items():
+            yield label, count
+            yield f"the square root of {label}", count**0.5
+            yield f"N / (N - 1), where N is {label}", count / (count - 1)
+            for other, less in self.counts.items():
+                if less < count:
+                    yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
+
+
+def describe(parameter: Parameter, label: str, variable: str, scales: Scales) -> list[Finding]:
+    """`size` is in sds for a location, a ratio for a scale, and otherwise the difference."""
+    claimed, right = parameter.claimed, parameter.right
+    subject = f"The {parameter.name} of {label}"
+    if claimed.ndim == 2:
+        return _describe_matrix(parameter, subject, variable, scales)
+    # A mean of zero is fitted as almost zero, which would pass for a multiple of the other.
+    if parameter.unit is not None and parameter.error > _EXACT:
+        dust = 1e-3 * _EXACT * np.linalg.norm(parameter.unit, axis=1).reshape(right.shape)
+        claimed, right = (np.where(np.abs(v) < dust, 0.0, v) for v in (claimed, right))
+        parameter = replace(parameter, claimed=claimed, right=right)
+    should, given = shown(right, claimed)
+    worst = np.unravel_index(np.abs(claimed - right).argmax(), claimed.shape)
+    size = float((claimed / right if parameter.aspect == "scale" else claimed - right)[worst])
+    clauses = [_relation(parameter, scales)]
+    if parameter.unit is not None:
+        size = parameter.error
+        clauses.insert(0, f"off by {size:.3g} sd")
+    text = f"{subject} should be {should}, not {given}: {', and '.join(filter(None, clauses))}."
+    return [finding(variable, parameter.aspect, size, text)]
+
+
+def beyond_prior(parameter: Parameter, scales: Scales) -> str:
+    """A factor that is lost from the data's part of a sum does not show in the sum itself."""
+    if (prior := parameter.prior) is None:
+        return ""
+    ratio = float((parameter.claimed - prior) / (parameter.right - prior))
+    if 0 < ratio < np.inf and scales.explains(ratio):
+        return f"What it adds to the prior's {shown(prior)[0]} is {_times(ratio, scales)}."
+    return ""
+
+
+def _relation(parameter: Parameter, scales: Scales) -> str:
+    claimed, right, name = parameter.claimed, parameter.right, parameter.name
+    slips = {"rate": "a rate and a scale", "scale": "a rate and a scale"}
+    for words, value, confused in (
+        ("the reciprocal of the right one", 1 / right, slips.get(name)),
+        ("the square of the right one", right**2, "an sd and a variance" * (name == "sd")),
+        ("the square root of the right one", np.sqrt(right), None),
+        (
+            "one over the square of the right one",
+            right**-2.0,
+            "an sd and a precision" * (name == "sd"),
+        ),
+        ("the right one with its sign changed", -right, None),
+        ("the right one in reverse order", np.flip(right), None),
+    ):
+        if same(claimed, value) and not same(right, value):
+            return f"it is {words}" + (f", as when {confused} are confused" if confused else "")
+    difference, ratio = (np.ravel(v)[0] for v in (claimed - right, claimed / right))
+    shifted, scaled = same(claimed - right, difference), same(claimed - right, (ratio - 1) * right)
+    by = f"too {'large' if difference > 0 else 'small'} by {abs(difference):.4g}"
+    by += " in every entry" * (claimed.size > 1)
+    if shifted and (count := scales.difference(difference)):
+        return f"{by}, which is {count}"
+    exact = scales.explains(ratio)
+    if shifted and parameter.aspect == "shape" and not same(max(ratio, 1 / ratio), 2):
+        return by
+    if scaled and 0 < ratio < np.inf and (exact or parameter.aspect == "scale" or claimed.size > 1):
+        return _times(ratio, scales)
+    if parameter.unit is not None:
+        return ""
+    return by if shifted else f"off by up to {np.abs(claimed - right).max():.4g}"
+
+
+def _times(ratio: float, scales: Scales) -> str:
+    times = max(ratio, 1 / ratio)
+    factor, cause = shown(times, 1)[0], scales.factor(times)
+    words = f"too {'large' if ratio > 1 else 'small'} by a factor of {factor}"
+    return f"{words}, which is {cause}" if cause else words
+
+
+def _describe_matrix(
+    parameter: Parameter, subject: str, variable: str, scales: Scales
+) -> list[Finding]:
+    claimed, right = parameter.claimed, parameter.right
+    sds = [np.sqrt(np.diag(matrix)) for matrix in (claimed, right)]
+    ratios = (sds[0] / sds[1]) ** 2
+    k = int(np.abs(np.log(ratios)).argmax())
+    ratio = float(ratios[k])
+    if relation := _matrix_relation(parameter, ratio, scales):
+        return [finding(variable, "scale", ratio, f"{subject} is {relation}.")]
+    should, given = shown(right[k, k], claimed[k, k])
+    text = f"{subject} is off most at [{k}, {k}], which should be {should}, not {given}."
+    scale = finding(variable, "scale", ratio, text)
+
+    correlations = [m / np.outer(sd, sd) for m, sd in zip((claimed, right), sds, strict=True)]
+    off = np.abs(correlations[0] - correlations[1])
+    i, j = np.unravel_index(off.argmax(), off.shape)
+    should, given = shown(correlations[1][i, j], correlations[0][i, j])
+    text = f"{subject} has the wrong correlations: between entries {i} and {j} it should be "
+    correlation = finding(
+        variable, "correlation", float(off[i, j]), f"{text}{should}, not {given}."
+    )
+    if off[i, j] > abs(np.log(ratio)) / 2:
+        return [correlation]
+    ignored = same(correlations[0], np.eye(len(right))) and off[i, j] > _EXACT
+    return [scale, correlation] if ignored else [scale]
+
+
+def _matrix_relation(parameter: Parameter, ratio: float, scales: Scales) -> str | None:
+    claimed, right = parameter.claimed, parameter.right
+    product, identity = claimed @ right, np.eye(len(right))
+    if same(product, identity):
+        return "the inverse of the right one"
+    if Parameter("", claimed, ratio * right).error < 1e-3 * min(parameter.error, 1e-3):
+        return _times(ratio, scales)
+    if same(claimed @ claimed, right):
+        return "the square root of the right one"
+    if same(product, product[0, 0] * identity):
+        cause = scales.factor(product[0, 0])
+        words = f"the inverse of the right one, times {product[0, 0]:.4g}"
+        return f"{words} ({cause})" if cause else words
+    return None
+
+
+def describe_constant(model: UserModel, claimed: float, right: float) -> Finding:
+    error = claimed - right
+    should, given = shown(right, claimed)
+    text = f"The log evidence should be {should}, not {given}: "
+    text += f"too {'large' if error > 0 else 'small'} by {abs(error):.4g}"
+    cause = next(_constants(model, abs(error)), None)
+    text += f", which is {cause}." if cause else "."
+    if same(claimed, -right):
+        text += " It is the right one with its sign changed."
+    return finding("log evidence", "constant", error, text)
+
+
+def _constants(model: UserModel, amount: float) -> Iterator[str]:
+    """The pieces of a normaliser that equal `amount`."""
+    for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2))):
+        if count := Scales.of(model, {}).difference(amount, unit):
+            yield f"{words} times {count}"
+    pieces = {"ln 2": np.log(2), "half of ln(2 pi)": np.log(2 * np.pi) / 2}
+    for name, y in model.data.items():
+        pieces[f"the sum of the log factorials of {name}"] = gammaln(y + 1.0).sum()
+        ways = gammaln(y.size + 1) - gammaln(np.unique_counts(y).counts + 1).sum()
+        pieces[f"the log of the number of orders in which {name} could have come"] = ways
+    yield from (words for words, value in pieces.items() if same(amount, value))

@@ -1,0 +1,1 @@
+"""Bridges to scikit-learn, ArviZ and executors."""

@@ -1,0 +1,1 @@
+"""Users' files: data, draws, scripts and output folders."""

@@ -1,0 +1,237 @@
+"""Learn how a formula codes the training rows, and code new rows in the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from conjugant.core.arrays import Array, finite_array
+from conjugant.core.data import Data, Origin
+from conjugant.core.errors import InputError
+from conjugant.io.reading.columns import Kind
+from conjugant.io.reading.formula import Names, mentioned, parse
+from conjugant.io.reading.frames import read_frame
+from conjugant.io.reading.matrix import Place, build, levels
+from conjugant.io.reading.options import ReadOptions
+from conjugant.io.reading.rows import Frame, Rows, complete_rows
+from conjugant.io.reading.sources import is_table, open_table, path_of
+from conjugant.io.reading.table import Table, loose, shown
+
+
+def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: ReadOptions) -> Data:
+    table = open_table(source, mentioned(formula), options)
+    left, right, names = parse(formula, table, namespace)
+    expected: dict[str, Kind | None] = dict.fromkeys(names.used_by([*left, *right]))
+    expected.update({str(term): "number" for term in left if str(term) in expected})
+    rows = complete_rows(table, names, expected, options)
+    targets, trained_targets = _Side.learn(left, rows, names)
+    if levels(trained_targets.spec):
+        raise InputError("A target must be a number, not a category.")
+    design, trained_design = _Side.learn(right, rows, names)
+    coding = FormulaCoding(formula, options, names, rows.kinds, trained_design, trained_targets)
+    return coding.assemble(design, targets, rows, source)
+
+
+@dataclass(frozen=True, eq=False)
+class _Side:
+    """One side of a trained formula, with a few training rows and the values that they gave."""
+
+    spec: Any
+    witnesses: Frame
+    witnessed: Array
+
+    @classmethod
+    def learn(cls, terms: Any, rows: Rows, names: Names) -> tuple[Array, _Side]:
+        values, spec = build(terms, rows.frame, names, rows.place)
+        some = np.linspace(0, len(values) - 1, min(8, (len(values) + 1) // 2), dtype=int)
+        columns = {key: rows.frame.columns[key][some] for key in names.used_by(terms)}
+        return values, cls(spec, Frame(columns, len(some)), values[some])
+
+    @property
+    def keys(self) -> list[str]:
+        """The stand-ins of the columns that this side uses."""
+        return list(self.witnesses.columns)
+
+    def labels(self, names: Names) -> list[str]:
+        return [names.restore(label) for label in self.spec.column_names]
+
+    def apply(self, frame: Frame, names: Names, place: Place) -> Array:
+        """The values at new rows.
+
+        A term such as I(x - x.mean()) would be worked out afresh from the new rows. So training
+        rows go along with them, and must come out as they did before.
+        """
+        if names.computed.isdisjoint(self.keys):
+            return build(self.spec, frame, names, place)[0]
+        count = frame.count
+        joined = {k: _joined(frame.columns[k], old) for k, old in self.witnesses.columns.items()}
+        both = Frame(joined, count + self.witnesses.count)
+        values, _ = build(
+            self.spec, both, names, lambda row: place(row) if row < count else "a training row"
+        )
+        if (changed := self.differs(values[count:])).any():
+            raise InputError(
+                f"{shown(self.labels(names)[int(np.argmax(changed))])} depends on other rows, so "
+                "it cannot code new ones: use center(), scale() or a basis, which keep their state."
+            )
+        return values[:count]
+
+    def differs(self, values: Array) -> Any:
+        """For each column, whether these values of the witnesses are more than rounding away."""
+        room = 1e-12 * np.abs(self.witnessed).max(axis=0)
+        return (np.abs(values - self.witnessed) > room).any(axis=0)
+
+
+def _joined(new: Any, old: Any) -> Any:
+    if isinstance(old, pd.Categorical):
+        return pd.api.types.union_categoricals([old[:0], new, old])  # In the training order.
+    return np.concatenate([new, old])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaCoding:
+    """A formula with its training categories, centres and widths.
+
+    Two codings are equal if they give the same columns, so that their rows may be pooled.
+    """
+
+    formula: str
+    options: ReadOptions
+    names: Names
+    kinds: Mapping[str, Kind]
+    right: _Side
+    left: _Side
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that new rows need."""
+        return [self.names.written[key] for key in self.right.keys]
+
+    def design(self, new_rows: Any) -> Array:
+        """Design rows for a frame or a file, or for bare values of the only input.
+
+        Any other array is taken to hold design rows already.
+        """
+        if is_table(new_rows):
+            table = open_table(new_rows, set(map(loose, self.inputs)), self.options)
+            return self._design_of(table)
+        try:
+            values = np.asanyarray(new_rows)
+        except ValueError:
+            values = finite_array(new_rows, "The new rows")
+        if values.shape[1:] == (1,) and len(self.right.spec.column_names) > 1:
+            values = values[:, 0]
+        if values.ndim > 1 or len(self.inputs) != 1:
+            columns = self.right.labels(self.names)
+            if (
+                values.shape[-1:] == (len(self.inputs),) == (len(columns),)
+                and columns != self.inputs
+            ):
+                raise InputError(
+                    f"This array could hold {', '.join(map(shown, self.inputs))} or ready design "
+                    "rows: pass the inputs by name, in a dict or a data frame."
+                )
+            return finite_array(values, "The new rows")
+        if values.dtype.kind in "fiu" and self.kinds[self.right.keys[0]] != "category":
+            return self.along(values)
+        return self._design_of(read_frame({self.inputs[0]: np.atleast_1d(values)}))
+
+    def along(self, values: Array) -> Array:
+        inputs = finite_array(values, "The new inputs").reshape(-1)
+        frame = Frame({self.right.keys[0]: inputs}, len(inputs))
+        return self.right.apply(
+            frame, self.names, lambda row: f"the row with {self.inputs[0]} = {inputs[row]:g}"
+        )
+
+    @property
+    def along_dates(self) -> bool:
+        return self.kinds[self.right.keys[0]] == "date"
+
+    def data(self, source: Any, options: ReadOptions) -> Data:
+        """More rows, with their targets."""
+        table = open_table(source, {loose(self.names.written[k]) for k in self.kinds}, options)
+        rows = complete_rows(table, self.names, self.kinds, options)
+        design = self.right.apply(rows.frame, self.names, rows.place)
+        targets = self.left.apply(rows.frame, self.names, rows.place)
+        return self.assemble(design, targets, rows, source)
+
+    def assemble(self, design: Array, targets: Array, rows: Rows, source: Any) -> Data:
+        predictor = None
+        if self._is_curve():
+            predictor = self.inputs[0], rows.frame.columns[self.right.keys[0]].copy()
+        return Data(
+            design,
+            targets,
+            self.right.labels(self.names),
+            self.left.labels(self.names),
+            coding=self,
+            predictor=predictor,
+            origin=Origin(path_of(source), self.formula, rows.dropped),
+        )
+
+    def _design_of(self, table: Table) -> Array:
+        expected = {key: self.kinds[key] for key in self.right.keys}
+        rows = complete_rows(table, self.names, expected, self.options, predicting=True)
+        return self.right.apply(rows.frame, self.names, rows.place)
+
+    def _is_curve(self) -> bool:
+        """Whether the design is a function of one number."""
+        if len(self.inputs) != 1 or levels(self.right.spec):
+            return False
+        key = self.right.keys[0]
+        if self.kinds[key] not in ("number", "date"):
+            return False
+        try:
+            if key in self.names.computed:
+                self.along(self.right.witnesses.columns[key][:1])
+        except InputError:
+            return False
+        return True
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or not isinstance(other, FormulaCoding):
+            return self is other
+        return self._layout() == other._layout() and all(
+            self._reproduces(mine, theirs, other.names)
+            for mine, theirs in ((self.right, other.right), (self.left, other.left))
+        )
+
+    def _layout(self) -> list[Any]:
+        sides = (self.right, self.left)
+        return [(s.labels(self.names), list(levels(s.spec).values())) for s in sides]
+
+    def _reproduces(self, mine: _Side, theirs: _Side, their_names: Names) -> bool:
+        if not (self.names.computed or their_names.computed):
+            return True
+        columns = dict(zip(mine.keys, theirs.witnesses.columns.values(), strict=True))
+        frame = replace(theirs.witnesses, columns=columns)
+        try:
+            return not theirs.differs(mine.apply(frame, self.names, str)).any()
+        except InputError:
+            return False
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.right.labels(self.names)))
+
+    def __repr__(self) -> str:
+        return f"FormulaCoding({self.formula!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Modules cannot be pickled, so they travel by name."""
+        objects = self.names.objects.items()
+        portable = {k: _Module(v.__name__) if isinstance(v, ModuleType) else v for k, v in objects}
+        return {**self.__dict__, "names": replace(self.names, objects=portable)}
+
+
+@dataclass(frozen=True)
+class _Module:
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (self.name,)

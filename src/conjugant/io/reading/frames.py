@@ -1,0 +1,135 @@
+"""Sources whose columns carry their own types: data frames, labelled arrays and Parquet."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from conjugant.core import limits
+from conjugant.core.errors import InputError
+from conjugant.io.reading.table import Table
+
+
+def is_frame(source: Any) -> bool:
+    if isinstance(source, np.ndarray):
+        return source.dtype.names is not None
+    if isinstance(source, list):
+        return bool(source) and isinstance(source[0], Mapping)
+    library = type(source).__module__.partition(".")[0]
+    return isinstance(source, Mapping | pd.DataFrame | pa.Table) or (
+        library == "xarray" or (library == "polars" and hasattr(source, "collect_schema"))
+    )
+
+
+def read_frame(source: Any) -> Table:
+    library = type(source).__module__.partition(".")[0]
+    if library == "polars":
+        return _from_polars(source.lazy().collect())
+    if isinstance(source, pa.Table):
+        return Table(source.column_names, source.column, range(len(source)))
+    try:
+        if library == "xarray":
+            return _from_pandas(_flattened(source))
+        if isinstance(source, Mapping) and not any(np.ndim(value) for value in source.values()):
+            source = [source]
+        return _from_pandas(pd.DataFrame(source, copy=False))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"The columns do not make a table ({error}).") from None
+
+
+def read_parquet(file: Any) -> Table:
+    import pyarrow.parquet
+
+    def attempt(action: Any) -> Any:
+        try:
+            return action()
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"The Parquet file is damaged ({error}).") from None
+
+    parquet = attempt(lambda: pyarrow.parquet.ParquetFile(file))
+    names = parquet.schema_arrow.names
+    saved_index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    return Table(
+        names,
+        lambda j: attempt(lambda: parquet.read([names[j]], use_threads=False).column(names[j])),
+        range(parquet.metadata.num_rows),
+        index=saved_index,
+    )
+
+
+def as_cells(values: Any, decimal: str | None = None) -> Any:
+    """One column as an Arrow array. Values of mixed types become text, to be judged one by one."""
+    kind = getattr(values, "dtype", None)
+    if kind == np.float64:
+        return pa.array(np.asarray(values))  # NaN is missing already, and needs no null.
+    if isinstance(kind, pd.PeriodDtype):
+        values = pd.PeriodIndex(values).to_timestamp()
+    elif isinstance(getattr(kind, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
+        values = pd.Categorical(values).rename_categories(str)
+    try:
+        if getattr(values, "dtype", "object") == "object" and _is_mixed(values):
+            raise TypeError
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        absent = pd.isna(pd.Series(values, dtype=object))
+        pairs = zip(values, absent, strict=True)
+        return pa.array([None if gap else as_text(v, decimal) for v, gap in pairs], pa.string())
+
+
+def as_text(value: Any, decimal: str | None = None) -> str:
+    """A cell as text that reads back as the same value."""
+    if not isinstance(value, float):
+        return str(value)
+    text = repr(float(value)).removesuffix(".0")
+    # The exponent keeps 1.125 from being taken for a group of thousands.
+    return (text + "e0" * (text[-4:-3] == ".")).replace(".", decimal or ".")
+
+
+def _is_mixed(values: Any) -> bool:
+    """Arrow would force these into the first one's type, and make microseconds of a number."""
+    types = set(map(type, values)) - {type(None)}
+    if len(types) < 2 or (bool not in types and all(issubclass(kind, Real) for kind in types)):
+        return False
+    return len(set(map(type, pd.Series(values, dtype=object).dropna()))) > 1
+
+
+def _from_pandas(frame: Any) -> Table:
+    columns = frame.columns.tolist()
+    levels = [name for name in frame.index.names if name is not None and name not in columns]
+    keys = columns + levels
+
+    def cells(j: int) -> Any:
+        return as_cells(
+            frame.iloc[:, j] if j < len(columns) else frame.index.get_level_values(keys[j])
+        )
+
+    return Table([*map(str, keys)], cells, frame.index, index=[*map(str, levels)])
+
+
+def _from_polars(frame: Any) -> Table:
+    import polars as pl
+
+    def cells(j: int) -> Any:
+        series = frame.to_series(j)
+        if series.dtype == pl.Categorical:  # Its stored order is an accident of the session.
+            series = series.cast(pl.String)
+            series = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
+        return series.to_arrow()
+
+    return Table(frame.columns, cells, range(len(frame)))
+
+
+def _flattened(source: Any) -> Any:
+    """An xarray object with one row for each combination of its dimensions."""
+    limits.DESIGN_CELLS.enforce(
+        math.prod(source.sizes.values()) * len(getattr(source, "variables", "1")), "The data set"
+    )
+    if getattr(source, "ndim", 0) == 2 and source.name is None:
+        return source.to_pandas()
+    return source.to_dataframe()

@@ -1,0 +1,58 @@
+"""How a file is read. Each option settles something that the file itself may leave open."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Literal
+
+from conjugant.core.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The keywords of `conjugant.read`, which are also the command line's flags.
+
+    Attributes:
+        drop_missing: leave out rows that lack a value the formula uses, instead of refusing them.
+        decimal: the decimal mark, "." or ","; the other one may group thousands.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2020.
+        separator: the character between the cells of a text file.
+        encoding: the encoding of a text file.
+        header_row: the row that holds the column names, counted from 1.
+        sheet: the name of a workbook's sheet.
+    """
+
+    drop_missing: bool = False
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):  # A real tab is hard to type in a shell.
+            object.__setattr__(self, "separator", "\t")
+        mark, row = self.separator, self.header_row
+        rules = {
+            "decimal": (self.decimal in (None, ".", ","), "'.' or ','"),
+            "date_order": (self.date_order in (None, "dmy", "mdy", "ymd"), "dmy, mdy or ymd"),
+            "separator": (mark is None or len(str(mark).encode()) == 1, "one ASCII character"),
+            "encoding": (_is_encoding(self.encoding or "utf-8"), "an encoding such as cp1252"),
+            "header_row": (row is None or (isinstance(row, int) and row > 0), "1 or more"),
+        }
+        for name, (valid, wanted) in rules.items():
+            if not valid:
+                raise InputError(f"{spelled(name)} must be {wanted}, not {getattr(self, name)!r}.")
+
+
+def spelled(option: str) -> str:
+    """An option as Python and the command line spell it, for messages."""
+    value = "True" if option == "drop_missing" else ""
+    return f"{option}={value} / --{option.replace('_', '-')}"
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        return codecs.lookup(name)._is_text_encoding
+    except LookupError:
+        return False

@@ -1,0 +1,97 @@
+"""From a table to the complete rows of the columns that a formula uses."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from conjugant.core import limits
+from conjugant.core.errors import InputError
+from conjugant.io.reading.cells import Cells
+from conjugant.io.reading.columns import ColumnReader, Kind
+from conjugant.io.reading.formula import Names
+from conjugant.io.reading.options import ReadOptions, spelled
+from conjugant.io.reading.table import Table, listed, shown
+from conjugant.io.reading.totals import refuse_summary_rows
+
+_LONG = 10_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Columns of `count` rows: NumPy vectors, or pandas Categoricals."""
+
+    columns: Mapping[str, Any]
+    count: int
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns under their stand-ins, and where their rows came from."""
+
+    frame: Frame
+    kinds: Mapping[str, Kind]
+    table: Table
+    kept: Any
+
+    @property
+    def dropped(self) -> int:
+        return len(self.table.labels) - len(self.kept)
+
+    def place(self, position: int) -> str:
+        return self.table.place(self.kept[position])
+
+
+def complete_rows(
+    table: Table,
+    names: Names,
+    expected: Mapping[str, Kind | None],
+    options: ReadOptions,
+    *,
+    predicting: bool = False,
+) -> Rows:
+    """Read the columns whose stand-ins are the keys of `expected`.
+
+    Predictions must line up with the rows asked for, so when `predicting` none is ever dropped.
+    """
+    count = len(table.labels)
+    limits.DESIGN_CELLS.enforce(count * max(len(expected), 1), "The table")
+    found = {key: table.require(names.written[key]) for key in expected}
+
+    def read(key: str, cells: Cells) -> tuple[Kind, Any]:
+        computed = key in names.computed
+        declared = key in names.declared and not computed
+        return ColumnReader(options, expected[key], declared, computed, names.literals).read(cells)
+
+    # Arrow parses without the interpreter's lock, so long columns are read side by side.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        each = pool.map if count > _LONG else map
+        parsed = list(each(read, found, (Cells.of(table, name) for name in found.values())))
+    kinds = {key: kind for key, (kind, _) in zip(found, parsed, strict=True)}
+    values = {key: column for key, (_, column) in zip(found, parsed, strict=True)}
+    gaps = {found[key]: gap for key in found if (gap := pd.isna(values[key])).any()}
+    refuse_summary_rows(table, [values[key] for key in values if kinds[key] == "number"])
+    missing = np.any(list(gaps.values()), axis=0)
+    kept = np.flatnonzero(~missing) if gaps else range(count)
+    if gaps and (predicting or not options.drop_missing or not len(kept)):
+        subject = f"Values of {listed([shown(name) for name in gaps])} are missing in"
+        if not len(kept):
+            raise InputError(f"{subject} every row.")
+        advice = "" if predicting else f", or leave those rows out with {spelled('drop_missing')}"
+        where = table.place(*np.flatnonzero(missing).tolist())
+        raise InputError(f"{subject} {where}: fill them in{advice}.")
+    columns = {key: _finished(v[kept] if gaps else v, kinds[key]) for key, v in values.items()}
+    return Rows(Frame(columns, len(kept)), kinds, table, kept)
+
+
+def _finished(values: Any, kind: Kind) -> Any:
+    if kind == "category":
+        used = np.zeros(len(values.categories), bool)
+        used[values.codes] = True  # remove_unused_categories would sort the rows.
+        return values if used.all() else values.set_categories(values.categories[used])
+    whole = kind == "code" and (values % 1 == 0).all() and np.abs(values).max() < 2**53
+    return values.astype(np.int64) if whole else values  # Labelled 4, not 4.0.

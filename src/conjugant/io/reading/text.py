@@ -1,0 +1,184 @@
+"""Delimited text: charset-normalizer decodes, CleverCSV finds the separator, and Arrow splits."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from conjugant.core.errors import InputError
+from conjugant.io.reading.buffers import arrow_file, may_hold
+from conjugant.io.reading.header import PREVIEW_ROWS, find_header
+from conjugant.io.reading.options import ReadOptions, spelled
+from conjugant.io.reading.table import Table, edge_positions, shown
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
+    content = _as_utf8(content, options.encoding)
+    separator = options.separator or _separator(content)
+    rows, ends = _first_rows(content, separator, PREVIEW_ROWS + (options.header_row or 0))
+    header = find_header(rows, wanted, options.header_row)
+    names, body = rows[header], memoryview(content)[ends[header] :]
+    if any("\0" in name for name in names):
+        raise InputError(
+            f"The column names are not text: unpack the file, or set {spelled('encoding')}."
+        )
+    below = [row for row in rows[header + 1 :] if any(row)]
+    if below and all(len(row) == len(names) + 1 for row in below):
+        if not any(row[-1] for row in below):  # A separator ends every row but the header.
+            names = [*names, ""]
+        elif content.startswith(b'"', ends[header]):  # R's row names have no heading.
+            names = ["", *names]
+    if len(names) == 1:  # pandas writes a missing value as "", to tell it from an empty row.
+        body = memoryview(re.sub(rb'(?m)^""(?=\r?$)', b"NA", body))
+    quoted = content.find(b'"', ends[header]) >= 0
+    cells, labels = _split(body, len(names), separator, header + 2, quoted=quoted)
+    if quoted:
+        _refuse_swallowed_rows(cells, labels, body, separator)
+    cells, labels = _without_empty_rows(cells, labels)
+    columns = cells.columns
+    edges = {row: [column[row].as_py() for column in columns] for row in edge_positions(len(cells))}
+    return Table(names, cells.column, labels, preview=below, edges=edges, separator=separator)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    with suppress(UnicodeError):
+        if encoding:
+            return content.decode(encoding).removeprefix("\ufeff").encode()
+        # A sample of one byte: judged by how its letters look, short UTF-8 is often misread.
+        found = charset_normalizer.from_bytes(
+            content,
+            steps=1,
+            chunk_size=1,
+            threshold=np.inf,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if found is not None:
+            return content if found.encoding == "utf_8" and not found.bom else found.output()
+    raise InputError(
+        f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
+        f"text: if it is text, set {spelled('encoding')}."
+    )
+
+
+def _separator(content: bytes) -> str:
+    sample = "\n".join(content[:50_000].decode(errors="ignore").splitlines()[:50])
+    present = [mark for mark in ",;\t|" if mark in sample] or [","]
+    if len(present) == 1:
+        return present[0]
+    import clevercsv  # A quarter of a second, so only when there is a choice.
+
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=present)
+    if dialect is None or not dialect.delimiter:
+        raise InputError(f"The file's separator is unclear: set {spelled('separator')}.")
+    return str(dialect.delimiter)
+
+
+def _first_rows(content: bytes, separator: str, count: int) -> tuple[list[list[str]], list[int]]:
+    """Rows of any length, and the byte at which each ends."""
+    consumed, rows, ends = 0, [], []
+
+    def lines() -> Iterator[str]:
+        nonlocal consumed
+        for line in io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline=""):
+            consumed += len(line.encode())
+            yield line
+
+    try:
+        for row in islice(csv.reader(lines(), delimiter=separator, skipinitialspace=True), count):
+            rows.append(row)
+            ends.append(consumed)
+    except csv.Error as error:
+        raise InputError(f"Row {len(rows) + 1} has an unclosed quote or a huge cell.") from error
+    return rows, ends
+
+
+def _split(
+    body: memoryview, width: int, separator: str, first_row: int, *, quoted: bool
+) -> tuple[Any, Any]:
+    """Every cell as text, and the number of each row."""
+    skipped: list[int] = []
+    ragged: list[Any] = []
+
+    def on_other_width(row: Any) -> str:
+        if row.text.strip(separator + " \t`\x1a"):
+            ragged.append(row)
+            return "error"
+        skipped.append(row.number - 1)
+        return "skip"
+
+    keys = [str(position) for position in range(width)]
+
+    def split(handler: Callable[[Any], str] | None) -> Any:
+        return pyarrow.csv.read_csv(
+            arrow_file(body if len(body) else b"\n"),
+            # Only the serial reader knows the number of a row of the wrong width.
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=not handler, block_size=1 << 21),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=quoted,  # It costs a second pass.
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
+            ),
+        )
+
+    try:
+        try:
+            cells = split(None)
+        except pa.ArrowInvalid:
+            cells = split(on_other_width)
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise InputError("The file has an unclosed quote, or a row of megabytes.") from error
+        row = ragged[0]
+        raise InputError(
+            f"Row {first_row + row.number - 1} ({shown(row.text)}) has {row.actual_columns} cells "
+            f"where the header has {width}: mend it, or set {spelled('separator')} or "
+            f"{spelled('header_row')}."
+        ) from None
+    labels = np.arange(first_row, first_row + len(cells) + len(skipped))
+    return cells, np.delete(labels, skipped) if skipped else labels
+
+
+def _refuse_swallowed_rows(cells: Any, labels: Any, body: memoryview, separator: str) -> None:
+    """A stray quote makes one cell of every row up to the next quote, or to the file's end."""
+    last = cells[-1][-1].as_py() if len(cells) else ""
+    if re.search("[\r\n]", last) and not re.search(rb'"\W*$', body[-1000:]):
+        raise InputError(f"Row {labels[-1]} opens a quote that is never closed.")
+    # Unlike a note of several lines, rows have just enough separators, and numbers after them.
+    figure = re.compile(rf"{re.escape(separator)}-?\d|\n-?\d[\d.,]*{re.escape(separator)}\S")
+    for column in (column for column in cells.columns if may_hold(column, b"\n")):
+        breaks = pc.count_substring(column, "\n").to_numpy()
+        marks = pc.count_substring(column, separator).to_numpy()
+        for row in np.flatnonzero((breaks > 0) & (marks == breaks * (cells.num_columns - 1))):
+            if figure.search(text := column[row].as_py()):
+                raise InputError(
+                    f"Row {labels[row]} opens a quote that takes in the rows below it "
+                    f"({shown(text)}): remove the quote."
+                )
+
+
+def _without_empty_rows(cells: Any, labels: Any) -> tuple[Any, Any]:
+    empty = np.ones(len(cells), bool)
+    for column in cells.columns:
+        empty &= pc.utf8_is_space(column).to_numpy() | (pc.binary_length(column).to_numpy() == 0)
+        if not empty.any():
+            return cells, labels
+    first = int(empty.argmax())
+    if empty[first:].all():  # A slice shares the table's memory, where a filter copies it.
+        return cells[:first], labels[:first]
+    return cells.filter(~empty), labels[~empty]

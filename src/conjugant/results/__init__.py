@@ -1,0 +1,1 @@
+"""What the checks return, and what it takes to replay it."""
