@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import conjugant as cj
-from conjugant.core.plot_data import Exhibits
+from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Status
 from conjugant.results.result import Failure
 
@@ -23,7 +23,7 @@ def comparison():
 def bare(status=Status.PASS, **changes):
     """A result with nothing to draw."""
     fields = {"checks": (Check("identity", status, "As it happened."),), "rows": ()}
-    fields |= {"draws": None, "sampling": None, "exhibits": Exhibits()}
+    fields |= {"draws": None, "sampling": None, "exhibits": PlotData()}
     return replace(comparison(), **fields | changes)
 
 

@@ -9,7 +9,7 @@ from report_support import FORMAT_1, bare, comparison, result_set
 
 import conjugant as cj
 from conjugant import storage
-from conjugant.core.plot_data import Exhibits
+from conjugant.core.plot_data import PlotData
 from conjugant.core.records import CHECKS, Status
 
 
@@ -19,7 +19,7 @@ def saved(tmp_path):
 
 
 def with_draws(**changes):
-    return replace(comparison(), exhibits=Exhibits(), **changes)
+    return replace(comparison(), exhibits=PlotData(), **changes)
 
 
 def strict(path):

@@ -151,7 +151,7 @@ class UserModel:
     def log_likelihood(self, point: Point) -> float:
         return float(sum(term.sum() for term in self.terms(point)[len(self.names) :]))
 
-    def from_free(self, coordinates: Array) -> tuple[Point, float]:
+    def constrain(self, coordinates: Array) -> tuple[Point, float]:
         """The point at these free coordinates, and the log Jacobian there."""
         values = []
         for rv, shape in zip(self._rvs, self._free_shapes, strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from conjugant.core.draws import Draws, check_run_length
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.run import Backend, Run, refusing
+from conjugant.models.samplers.run import Backend, Request, refusing
 
 # name: (file, function, whether it needs continuous variables). Files load on first use.
 _BACKENDS = {
@@ -45,7 +45,7 @@ def draw(
     # Sizes that are known only at run time count as one.
     size = sum(math.prod(length or 1 for length in rv.type.shape) for rv in model.free_RVs)
     check_run_length(draws, chains, 0 if tune is None else tune, size)
-    return prepare(name, model)(Run(draws, chains, tune, seed, careful))
+    return prepare(name, model)(Request(draws, chains, tune, seed, careful))
 
 
 def prepare(name: str, model: Any) -> Backend:

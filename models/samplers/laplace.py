@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.run import Backend, Run
+from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.samplers.space import Density, Space
 
 _ROUNDS = 20
@@ -25,7 +25,7 @@ class Normal:
     centre: Array
     factor: Array
 
-    def draws(self, sampler: str, space: Space, run: Run, start: float) -> Draws:
+    def draws(self, sampler: str, space: Space, run: Request, start: float) -> Draws:
         shape = run.chains, run.draws, len(self.centre)
         vectors = self.centre + np.random.default_rng(run.seed).normal(size=shape) @ self.factor.T
         seconds = time.perf_counter() - start
@@ -36,7 +36,7 @@ def prepare(model: Any) -> Backend:
     return partial(_sample, Space(model))
 
 
-def _sample(space: Space, run: Run) -> Draws:
+def _sample(space: Space, run: Request) -> Draws:
     density, start = space.density, time.perf_counter()
     normal, settled = fit_peak(density, space.start, reach=0.01)
     if not settled:

@@ -10,7 +10,7 @@ import pymc as pm
 
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.run import Backend, Run
+from conjugant.models.samplers.run import Backend, Request
 
 
 def prepare(model: Any) -> Backend:
@@ -21,7 +21,7 @@ def prepare(model: Any) -> Backend:
     return partial(_sample, model)
 
 
-def _sample(model: Any, run: Run) -> Draws:
+def _sample(model: Any, run: Request) -> Draws:
     start = time.perf_counter()
     tree = pm.sample(
         run.draws,

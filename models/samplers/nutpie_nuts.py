@@ -12,7 +12,7 @@ import nutpie
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError, cause_of
 from conjugant.models.samplers.nutpie_trace import column, raw_trace
-from conjugant.models.samplers.run import Backend, Run
+from conjugant.models.samplers.run import Backend, Request
 
 _SHORT = 600
 _COMPILED: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
@@ -40,7 +40,7 @@ def compiled(model: Any) -> Any:
 
 
 def sample_compiled(
-    program: Any, names: Sequence[str], run: Run, cores: int | None = None
+    program: Any, names: Sequence[str], run: Request, cores: int | None = None
 ) -> Draws:
     """Chains of the variables `names`."""
     start = time.perf_counter()

@@ -9,7 +9,7 @@ from conjugant.core.errors import InputError, cause_of
 
 
 @dataclass(frozen=True)
-class Run:
+class Request:
     draws: int
     chains: int
     tune: int | None
@@ -26,7 +26,7 @@ class Run:
         return max(2 * steps, 1000) if self.careful else steps
 
 
-type Backend = Callable[[Run], Draws]
+type Backend = Callable[[Request], Draws]
 """A sampler that is ready to run on one model."""
 
 

@@ -16,7 +16,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
 from conjugant.models.pymc.interpreter import interpreted
-from conjugant.models.samplers.run import Backend, Run, refusing
+from conjugant.models.samplers.run import Backend, Request, refusing
 from conjugant.models.samplers.space import Space
 
 RUNS = 16
@@ -81,7 +81,7 @@ class _Annealer:
         self._space = Space(model)
         self._kernel = _Kernel(model=model, correlation_threshold=0.001)
 
-    def sample(self, run: Run) -> Draws:
+    def sample(self, run: Request) -> Draws:
         """`chains * draws` particles or a few more, in at least `RUNS` runs."""
         runs = max(RUNS, run.chains)
         particles = max(-(-run.chains * run.draws // runs), _FEWEST_PARTICLES)

@@ -17,7 +17,7 @@ from pymc.step_methods import CompoundStep
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.models.pymc.interpreter import interpreted
-from conjugant.models.samplers.run import Backend, Run
+from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.samplers.space import Space
 
 _JITTERS = (1.0,) * 10 + (0.0,)
@@ -51,7 +51,7 @@ class _Stepper:
         self._log_density = interpreted(model.value_vars, model.logp())
         self._built: dict[float, tuple[Any, Any]] = {}
 
-    def __call__(self, run: Run) -> Draws:
+    def __call__(self, run: Request) -> Draws:
         rngs = np.random.default_rng(run.seed).spawn(run.chains)
         starts, tune = [self._scattered(rng) for rng in rngs], run.tuning(1000)
         step, untuned = self._step(run.target_accept, starts[0])

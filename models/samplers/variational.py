@@ -16,7 +16,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
 from conjugant.models.samplers.laplace import Normal, fit_peak
-from conjugant.models.samplers.run import Backend, Run
+from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.samplers.space import Density, Space
 
 _PAIRS = 256
@@ -33,7 +33,7 @@ def full_rank(model: Any) -> Backend:
     return partial(_sample, "fullrank-advi", Space(model), correlated=True)
 
 
-def _sample(sampler: str, space: Space, run: Run, *, correlated: bool) -> Draws:
+def _sample(sampler: str, space: Space, run: Request, *, correlated: bool) -> Draws:
     density, start = space.density, time.perf_counter()
     size = len(space.start)
     base = _base_draws(max(_PAIRS, 2 * size) * (4 if run.careful else 1), size, run.seed)

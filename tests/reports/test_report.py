@@ -16,7 +16,7 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.core.plot_data import Band, Entry, Exhibits, Marginal, Pair, Predictive, Slice
+from conjugant.core.plot_data import Band, Entry, Marginal, Pair, PlotData, Predictive, Slice
 from conjugant.core.records import Check, Finding, Row, Status
 from conjugant.reports import formulas
 from conjugant.reports.figures import draws, panels
@@ -45,7 +45,7 @@ def drawn_from(distribution, discrete=False):
     density = (distribution.pmf if discrete else distribution.pdf)(grid)
     marginal = Marginal(entry, grid.tolist(), density.tolist(), discrete)
     values = distribution.rvs((4, 5000), random_state=0)
-    return bare(draws=tree("posterior", x=values), exhibits=Exhibits((entry,), (marginal,)))
+    return bare(draws=tree("posterior", x=values), exhibits=PlotData((entry,), (marginal,)))
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_hostile_names_stay_text_and_fit_a_phone(tmp_path, visit):  # noqa: F811
         subject=replace(result.subject, formula=HOSTILE, path=HOSTILE),
         checks=(Check("identity", Status.FAIL, HOSTILE),),
         rows=(Row("posterior", HOSTILE, "mean", 1e-18, 1.1e-18, 1e-20, 10.0),),
-        exhibits=Exhibits(
+        exhibits=PlotData(
             (pair.x, pair.y), pairs=(pair,), predictives=(replace(predictive, x_label="$a$ <b>"),)
         ),
     )
@@ -183,7 +183,7 @@ def test_many_weights_show_the_worst_and_the_noise():
     )
     sampled = tree("posterior", w=values[..., :50], noise=values[..., 50])
     failed = (Check("posterior", Status.FAIL, "One is off."),)
-    page = report_page(bare(rows=rows, checks=failed, draws=sampled, exhibits=Exhibits(entries)))
+    page = report_page(bare(rows=rows, checks=failed, draws=sampled, exhibits=PlotData(entries)))
     shown = [alt.rpartition(" of ")[2] for alt in pictures(page)]
     assert len(shown) == 1 + panels.MOST_PANELS
     assert {"51 quantities", "w[41]", "noise"} <= set(shown)
@@ -197,7 +197,7 @@ def test_separate_rows_are_drawn_about_their_exact_medians(monkeypatch):
         "row", "y", False, 0.9, exact, exact, wider, wider, [False, True], [1.0], [-1e6 + 3]
     )
     monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
-    axes = predictives(bare(exhibits=Exhibits(predictives=(shown,)))).panels[0].image
+    axes = predictives(bare(exhibits=PlotData(predictives=(shown,)))).panels[0].image
     assert axes.get_ylim() == pytest.approx((-2, 3), abs=0.3)
 
 
@@ -206,7 +206,7 @@ def test_a_pair_close_to_a_line_is_opened_out(monkeypatch):
     a, noise = np.random.default_rng(0).normal(size=(2, 2, 200))
     turn = np.linspace(0, 2 * np.pi, 100)
     x, y = 3 * np.cos(turn), 3e6 * np.cos(turn) + 3 * np.sin(turn)
-    exhibits = Exhibits(entries, pairs=(Pair(*entries, [0.99], [[*x]], [[*y]]),))
+    exhibits = PlotData(entries, pairs=(Pair(*entries, [0.99], [[*x]], [[*y]]),))
     monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
     plate = pairs(bare(draws=tree("posterior", a=a, b=1e6 * a + noise), exhibits=exhibits))
     drawn = plate.panels[0].image.collections[0].get_offsets()
@@ -256,7 +256,7 @@ def test_a_verification_draws_the_claim_over_the_truth():
         "beta", grid.tolist(), stats.norm.pdf(grid, 1).tolist(), stats.norm.pdf(grid).tolist()
     )
     finding = Finding("formula or model", "beta", "location", 1.0, "The mean is 1 too high.")
-    changes = {"kind": "verification", "findings": (finding,), "exhibits": Exhibits(slices=(line,))}
+    changes = {"kind": "verification", "findings": (finding,), "exhibits": PlotData(slices=(line,))}
     page = report_page(bare(Status.FAIL, subject=None, **changes))
     assert "The claim and the model disagree." in page
     assert finding.text in page

@@ -32,15 +32,15 @@ def waiting_times():
 
 
 @pytest.mark.parametrize(
-    ("other", "law"),
+    ("other", "dist"),
     [
         ("1 / v", lambda shape: stats.gamma(shape, scale=1 / 4.625)),
         ("the square root of v", lambda shape: stats.gengamma(shape, -2, scale=4.625**0.5)),
     ],
 )
-def test_the_distribution_of_another_variable(variance, other, law):
-    assert f"the distribution of {other}, not of v." in diagnosis(variance, law(4.5))
-    assert "the distribution of" not in diagnosis(variance, law(4.6))
+def test_the_distribution_of_another_variable(variance, other, dist):
+    assert f"the distribution of {other}, not of v." in diagnosis(variance, dist(4.5))
+    assert "the distribution of" not in diagnosis(variance, dist(4.6))
 
 
 def test_a_covariance_given_the_distribution_of_its_inverse():

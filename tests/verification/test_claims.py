@@ -73,8 +73,8 @@ def test_factors_chain_in_any_order_and_may_mix_with_functions(pair):
 def test_a_tuple_of_names_joins_variables_into_one_vector():
     with pm.Model() as model:
         pm.Normal("b", pm.Normal("a"), 1)
-    law = stats.multivariate_normal(cov=[[1, 1], [1, 2]])
-    assert verdicts(model, {("a", "b"): law}, {("b", "a"): law}) == ["agree", "disagree"]
+    dist = stats.multivariate_normal(cov=[[1, 1], [1, 2]])
+    assert verdicts(model, {("a", "b"): dist}, {("b", "a"): dist}) == ["agree", "disagree"]
 
 
 def test_a_marginal_alone_is_read_as_a_conditional_and_the_result_says_so(pair):

@@ -11,8 +11,8 @@ from scipy import special, stats
 from conjugant.checks.draws.scoring import marginals, score_factor
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
-from conjugant.densities.batching import draw_factor, each_point, laws_at
-from conjugant.densities.factors import read_claim
+from conjugant.densities.batching import distributions_at, draw_factor, each_point
+from conjugant.densities.factors import read_density
 from conjugant.models.pymc.adapter import UserModel
 
 A = np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, 3.0]])
@@ -28,7 +28,7 @@ def model():
 
 
 def factor_of(function, model):
-    return read_claim({"x": function}, model).factors[0]
+    return read_density({"x": function}, model).factors[0]
 
 
 def drawn(count):
@@ -92,10 +92,10 @@ def test_each_draw_is_scored_as_it_would_be_alone(model, name, count):
     factor, columns = factor_of((FOLLOWED | ONE_BY_ONE)[name], model), drawn(count)
     points, rng = each_point(columns), np.random.default_rng(0)
     scored = score_factor(factor, Draws({n: v[None] for n, v in columns.items()}, ""), rng)
-    alone = np.array([factor.law(point).scores(point["x"], rng) for point in points])
+    alone = np.array([factor.distribution(point).scores(point["x"], rng) for point in points])
     assert pytest.approx(alone.clip(-8, 8), abs=1e-9) == scored.groups[0].scores[:, 0].T
     if name in FOLLOWED:
-        assert len(list(laws_at(factor, points))) == 1
+        assert len(list(distributions_at(factor, points))) == 1
 
 
 @pytest.mark.parametrize("name", ["a sum", "a covariance", "a mean", "both", "math"])
@@ -117,7 +117,7 @@ def test_a_claim_that_fails_at_one_of_its_own_draws_is_refused(model):
 
 @pytest.mark.parametrize("scale", [lambda s: s, float], ids=["followed", "one by one"])
 def test_the_curve_of_a_conditional_is_its_average_over_the_draws(model, scale):
-    claim = read_claim({"x": lambda s: stats.norm(A[0], scale(s))}, model)
+    claim = read_density({"x": lambda s: stats.norm(A[0], scale(s))}, model)
     draws = Draws({name: v[None, [0, 0]] for name, v in drawn(9).items()}, "")
     curves = marginals(claim, draws, np.random.default_rng(0))
     for curve, mean in zip(curves, A[0], strict=True):

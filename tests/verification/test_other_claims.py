@@ -71,11 +71,11 @@ def test_modes(declare, right, wrong):
 
 def test_a_multivariate_predictive_claims_the_correlations_too(model):
     mean, variance = np.full(8, MEAN), 1 + SD**2
-    for law in (
+    for dist in (
         stats.norm(MEAN, variance**0.5),
         stats.multivariate_normal(mean, np.eye(8) + SD**2),
     ):
-        assert check(model, POSTERIOR, predictive={"y": law}).check("predictive").status == "pass"
+        assert check(model, POSTERIOR, predictive={"y": dist}).check("predictive").status == "pass"
     independent = {"y": stats.multivariate_normal(mean, variance)}
     assert fault(model, POSTERIOR, predictive=independent).aspect == "correlation"
 
@@ -190,10 +190,10 @@ def test_a_dirichlet_multinomial():
     with pm.Model() as prior:
         pm.DirichletMultinomial("x", 5, [7, 4, 2])
     for counts, verdict in (([7, 4, 2], "agree"), ([6, 5, 2], "disagree")):
-        law = stats.dirichlet_multinomial(counts, 5)
+        dist = stats.dirichlet_multinomial(counts, 5)
         posterior = {"p": stats.dirichlet([7, 4, 2])}
-        assert check(model, posterior, predictive={"new": law}, draws=500).verdict == verdict
-        assert check(prior, law).verdict == verdict
+        assert check(model, posterior, predictive={"new": dist}, draws=500).verdict == verdict
+        assert check(prior, dist).verdict == verdict
 
 
 def test_an_agreeing_predictive_states_its_resolution():
@@ -257,8 +257,8 @@ def test_a_predictive_is_tested_between_entries_that_are_no_neighbours(heavy):
     shape = np.eye(8)
     shape[0, 5] = shape[5, 0] = 0.1
     shape[1, 7] = shape[7, 1] = -0.1
-    law = (
+    dist = (
         stats.multivariate_t(shape=shape, df=30) if heavy else stats.multivariate_normal(cov=shape)
     )
-    result = cj.verify(model, {"x": stats.norm()}, predictive={"y": law}, mcmc=False, seed=1)
+    result = cj.verify(model, {"x": stats.norm()}, predictive={"y": dist}, mcmc=False, seed=1)
     assert (result.verdict, result.findings[0].aspect) == ("disagree", "correlation")

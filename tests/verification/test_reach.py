@@ -83,12 +83,12 @@ def test_a_conditional_that_is_right_only_in_the_neck_of_a_funnel(plain):
         def density(variance, x):
             return -3 * np.log(variance) - variance - weight * (x @ x) / variance / 2
 
-        def law(x):
+        def dist(x):
             return stats.geninvgauss(
                 -2, np.sqrt(2 * weight * x @ x), 0, np.sqrt(weight * x @ x / 2)
             )
 
-        return {"variance": density if plain else law}
+        return {"variance": density if plain else dist}
 
     assert verdicts(model, claim(1), claim(2)) == ["agree", "disagree"]
 
@@ -100,16 +100,16 @@ def test_a_function_that_fails_where_the_model_does_not_never_agrees(model, valu
 
 
 @pytest.mark.parametrize(
-    "law",
+    "dist",
     [lambda sd: stats.norm(0, sd), lambda sd: stats.multivariate_normal([0, 0], sd * abs(sd))],
     ids=["sd", "covariance"],
 )
-def test_a_conditional_that_is_invalid_at_some_values_never_agrees(law):
+def test_a_conditional_that_is_invalid_at_some_values_never_agrees(dist):
     with pm.Model() as model:
         a = pm.Normal("a", 0, 2)
         pm.Normal("x", 0, abs(a), shape=2)
         pm.Normal("y", a, 0.3, observed=2.0)
-    claims = {"x": lambda a: law(abs(a))}, {"x": lambda a: law(a)}
+    claims = {"x": lambda a: dist(abs(a))}, {"x": lambda a: dist(a)}
     assert verdicts(model, *claims) == ["agree", "inconclusive"]
 
 
@@ -119,11 +119,11 @@ def test_a_conditional_that_loses_an_entry_at_some_values_never_agrees():
         pm.Normal("y", pm.Normal("mu", shape=3)[z], 1, observed=np.zeros(6))
 
     def step(length):
-        def law(z):
+        def dist(z):
             counts = np.bincount(z, minlength=length if z.any() else 3)
             return stats.norm(0, (1 + counts) ** -0.5)
 
-        return {"mu": law}
+        return {"mu": dist}
 
     assert verdicts(model, step(3), step(0)) == ["agree", "inconclusive"]
 

@@ -15,9 +15,9 @@ from conjugant.claims.posterior import Exact, check_by_integration, check_claim
 from conjugant.core.arrays import finite_array
 from conjugant.core.draws import Kind, Progress
 from conjugant.core.errors import InputError
-from conjugant.core.plot_data import Exhibits
+from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Provenance, Sensitivity, Status, Verdict
-from conjugant.densities.factors import Claim, listed, read_claim
+from conjugant.densities.factors import Density, listed, read_density
 from conjugant.io.scripts import definitions
 from conjugant.models.pymc.adapter import UserModel
 from conjugant.results.provenance import call, provenance, settle_seed
@@ -80,7 +80,7 @@ def verify(
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         user = UserModel(model, predictive or ())
-        parsed = None if claim is None else read_claim(claim, user)
+        parsed = None if claim is None else read_density(claim, user)
         evidence = None if log_evidence is None else _read_evidence(log_evidence, parsed)
         peak = None if mode is None else read_mode(mode, user)
         runs = None
@@ -137,7 +137,7 @@ def verify_file(path: str | PathLike[str], **options: Any) -> Result:
     return replace(result, variant=defined["model"].name or Path(path).stem)
 
 
-def _read_evidence(log_evidence: Any, claim: Claim | None) -> float:
+def _read_evidence(log_evidence: Any, claim: Density | None) -> float:
     value = finite_array(log_evidence, "log_evidence")
     if value.size != 1:
         raise InputError(f"log_evidence must be one number, not of shape {value.shape}.")
@@ -149,7 +149,7 @@ def _read_evidence(log_evidence: Any, claim: Claim | None) -> float:
 
 def _result(
     model: UserModel,
-    claim: Claim | None,
+    claim: Density | None,
     exact: Exact,
     sampled: "Sampled | None",
     predicts: bool,
@@ -196,7 +196,7 @@ def _result(
         rows=tuple(done.rows) if done else (),
         sampling=done.sampling if done else None,
         exhibits=replace(
-            sampled.exhibits if sampled else Exhibits(),
+            sampled.exhibits if sampled else PlotData(),
             residuals=identity.residuals if identity else None,
             slices=exact.slices,
         ),
@@ -205,7 +205,7 @@ def _result(
     )
 
 
-def _what_holds(claim: Claim, exact: Exact) -> str:
+def _what_holds(claim: Density, exact: Exact) -> str:
     what = f"the posterior of {listed(claim.names)}"
     if claim.given:
         what = f"the full conditional of {listed(claim.names)} given {listed(claim.given)}"

@@ -9,7 +9,7 @@ from conjugant.calibration.autocorrelation import least_effective
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Study
 from conjugant.core.arrays import EPS, Array, Points
 from conjugant.core.errors import InputError, cause_of
-from conjugant.models.samplers.run import Run
+from conjugant.models.samplers.run import Request
 
 KEPT = 63
 """Draws that each true value is ranked among."""
@@ -58,7 +58,7 @@ class Simulation:
         for attempt in range(len(LENGTHS)):
             self.repeated = attempt > 0
             tune = None if attempt else self._study.first_tuning
-            run = Run(LENGTHS[short], CHAINS, tune, int(rng.integers(2**31)), self.repeated)
+            run = Request(LENGTHS[short], CHAINS, tune, int(rng.integers(2**31)), self.repeated)
             draws = self._study.sample(self.truth, self.observed, run)
             values = self._evaluate(draws.points)
             chains = values[:, 1:].reshape(len(values), *draws.shape)

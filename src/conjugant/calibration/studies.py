@@ -17,14 +17,14 @@ from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import Check
 from conjugant.core.settings import Variant
 from conjugant.densities.batching import draw_factor
-from conjugant.densities.factors import read_claim
+from conjugant.densities.factors import read_density
 from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.fast import sampling
 from conjugant.models.pymc.adapter import UserModel
 from conjugant.models.samplers import nutpie_nuts
-from conjugant.models.samplers.run import Backend, Run
+from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.source import source_of
 
 type Sampler = str | Callable[..., Any] | None
@@ -94,7 +94,7 @@ class Study:
         assert self.claim is not None
         with PYTENSOR:
             variables = self._variables
-        claim = read_claim(_call(self.claim, observed), variables)
+        claim = read_density(_call(self.claim, observed), variables)
         if not claim.drawable:
             raise InputError("Calibration draws from the claim, so a log density is not enough.")
         true = {name: value.astype(np.float64) for name, value in truth.items()}
@@ -102,12 +102,12 @@ class Study:
         for factor in claim.factors:
             factor.check_shape({name: values[0] for name, values in columns.items()})
             if set(factor.parents) <= set(claim.given):
-                columns |= factor.split(factor.law(true).draw(size, rng), (size,))
+                columns |= factor.split(factor.distribution(true).draw(size, rng), (size,))
             else:
                 columns |= draw_factor(factor, columns, size, rng)
         return columns
 
-    def sample(self, truth: Values, observed: Values, run: Run) -> Draws:
+    def sample(self, truth: Values, observed: Values, run: Request) -> Draws:
         """`truth` gives the shapes, and is never shown to a sampler."""
         if callable(self.sampler):
             output = _call(self.sampler, observed, np.random.default_rng(run.seed), run.draws)
@@ -194,7 +194,7 @@ class VariantStudy(Study):
     def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
         return catalogue.fit(self.variant, self._data(observed)).posterior.rvs(size, rng)
 
-    def sample(self, truth: Values, observed: Values, run: Run) -> Draws:
+    def sample(self, truth: Values, observed: Values, run: Request) -> Draws:
         if self.sampler is not None:
             return super().sample(truth, observed, run)
         data = self._data(observed)

@@ -8,9 +8,14 @@ from scipy import stats
 from scipy.special import logsumexp, ndtri, stdtrit
 
 from conjugant.checks.draws.sequential import UNREPEATABLE
-from conjugant.checks.exact.typical_set import free_density, high_place, other_peaks, own_points
+from conjugant.checks.exact.typical_set import (
+    high_place,
+    other_peaks,
+    own_points,
+    unconstrained_density,
+)
 from conjugant.core.arrays import Array
-from conjugant.core.optimise import quadratic, summit
+from conjugant.core.optimise import maximise, quadratic
 from conjugant.core.records import Check, Status, number
 from conjugant.models.pymc.adapter import Point, UserModel
 
@@ -41,11 +46,11 @@ def integrate(model: UserModel, seen: Sequence[Point], rng: np.random.Generator)
     whole = model.whole
 
     def density(free: Array) -> float:
-        return float(np.nan_to_num(free_density(model, free), nan=-np.inf, neginf=-np.inf))
+        return float(np.nan_to_num(unconstrained_density(model, free), nan=-np.inf, neginf=-np.inf))
 
     own = own_points(model, rng)
     centre, widths = high_place(model, own, rng)
-    centre, axes = summit(density, centre, widths * ~whole), np.diag(widths)
+    centre, axes = maximise(density, centre, widths * ~whole), np.diag(widths)
     for _ in range(0 if whole.any() else 2):
         precision = quadratic(density, centre, axes / 4)[1] * 16
         if np.isfinite(precision).all() and np.linalg.eigvalsh(precision)[0] > 0:

@@ -7,14 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.checks.exact.condition_number import conditioning
+from conjugant.checks.exact.condition_number import condition_number
 from conjugant.checks.exact.identity import rounding_bound
 from conjugant.checks.exact.mode import check_mode
-from conjugant.checks.exact.typical_set import free_density, high_place, other_peaks, own_points
+from conjugant.checks.exact.typical_set import (
+    high_place,
+    other_peaks,
+    own_points,
+    unconstrained_density,
+)
 from conjugant.checks.summary import withhold
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.errors import InputError
-from conjugant.core.optimise import LogDensity, climb, summit
+from conjugant.core.optimise import LogDensity, coordinate_ascent, maximise
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.factors import listed, require_free
 from conjugant.diagnosis.wording import finding, shown
@@ -57,13 +62,13 @@ def judge_mode(
     whole = model.whole
 
     def density(free: Array) -> float:
-        return model.log_joint(model.from_free(free)[0])
+        return model.logp(model.constrain(free)[0])
 
     typical, widths = high_place(model, [mode, *own_points(model, rng)], rng)
     starts = [free for free in (claimed, typical) if np.isfinite(free.sum() + density(free))]
-    ends = [climb(density, start, whole, widths)[0] for start in starts]
+    ends = [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
     ends += other_peaks(model, density, typical, widths, rng)
-    peak = summit(density, max(starts + ends, key=density), widths * ~whole)
+    peak = maximise(density, max(starts + ends, key=density), widths * ~whole)
     rounding = Rounding(model)
     # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
     bound = np.nan_to_num(rounding_bound(rounding.magnitude(mode)), posinf=0)
@@ -72,11 +77,11 @@ def judge_mode(
     if check.status != Status.FAIL:
         return check, []
 
-    state = conditioning(model, model.names, mode)
+    state = condition_number(model, model.names, mode)
     lost = rounding.precision * (rounding.magnitude(mode, expanded=True) + state.inverse(1, True))
     if density(peak) - height < (8 * lost) ** 2:
         return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
-    right, off = model.from_free(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
+    right, off = model.constrain(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
     name = str(model.owners[off.argmax()])
     # A difference in height measures a distance only on one hill.
     one_hill = density((claimed + peak) / 2) >= height or not np.isfinite(claimed).all()
@@ -87,7 +92,7 @@ def judge_mode(
     text = f"{subject} should be {should}, not {given}"
     text += f": off by about {distance:.2g} sd." if distance < _FARTHEST_MEASURED else "."
     for density_meant, sentence in _other_densities(model) if np.isfinite(claimed).all() else ():
-        other = summit(density_meant, claimed, widths * ~whole)
+        other = maximise(density_meant, claimed, widths * ~whole)
         stays = np.abs((other - claimed) / widths).max() < 1e-3 * off.max()
         if stays and density_meant(claimed) > density_meant(peak):
             return check, [
@@ -107,12 +112,12 @@ def _other_densities(model: UserModel) -> Iterator[tuple[LogDensity, str]]:
     """Those whose peak is often taken for the mode."""
     if model.transformed:
         yield (
-            partial(free_density, model),
+            partial(unconstrained_density, model),
             "The claim equals the peak in PyMC's unbounded coordinates, with their Jacobian. For a "
             "gamma, beta or Dirichlet posterior that is also the mean.",
         )
     if not model.discrete:
         yield (
-            lambda free: model.log_likelihood(model.from_free(free)[0]),
+            lambda free: model.log_likelihood(model.constrain(free)[0]),
             "The claim maximises the likelihood alone, without the prior.",
         )

@@ -7,12 +7,12 @@ import numpy as np
 
 from conjugant.checks.exact.identity import Identity
 from conjugant.checks.exact.log_densities import evaluate
-from conjugant.checks.exact.points import Group, survey, usable
+from conjugant.checks.exact.points import Group, choose_points, usable
 from conjugant.checks.exact.tolerance import judge
 from conjugant.claims.evidence import check_evidence, integrate
 from conjugant.core.plot_data import Slice
 from conjugant.core.records import Check, Finding, Status
-from conjugant.densities.factors import Claim
+from conjugant.densities.factors import Density
 from conjugant.diagnosis import identity as diagnosis
 from conjugant.diagnosis.wording import describe_constant, finding, noted
 from conjugant.models.pymc.adapter import Point, UserModel
@@ -36,13 +36,13 @@ class Exact:
 
 def check_claim(
     model: UserModel,
-    claim: Claim,
+    claim: Density,
     log_evidence: float | None,
     drawn: Sequence[Point],
     rng: np.random.Generator,
 ) -> Exact:
     """`drawn` are a sampler's draws, to be tested as well."""
-    groups = survey(model, claim, rng)
+    groups = choose_points(model, claim, rng)
     if not claim.given:
         groups = [Group([*groups[0].points, *usable(model, drawn)], groups[0].typical)]
     found = evaluate(model, claim, groups)

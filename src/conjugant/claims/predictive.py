@@ -9,19 +9,19 @@ import numpy as np
 from conjugant.checks.draws.assessment import Assessment, Observation
 from conjugant.checks.draws.quantities import Quantities, already_scored
 from conjugant.checks.draws.scoring import TOGETHER, dependence, score_factor
-from conjugant.checks.draws.sequential import Request, assess
+from conjugant.checks.draws.sequential import Rerun, assess
 from conjugant.checks.exact.points import require_drawable
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
-from conjugant.core.optimise import spread_out
+from conjugant.core.optimise import evenly_spaced
 from conjugant.core.records import Finding, Status
 from conjugant.densities.batching import draw_factor, each_point
-from conjugant.densities.distributions import Gaussian, is_distribution
-from conjugant.densities.factors import Claim, Factor, listed, unknown_name
+from conjugant.densities.distributions import MultivariateNormal, is_distribution
+from conjugant.densities.factors import Density, Factor, listed, unknown_name
 from conjugant.diagnosis.wording import finding
 from conjugant.models.pymc.adapter import UserModel
 
-type Source = Callable[[Request], Draws]
+type Source = Callable[[Rerun], Draws]
 
 _INSPECTED = 200
 
@@ -40,7 +40,7 @@ def read_predictive(predictive: Mapping[str, Any], model: UserModel) -> list[Fac
     return factors
 
 
-def from_claim(claim: Claim | None, size: int, rng: np.random.Generator) -> Source:
+def from_claim(claim: Density | None, size: int, rng: np.random.Generator) -> Source:
     """Once the identity holds, the claim's own draws are exact draws of the posterior."""
     if claim is None or claim.given or not claim.drawable:
         missing = listed(claim.given) if claim and claim.given else "every variable"
@@ -48,7 +48,7 @@ def from_claim(claim: Claim | None, size: int, rng: np.random.Generator) -> Sour
             f"A predictive needs draws: pass mcmc=True, or claim a distribution for {missing}."
         )
 
-    def draw(request: Request) -> Draws:
+    def draw(request: Rerun) -> Draws:
         count = size * request.length
         columns: dict[str, Any] = {}
         for factor in claim.factors:
@@ -63,7 +63,7 @@ class Observer:
     """Scores runs. `posterior` is None if the draws are not to be judged against the claim."""
 
     model: UserModel
-    posterior: Claim | None
+    posterior: Density | None
     predictive: list[Factor]
     rng: np.random.Generator
 
@@ -81,7 +81,7 @@ class Observer:
 
     def _of_draws(self, fault: Finding, done: Assessment) -> Finding:
         """Draws that the model forbids explain a miss better than any shift or stretch."""
-        points = spread_out(each_point(done.run.observation.draws.points), _INSPECTED)
+        points = evenly_spaced(each_point(done.run.observation.draws.points), _INSPECTED)
         located = [self.model.locate(point)[1] for point in points]
         stray = np.isnan(located)
         if stray.any():
@@ -129,7 +129,7 @@ class Observer:
         return groups + [
             dependence(factor, scores.independent)
             for factor, scores in scored
-            if isinstance(factor.law({}), Gaussian)
+            if isinstance(factor.distribution({}), MultivariateNormal)
             and scores.independent is not None
             and len(factor.entries) > 1
         ]

@@ -11,18 +11,18 @@ import numpy as np
 
 from conjugant.checks.draws.assessment import Assessment
 from conjugant.checks.draws.scoring import MOST_PANELS, marginals
-from conjugant.checks.draws.sequential import Request
+from conjugant.checks.draws.sequential import Rerun
 from conjugant.checks.exact.points import claimed_points
 from conjugant.checks.exact.typical_set import own_points, typical_place
 from conjugant.claims.posterior import Exact
 from conjugant.claims.predictive import Observer, from_claim, read_predictive
 from conjugant.core.draws import Draws, Kind, Progress, check_run_length
 from conjugant.core.errors import InputError
-from conjugant.core.optimise import spread_out
-from conjugant.core.plot_data import Exhibits
+from conjugant.core.optimise import evenly_spaced
+from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Status
 from conjugant.densities.batching import each_point
-from conjugant.densities.factors import Claim, Factor
+from conjugant.densities.factors import Density, Factor
 from conjugant.models import samplers
 from conjugant.models.pymc.adapter import Point, UserModel
 
@@ -53,7 +53,7 @@ class Plan:
 class Sampled:
     checks: Sequence[Check]
     assessment: Assessment | None = None
-    exhibits: Exhibits = field(default_factory=Exhibits)
+    exhibits: PlotData = field(default_factory=PlotData)
     tree: Any = None
 
     @property
@@ -89,7 +89,7 @@ class Runs:
     def __init__(
         self,
         model: UserModel,
-        claim: Claim | None,
+        claim: Density | None,
         predictive: Mapping[str, Any],
         plan: Plan,
         say: Progress,
@@ -121,7 +121,7 @@ class Runs:
         """Draws cannot be scored by a plain function, but they show the identity where to look."""
         if self._claim and not self._scorable and self._plan.mcmc and self._given is None:
             with suppress(_NoDrawsError):
-                points = spread_out(each_point(self._first.points), _TESTED_DRAWS)
+                points = evenly_spaced(each_point(self._first.points), _TESTED_DRAWS)
                 return [{name: point[name] for name in self._model.names} for point in points]
         return []
 
@@ -141,7 +141,7 @@ class Runs:
                 return None
             observer = Observer(self._model, None, self._predictive, self._rng)
             done = observer.assess(self._own_draws, repeatable=True, extend=extend)
-            return Sampled(done.checks, done, Exhibits(ecdfs=tuple(done.ecdfs)))
+            return Sampled(done.checks, done, PlotData(ecdfs=tuple(done.ecdfs)))
         if not self._scorable and not self._predictive:
             return self._shown(None, self._first) if self._claim else None
         observer = Observer(self._model, self._scorable, self._predictive, self._rng)
@@ -150,21 +150,21 @@ class Runs:
 
     @cached_property
     def _first(self) -> Draws:
-        return self._draw(Request())
+        return self._draw(Rerun())
 
     @cached_property
     def _sampled(self) -> tuple[Any, str]:
         """The model to sample, and its default sampler."""
         model, rng = self._model, self._rng
-        if np.isfinite(model.log_joint(model.start)):
+        if np.isfinite(model.logp(model.start)):
             return model.to_sample(None), "pymc" if model.discrete else "nutpie"
         own = own_points(model, rng)
         claimed = claimed_points(self._claim, own, rng) if self._claim else ()
-        start = model.from_free(typical_place(model, chain(own, claimed), rng)[0])[0]
+        start = model.constrain(typical_place(model, chain(own, claimed), rng)[0])[0]
         # The data cut the support short, and NUTS diverges at such a wall.
         return model.to_sample(start), "pymc" if model.discrete else "slice"
 
-    def _draw(self, request: Request) -> Draws:
+    def _draw(self, request: Rerun) -> Draws:
         if self._given is not None:
             return self._given
         self._say("sampling" + (" again, for longer" if request.length > 1 else ""))
@@ -194,7 +194,7 @@ class Runs:
         names = self._claim.names if self._claim else self._model.names
         entries = Factor.over(self._model, names).entries
         curves = marginals(self._scorable, draws, self._rng) if self._scorable else []
-        exhibits = Exhibits(
+        exhibits = PlotData(
             entries=tuple(entries[:MOST_PANELS]),
             marginals=tuple(curves),
             ecdfs=tuple(done.ecdfs) if done else (),

@@ -9,7 +9,7 @@ import numpy as np
 from conjugant import catalogue
 from conjugant.analytic.tools import least_squares
 from conjugant.checks.draws.assessment import Assessment, Observation
-from conjugant.checks.draws.sequential import Request, assess
+from conjugant.checks.draws.sequential import Rerun, assess
 from conjugant.checks.summary import attribute, complete, explain, withhold
 from conjugant.comparison.empirical_bayes import EmpiricalBayesPairing
 from conjugant.comparison.exhibits import gather_exhibits
@@ -73,7 +73,7 @@ def compare(
     given = None if against is None else foreign(pairing, against, names, kind)
     rng = np.random.default_rng(seed)
 
-    def observe(request: Request) -> Observation:
+    def observe(request: Rerun) -> Observation:
         say(f"{variant.name}: sampling" + (" again, for longer" if request.length > 1 else ""))
         run = given or source.draw(pairing, request, int(rng.integers(2**31)))
         say(f"{variant.name}: checking the draws")

@@ -14,7 +14,7 @@ from conjugant.comparison.probes import spread_rows
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.errors import NoClosedFormError
-from conjugant.core.plot_data import Band, Exhibits, Marginal, Pair, Predictive
+from conjugant.core.plot_data import Band, Marginal, Pair, PlotData, Predictive
 
 _PAIRED = 3
 _MOST_OBSERVED = 300
@@ -23,7 +23,7 @@ _MOST_TARGETS = 4
 
 def gather_exhibits(
     pairing: Pairing, identity: Identity, assessment: Assessment, rng: np.random.Generator
-) -> Exhibits:
+) -> PlotData:
     marginals: list[Marginal] = []
     pairs: list[Pair] = []
     predictives: list[Predictive] = []
@@ -34,7 +34,7 @@ def gather_exhibits(
         pairs = _pairs(pairing, rng)
         if seen.predictive:
             predictives = _predictives(pairing, seen.draws, rng)
-    return Exhibits(
+    return PlotData(
         tuple(entry for entries in pairing.entries.values() for entry in entries),
         tuple(marginals),
         tuple(pairs),

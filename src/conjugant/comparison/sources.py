@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from conjugant.checks.draws.sequential import Request
+from conjugant.checks.draws.sequential import Rerun
 from conjugant.comparison.pairing import Pairing
 from conjugant.core import limits
 from conjugant.core.draws import Draws, check_run_length
@@ -27,7 +27,7 @@ class Source:
             samplers.check_name(self.sampler)
         check_run_length(1 if self.draws is None else self.draws, self.chains, self.tune or 0, size)
 
-    def draw(self, pairing: Pairing, request: Request, seed: int) -> Draws:
+    def draw(self, pairing: Pairing, request: Rerun, seed: int) -> Draws:
         room = min(limits.DRAWS.most, limits.DRAW_CELLS.most // pairing.size) // self.chains
         asked = self.draws or math.ceil(DEFAULT_DRAWS / self.chains)
         # A longer rerun stops at the limit that the first run was held to.

@@ -23,7 +23,7 @@ _PENALTY = 1e30
 _STRAY = 5.0
 
 
-def climb(
+def coordinate_ascent(
     density: LogDensity, start: Array, whole: Mask | None = None, steps: Array | None = None
 ) -> tuple[Array, Array]:
     """Go uphill one coordinate at a time. Returns the end, and each coordinate's width there.
@@ -38,20 +38,20 @@ def climb(
         before = height
         for axis in range(len(here)):
             discrete = whole is not None and bool(whole[axis])
-            height, widths[axis] = _climb_axis(density, here, height, axis, widths[axis], discrete)
+            height, widths[axis] = _ascend_axis(density, here, height, axis, widths[axis], discrete)
         if len(here) == 1 or not height - before > 0.5:
             break
     return here, widths
 
 
-def wander(
+def near_peak(
     density: LogDensity,
     start: Array,
     whole: Mask,
     order: NDArray[np.intp],
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """As `climb`, but each coordinate ends about one width from its peak, as a draw would.
+    """Go uphill, but leave each coordinate about one width from its peak, as a draw would be.
 
     Peaks are often degenerate: a weight of exactly zero, or the neck of a funnel.
     """
@@ -59,7 +59,7 @@ def wander(
     for _ in range(_sweeps(len(here))):
         before = height
         for axis in order:
-            height, widths[axis] = _climb_axis(
+            height, widths[axis] = _ascend_axis(
                 density, here, height, axis, widths[axis], whole[axis]
             )
             for share in () if whole[axis] else (1, 0.3, 0.1):
@@ -77,7 +77,7 @@ def _sweeps(size: int) -> int:
     return min(_MOST_SWEEPS, max(1, _MOST_UPDATES // size))
 
 
-def _climb_axis(
+def _ascend_axis(
     density: LogDensity, here: Array, height: float, axis: int, step: float, discrete: bool
 ) -> tuple[float, float]:
     """Moves `here` in place, and returns the new height and the width."""
@@ -114,7 +114,7 @@ def _climb_axis(
     return height, step
 
 
-def summit(density: LogDensity, start: Array, widths: Array) -> Array:
+def maximise(density: LogDensity, start: Array, widths: Array) -> Array:
     """The highest point that a quasi-Newton search meets."""
     highest, best, base = -np.inf, start, density(start)
 
@@ -158,7 +158,7 @@ def edge(inside: Callable[[float], bool], steps: int = 50) -> float:
     return high
 
 
-def spread_out[T](items: Iterable[T], most: int) -> list[T]:
+def evenly_spaced[T](items: Iterable[T], most: int) -> list[T]:
     """At most `most` items, evenly spaced, with the first and the last."""
     every = list(items)
     picks = np.unique(np.linspace(0, len(every) - 1, min(most, len(every))).astype(int))

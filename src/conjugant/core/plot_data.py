@@ -108,7 +108,7 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class Exhibits:
+class PlotData:
     entries: tuple[Entry, ...] = ()
     """The entries worth a panel, in order; each has draws, whether or not it has a marginal."""
     marginals: tuple[Marginal, ...] = ()

@@ -20,7 +20,14 @@ from scipy import stats
 
 from conjugant.core.arrays import Array, Points
 from conjugant.core.errors import InputError
-from conjugant.densities.distributions import Entrywise, Gaussian, Law, Shape, as_law, gaussian
+from conjugant.densities.distributions import (
+    Distribution,
+    Independent,
+    MultivariateNormal,
+    Shape,
+    as_distribution,
+    gaussian,
+)
 from conjugant.densities.factors import Factor
 from conjugant.models.pymc.adapter import FAILURES, Point
 
@@ -37,10 +44,10 @@ def each_point(columns: Points) -> list[Point]:
 def draw_factor(factor: Factor, columns: Points, count: int, rng: np.random.Generator) -> Point:
     """`count` draws of the factor, each given one row of its parents' `columns`."""
     if not factor.parents:
-        return factor.split(factor.law({}).draw(count, rng), (count,))
+        return factor.split(factor.distribution({}).draw(count, rng), (count,))
     drawn = []
     with suppress(*FAILURES):
-        drawn = [law.draw(1, rng)[0] for _, law in laws_at(factor, each_point(columns))]
+        drawn = [dist.draw(1, rng)[0] for _, dist in distributions_at(factor, each_point(columns))]
     if sum(map(len, drawn)) < count:
         raise InputError(
             f"The claim for {factor.label} cannot be evaluated at some of its own draws."
@@ -48,38 +55,40 @@ def draw_factor(factor: Factor, columns: Points, count: int, rng: np.random.Gene
     return factor.split(np.concatenate(drawn), (count,))
 
 
-def laws_at(factor: Factor, points: Sequence[Point]) -> Iterator[tuple[slice, Law]]:
+def distributions_at(
+    factor: Factor, points: Sequence[Point]
+) -> Iterator[tuple[slice, Distribution]]:
     """Laws of shape (rows, *factor.shape), each for some rows of `points`.
 
     A point at which the claim cannot be formed gets none.
     """
     for start in range(0, len(points), _AT_ONCE):
         part = points[start : start + _AT_ONCE]
-        if law := _in_lockstep(factor, part):
-            yield slice(start, start + len(part)), law
+        if dist := _in_lockstep(factor, part):
+            yield slice(start, start + len(part)), dist
             continue
         for k, point in enumerate(part, start):
             with suppress(*FAILURES):
-                yield slice(k, k + 1), replace(factor.law(point), shape=(1, *factor.shape))
+                yield slice(k, k + 1), replace(factor.distribution(point), shape=(1, *factor.shape))
 
 
-def _in_lockstep(factor: Factor, points: Sequence[Point]) -> Law | None:
+def _in_lockstep(factor: Factor, points: Sequence[Point]) -> Distribution | None:
     shape, read = (len(points), *factor.shape), list[_Each]()
     with suppress(*FAILURES, TypeError):
-        last = factor.law(points[-1])
-        if not (isinstance(last, Entrywise | Gaussian) and last.normalised):
+        last = factor.distribution(points[-1])
+        if not (isinstance(last, Independent | MultivariateNormal) and last.normalised):
             return None
         stand_ins = {name: _Each([p[name] for p in points], read) for name in factor.parents}
-        law = as_law(factor.source(stand_ins), factor.shape, factor.label)
-        stacked: Law | None = None
-        if isinstance(law, Entrywise) and law.parameters and not read:
-            given = {name: _rows(value, shape) for name, value in law.parameters.items()}
-            stacked = replace(law, source=law.source.dist(**given), shape=shape)
-        elif isinstance(law, Gaussian) and law.family == "multivariate_normal":
-            stacked = _gaussians(law, read, shape)
+        dist = as_distribution(factor.source(stand_ins), factor.shape, factor.label)
+        stacked: Distribution | None = None
+        if isinstance(dist, Independent) and dist.parameters and not read:
+            given = {name: _rows(value, shape) for name, value in dist.parameters.items()}
+            stacked = replace(dist, source=dist.source.dist(**given), shape=shape)
+        elif isinstance(dist, MultivariateNormal) and dist.family == "multivariate_normal":
+            stacked = _gaussians(dist, read, shape)
         # A function can tell a stand-in by its type, or by catching its errors.
         if stacked and all(
-            _has_row(stacked, k, factor.law(points[k])) for k in (-1, shape[0] // 2)
+            _has_row(stacked, k, factor.distribution(points[k])) for k in (-1, shape[0] // 2)
         ):
             return stacked
     return None
@@ -90,7 +99,9 @@ def _rows(value: Any, shape: Shape) -> Array:
     return rows.reshape(len(rows), *(1,) * (len(shape) - rows.ndim), *rows.shape[1:])
 
 
-def _gaussians(first: Gaussian, read: list["_Each"], shape: Shape) -> Gaussian | None:
+def _gaussians(
+    first: MultivariateNormal, read: list["_Each"], shape: Shape
+) -> MultivariateNormal | None:
     """SciPy has read the first draw's mean and covariance. Nothing else may have been read."""
     mean, covariance = first.mean, first.source.cov
     for each in read:
@@ -102,15 +113,15 @@ def _gaussians(first: Gaussian, read: list["_Each"], shape: Shape) -> Gaussian |
         else:
             return None
     means = np.broadcast_to(mean, (shape[0], len(first.mean)))
-    return gaussian(Law(first.source, shape), means, covariance)
+    return gaussian(Distribution(first.source, shape), means, covariance)
 
 
-def _has_row(stacked: Law, k: int, law: Law) -> bool:
-    value = law.draw(1, np.random.default_rng(0))[0]
-    if isinstance(stacked, Gaussian) and isinstance(law, Gaussian):
-        found = stacked.whiten(value.ravel())[k], law.whiten(value.ravel())
-    elif isinstance(stacked, Entrywise) and isinstance(law, Entrywise):
-        found = np.broadcast_to(stacked.density_of(value), stacked.shape)[k], law.density_of(value)
+def _has_row(stacked: Distribution, k: int, dist: Distribution) -> bool:
+    value = dist.draw(1, np.random.default_rng(0))[0]
+    if isinstance(stacked, MultivariateNormal) and isinstance(dist, MultivariateNormal):
+        found = stacked.whiten(value.ravel())[k], dist.whiten(value.ravel())
+    elif isinstance(stacked, Independent) and isinstance(dist, Independent):
+        found = np.broadcast_to(stacked.density_of(value), stacked.shape)[k], dist.density_of(value)
     else:
         return False
     return bool(np.allclose(*found, rtol=1e-9, atol=1e-9))

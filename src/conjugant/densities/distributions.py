@@ -24,7 +24,7 @@ _RIVALS = 19
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class Distribution:
     """Any object with `rvs` and `logpdf` or `logpmf`. Subclasses know more about theirs."""
 
     source: Any
@@ -59,7 +59,7 @@ class Law:
         return self._draw(count, rng).reshape(count, *self.shape)
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
-        """For each entry a number that is N(0, 1) if `value` comes from this law."""
+        """For each entry a number that is N(0, 1) if `value` comes from this dist."""
         rivals = self.draw(_RIVALS, rng)
         below, ties = (rivals < value).sum(axis=0), (rivals == value).sum(axis=0)
         level = (below + (ties + 1) * rng.random(self.shape)) / (_RIVALS + 1)
@@ -80,7 +80,7 @@ class Law:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrywise(Law):
+class Independent(Distribution):
     """Independent entries. `source` has the methods of a frozen univariate distribution."""
 
     discrete: bool
@@ -156,7 +156,7 @@ class Entrywise(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian(Law):
+class MultivariateNormal(Distribution):
     """Evaluated by Cholesky, which unlike SciPy's eigenvalues does not depend on the units.
 
     To be scored or drawn, `mean` may have a leading axis of rows, and `root` may share it.
@@ -199,7 +199,7 @@ class Gaussian(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class SingularGaussian(Law):
+class SingularNormal(Distribution):
     """SciPy's draws stray from the subspace by 1e-8, and its density denies far points on it."""
 
     def log_density(self, value: Array) -> float:
@@ -223,7 +223,7 @@ class SingularGaussian(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class DirichletMultinomial(Law):
+class DirichletMultinomial(Distribution):
     """SciPy's cannot be drawn from, and raises an error outside its support."""
 
     def log_density(self, value: Array) -> float:
@@ -244,8 +244,8 @@ class DirichletMultinomial(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Stacked(Law):
-    """`source` is a list of independent laws, one for each row."""
+class Stacked(Distribution):
+    """`source` is a list of independent dists, one for each row."""
 
     @property
     def normalised(self) -> bool:
@@ -285,14 +285,14 @@ def is_distribution(source: Any) -> bool:
     return has_density and (hasattr(source, "rvs") or hasattr(source, "sample") or drawn_here)
 
 
-def as_law(source: Any, shape: Shape, label: str) -> Law:
+def as_distribution(source: Any, shape: Shape, label: str) -> Distribution:
     if not is_distribution(source):
         raise InputError(
             f"The claim for {label} must be a SciPy distribution or a function that returns one, "
             f"not {type(source).__name__}."
         )
     if isinstance(source, list):
-        return Stacked([as_law(row, shape[1:], label) for row in source], shape)
+        return Stacked([as_distribution(row, shape[1:], label) for row in source], shape)
     if isinstance(source, stats.rv_continuous | stats.rv_discrete) and not source.numargs:
         source = source()
     if type(source).__name__ == "Binomial" and hasattr(source, "icdf"):
@@ -301,20 +301,20 @@ def as_law(source: Any, shape: Shape, label: str) -> Law:
         raise InputError(f"The distribution claimed for {label} has not been given its parameters.")
     if isinstance(getattr(source, "dist", None), stats.rv_continuous | stats.rv_discrete):
         trusted = type(source.dist).__module__.startswith("scipy.")
-        return Entrywise(source, shape, isinstance(source.dist, stats.rv_discrete), trusted)
+        return Independent(source, shape, isinstance(source.dist, stats.rv_discrete), trusted)
     if hasattr(source, "icdf"):
         return _random_variable(source, shape)
-    law = Law(source, shape)
-    if law.family == "multivariate_normal":
-        return gaussian(law, source.mean, source.cov) or SingularGaussian(source, shape)
-    if law.family == "dirichlet_multinomial":
+    dist = Distribution(source, shape)
+    if dist.family == "multivariate_normal":
+        return gaussian(dist, source.mean, source.cov) or SingularNormal(source, shape)
+    if dist.family == "dirichlet_multinomial":
         return DirichletMultinomial(source, shape)
-    if law.family == "matrix_normal":
-        return gaussian(law, source.mean.ravel(), np.kron(source.rowcov, source.colcov)) or law
-    return law
+    if dist.family == "matrix_normal":
+        return gaussian(dist, source.mean.ravel(), np.kron(source.rowcov, source.colcov)) or dist
+    return dist
 
 
-def gaussian(law: Law, mean: Array, covariance: Array) -> Gaussian | None:
+def gaussian(dist: Distribution, mean: Array, covariance: Array) -> MultivariateNormal | None:
     """None for a covariance that is singular in any units."""
     try:
         root = np.linalg.cholesky(covariance)
@@ -323,10 +323,10 @@ def gaussian(law: Law, mean: Array, covariance: Array) -> Gaussian | None:
     pivots, variances = root.diagonal(0, -2, -1) ** 2, covariance.diagonal(0, -2, -1)
     if (pivots <= 8 * root.shape[-1] * EPS * variances).any():
         return None
-    return Gaussian(law.source, law.shape, mean, root)
+    return MultivariateNormal(dist.source, dist.shape, mean, root)
 
 
-def _random_variable(source: Any, shape: Shape) -> Entrywise:
+def _random_variable(source: Any, shape: Shape) -> Independent:
     """SciPy's newer random variables, under the older names."""
     own = np.shape(source.support()[0])
 
@@ -347,4 +347,4 @@ def _random_variable(source: Any, shape: Shape) -> Entrywise:
         rvs=rvs,
     )
     discrete = any(kind.__name__ == "DiscreteDistribution" for kind in type(source).__mro__)
-    return Entrywise(methods, shape, discrete, trusted=True)
+    return Independent(methods, shape, discrete, trusted=True)

@@ -14,7 +14,7 @@ import numpy as np
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.core.plot_data import Entry
-from conjugant.densities.distributions import Law, Shape, as_law, is_distribution
+from conjugant.densities.distributions import Distribution, Shape, as_distribution, is_distribution
 from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 
 _EVERYTHING = "point"
@@ -34,7 +34,7 @@ class Factor:
     source: Any
     parents: tuple[str, ...] = ()
     plain: bool = False
-    _latest: dict[bytes, Law] = field(default_factory=dict, init=False, repr=False)
+    _latest: dict[bytes, Distribution] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def over(cls, model: UserModel, names: Iterable[str]) -> "Factor":
@@ -77,18 +77,18 @@ class Factor:
             parts[name], start = flat[..., start:stop].reshape((*lead, *shape)), stop
         return parts
 
-    def law(self, point: Point) -> Law:
+    def distribution(self, point: Point) -> Distribution:
         """Kept while the parents stand still, since SciPy is slow to make a distribution."""
         key = b"".join(point[name].tobytes() for name in self.parents)
-        if (law := self._latest.get(key)) is None:
+        if (dist := self._latest.get(key)) is None:
             source = self.source if is_distribution(self.source) else self.source(point)
             self._latest.clear()
-            law = self._latest[key] = as_law(source, self.shape, self.label)
-        return law
+            dist = self._latest[key] = as_distribution(source, self.shape, self.label)
+        return dist
 
     def log_density(self, point: Point) -> float:
         if not self.plain:
-            return self.law(point).log_density(self.get(point))
+            return self.distribution(point).log_density(self.get(point))
         value = self.source(point)
         if is_distribution(value):
             raise InputError(f"The claim is circular: {self.label} depends on itself.")
@@ -98,18 +98,22 @@ class Factor:
         return float(np.asarray(value).item())
 
     def highest(self, point: Point) -> float:
-        return self.log_density(point) if self.plain else self.law(point).highest(self.get(point))
+        return (
+            self.log_density(point)
+            if self.plain
+            else self.distribution(point).highest(self.get(point))
+        )
 
     def check_shape(self, point: Point) -> None:
-        if not (law := self.law(point)).fits():
+        if not (dist := self.distribution(point)).fits():
             raise InputError(
-                f"The claim for {self.label} has shape {law.own_shape()}, but in the model the "
+                f"The claim for {self.label} has shape {dist.own_shape()}, but in the model the "
                 f"shape is {self.shape}."
             )
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class Density:
     """`given` are the variables left out: the claim is their full conditional."""
 
     factors: tuple[Factor, ...]
@@ -124,7 +128,9 @@ class Claim:
         return not any(factor.plain for factor in self.factors)
 
     def normalised(self, point: Point) -> bool:
-        return self.drawable and all(factor.law(point).normalised for factor in self.factors)
+        return self.drawable and all(
+            factor.distribution(point).normalised for factor in self.factors
+        )
 
     def log_density(self, point: Point) -> float:
         """NaN where the claim cannot be evaluated."""
@@ -135,14 +141,14 @@ class Claim:
         return total
 
     def highest(self, point: Point) -> float:
-        """As `Law.highest`."""
+        """As `Distribution.highest`."""
         return sum(attempt(factor.highest, point) for factor in self.factors)
 
     def draw(self, point: Point, rng: np.random.Generator) -> Point:
         """`point` with every factor that has a distribution drawn afresh."""
         for factor in self.factors:
             if not factor.plain:
-                point = factor.put(point, factor.law(point).draw(1, rng))
+                point = factor.put(point, factor.distribution(point).draw(1, rng))
         return point
 
 
@@ -155,7 +161,7 @@ def attempt(density: Callable[[Point], float], point: Point) -> float:
         return np.nan
 
 
-def read_claim(claim: Any, model: UserModel) -> Claim:
+def read_density(claim: Any, model: UserModel) -> Density:
     if len(model.names) == 1 and is_distribution(_owner(claim)):
         claim = {model.names[0]: claim}
     if callable(claim) and not is_distribution(claim):
@@ -179,7 +185,7 @@ def read_claim(claim: Any, model: UserModel) -> Claim:
         raise InputError(
             f"The claim is circular: {loop}; verify the steps of a Gibbs sampler one at a time."
         ) from None
-    return Claim(order, tuple(name for name in model.names if name not in owners))
+    return Density(order, tuple(name for name in model.names if name not in owners))
 
 
 def _owner(source: Any) -> Any:
@@ -199,7 +205,7 @@ def _read_factors(claim: Mapping[Any, Any], model: UserModel) -> list[Factor]:
     for block, source in zip(blocks, map(_owner, claim.values()), strict=True):
         shapes, label = {name: model.shapes[name] for name in block}, listed(block)
         if is_distribution(source) or not callable(source):
-            as_law(source, (), label)
+            as_distribution(source, (), label)
             factors.append(Factor(shapes, source))
         else:
             earlier = [name for name in model.names if name not in later]

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from conjugant.checks.exact.log_densities import Densities
+from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.core.arrays import Array
-from conjugant.core.optimise import LogDensity, Mask, climb
+from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent
 from conjugant.core.plot_data import Slice
-from conjugant.densities.distributions import Law
+from conjugant.densities.distributions import Distribution
 from conjugant.densities.factors import Factor, attempt
 from conjugant.models.pymc.adapter import Point
 
@@ -21,7 +21,7 @@ _POLE = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class Profile:
     """Both log densities where one entry runs over `grid`. `values` are the factor's there."""
 
     label: str
@@ -32,9 +32,9 @@ class Line:
     truth: Array
     discrete: bool
 
-    def only(self, kept: Mask) -> "Line":
+    def only(self, kept: Mask) -> "Profile":
         arrays = self.grid[kept], self.values[kept], self.claim[kept], self.truth[kept]
-        return Line(self.label, self.entry, *arrays, self.discrete)
+        return Profile(self.label, self.entry, *arrays, self.discrete)
 
     def masses(self, log_density: Array) -> Array:
         height = np.where(np.isfinite(log_density), log_density, -np.inf)
@@ -52,10 +52,10 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
+class Conditional:
     """If the other factors are right, `truth` is what this one should be, up to a constant."""
 
-    found: Densities
+    found: LogDensities
     factor: Factor
     base: Point
 
@@ -63,8 +63,8 @@ class Section:
         return self.factor.put(self.base, value)
 
     @property
-    def law(self) -> Law | None:
-        return None if self.factor.plain else self.factor.law(self.base)
+    def dist(self) -> Distribution | None:
+        return None if self.factor.plain else self.factor.distribution(self.base)
 
     @cached_property
     def children(self) -> list[Factor]:
@@ -75,7 +75,7 @@ class Section:
 
     def truth(self, value: Array) -> float:
         point = self.at(value)
-        if not (joint := self.found.model.log_joint(point)) > -np.inf:
+        if not (joint := self.found.model.logp(point)) > -np.inf:
             return -np.inf
         return joint - sum(attempt(child.log_density, point) for child in self.children)
 
@@ -158,7 +158,7 @@ class Section:
             errors[j] = largest(self.gaps(moved) - start)
         return errors
 
-    def line(self, entry: int = 0, *, same: bool = False) -> Line | None:
+    def line(self, entry: int = 0, *, same: bool = False) -> Profile | None:
         """A line over the bulk of both densities, or of one if they are the `same`."""
         direction = np.eye(1, len(self.centre), entry)[0]
         if self.on_surface:
@@ -184,12 +184,12 @@ class Section:
         either = np.isfinite(claim) | np.isfinite(truth)
         if either.sum() < 2 or not (np.isfinite(claim).any() and np.isfinite(truth).any()):
             return None
-        return Line(named.label, entry, grid, values, claim, truth, discrete).only(either)
+        return Profile(named.label, entry, grid, values, claim, truth, discrete).only(either)
 
     def _bulk(self, density: LogDensity, entry: int, discrete: bool) -> Array:
         """Values of one entry around the density's peak."""
         step = self.spread[[entry]]
-        peak, width = climb(density, self.centre[[entry]], np.array([discrete]), step)
+        peak, width = coordinate_ascent(density, self.centre[[entry]], np.array([discrete]), step)
         at_edge = not np.isfinite(density(peak - _POLE * step) + density(peak + _POLE * step))
         # A pole has no width, so the claim's own values stand in.
         if at_edge and width < _POLE * step and np.ptp(self.probes[:, entry]):

@@ -13,8 +13,8 @@ from scipy.optimize import least_squares
 
 from conjugant.core.arrays import Array
 from conjugant.core.optimise import LogDensity, quadratic
-from conjugant.densities.distributions import Entrywise, Gaussian, Law
-from conjugant.diagnosis.conditional import Line, Section
+from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
+from conjugant.diagnosis.conditional import Conditional, Profile
 from conjugant.models.pymc.adapter import FAILURES
 
 type Aspect = Literal["location", "scale", "correlation", "shape", "support", "constant"]
@@ -83,33 +83,38 @@ def _paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
 class Fitter:
     """`noise` is what rounding can do to a log density near the base."""
 
-    section: Section
+    conditional: Conditional
     noise: float
 
     def whole(self, rng: np.random.Generator) -> list[Parameter]:
         """A family for all the factor's entries at once."""
-        section, model = self.section, self.section.found.model
-        names = set(section.factor.names)
+        conditional, model = self.conditional, self.conditional.found.model
+        names = set(conditional.factor.names)
         try:
             if names & model.constrained:
                 return self._on_surface(rng) if len(names) == 1 else []
-            if names & model.discrete or len(section.centre) > _MOST_GAUSSIAN:
+            if names & model.discrete or len(conditional.centre) > _MOST_GAUSSIAN:
                 return []
-            if section.law and section.law.family == "multivariate_t":
-                return self._student(section.law, rng)
-            claimed = self._gaussian(section.claim)
-            right = claimed and self._gaussian(section.truth)
-            if claimed and right and isinstance(section.law, Entrywise) and _uncorrelated(right):
+            if conditional.dist and conditional.dist.family == "multivariate_t":
+                return self._student(conditional.dist, rng)
+            claimed = self._gaussian(conditional.claim)
+            right = claimed and self._gaussian(conditional.truth)
+            if (
+                claimed
+                and right
+                and isinstance(conditional.dist, Independent)
+                and _uncorrelated(right)
+            ):
                 for side in (claimed, right):
                     side["sd"] = np.sqrt(np.diag(side.pop("covariance")))
             return _paired(claimed, right)
         except FAILURES:
             return []
 
-    def along(self, line: Line) -> list[Parameter]:
+    def along(self, line: Profile) -> list[Parameter]:
         """A family for one entry."""
-        near, law = _near_peaks(line), self.section.law
-        if isinstance(law, Entrywise) and (parameters := self._frozen(law, near)):
+        near, dist = _near_peaks(line), self.conditional.dist
+        if isinstance(dist, Independent) and (parameters := self._frozen(dist, near)):
             return parameters
         if line.discrete:
             few = len(line.grid) <= _MOST_LABELS and np.isfinite(line.truth + line.claim).all()
@@ -122,9 +127,9 @@ class Fitter:
                 return [replace(p, prior=prior.get(p.name)) for p in parameters]
         return []
 
-    def right_family(self, line: Line) -> tuple[str, Values] | None:
+    def right_family(self, line: Profile) -> tuple[str, Values] | None:
         """What the model's density of a lone number is, whatever was claimed."""
-        if line.discrete or len(self.section.centre) > 1:
+        if line.discrete or len(self.conditional.centre) > 1:
             return None
         line = _near_peaks(line)
         for name, (features, named) in _SCALAR_FAMILIES.items():
@@ -132,14 +137,14 @@ class Fitter:
                 return name, values
         return None
 
-    def _prior(self, line: Line) -> Array:
-        model = self.section.found.model
-        term = model.names.index(self.section.factor.entries[line.entry].variable)
-        return np.array([model.terms(self.section.at(v))[term].sum() for v in line.values])
+    def _prior(self, line: Profile) -> Array:
+        model = self.conditional.found.model
+        term = model.names.index(self.conditional.factor.entries[line.entry].variable)
+        return np.array([model.terms(self.conditional.at(v))[term].sum() for v in line.values])
 
     def _holds(self, misses: Array, heights: Array) -> bool:
         span = np.ptp(heights)
-        slack = self.noise * (10 + span) + min(1e-7 * span, 1e-3 * self.section.variation)
+        slack = self.noise * (10 + span) + min(1e-7 * span, 1e-3 * self.conditional.variation)
         return bool(np.ptp(misses) <= slack < np.inf)
 
     def _linear(
@@ -155,8 +160,10 @@ class Fitter:
         return values if values and all(map(_positive, values.values())) else None
 
     def _gaussian(self, density: LogDensity) -> Values | None:
-        law, mean = self.section.law, self.section.centre
-        axes = law.root if isinstance(law, Gaussian) else np.diag(self.section.spread)
+        dist, mean = self.conditional.dist, self.conditional.centre
+        axes = (
+            dist.root if isinstance(dist, MultivariateNormal) else np.diag(self.conditional.spread)
+        )
         # The second pass works at the density's own scale, however far that is from the claim's.
         for _ in range(2):
             slope, precision = quadratic(density, mean, axes)
@@ -175,17 +182,19 @@ class Fitter:
         return {"mean": mean, "covariance": axes @ axes.T}
 
     def _on_surface(self, rng: np.random.Generator) -> list[Parameter]:
-        section, model = self.section, self.section.found.model
-        (name,), centre = section.factor.names, model.locate(section.base)[1]
-        value = section.base[name]
+        conditional, model = self.conditional, self.conditional.found.model
+        (name,), centre = conditional.factor.names, model.locate(conditional.base)[1]
+        value = conditional.base[name]
         matrix = value.shape == value.T.shape and value.ndim == 2 and np.allclose(value, value.T)
         # In a simplex the middle, since near a corner the log of one entry hardly moves.
         centre = centre if matrix else np.where(model.owners == name, 0, centre)
         steps = (
             0.3 * (model.owners == name) * rng.standard_normal((model.size(name) + 6, len(centre)))
         )
-        x = np.array([model.from_free(centre + step)[0][name] for step in steps])
-        claim, truth = (np.array([side(v) for v in x]) for side in (section.claim, section.truth))
+        x = np.array([model.constrain(centre + step)[0][name] for step in steps])
+        claim, truth = (
+            np.array([side(v) for v in x]) for side in (conditional.claim, conditional.truth)
+        )
         families: list[Family] = [(np.log(x).reshape(len(x), -1), _dirichlet)]
         if matrix:
             families = [_wishart(x, inverse) for inverse in (False, True)]
@@ -194,13 +203,13 @@ class Fitter:
                 return _paired(claimed, self._linear(features, truth, named))
         return []
 
-    def _student(self, law: Law, rng: np.random.Generator) -> list[Parameter]:
-        source, size = law.source, len(self.section.centre)
+    def _student(self, dist: Distribution, rng: np.random.Generator) -> list[Parameter]:
+        source, size = dist.source, len(self.conditional.centre)
         if size > _MOST_STUDENT:
             return []
         root, lower = np.linalg.cholesky(source.shape), np.tril_indices(size)
         white = 2 * rng.standard_normal((2 * (len(lower[0]) + size) + 6, size))
-        truth = np.array([self.section.truth(source.loc + root @ step) for step in white])
+        truth = np.array([self.conditional.truth(source.loc + root @ step) for step in white])
 
         def unpack(theta: Array) -> tuple[Array, Array, Array]:
             inverse = np.eye(size)
@@ -221,14 +230,14 @@ class Fitter:
         right = (dof, source.loc + root @ shift, axes @ axes.T)
         return _paired(claimed, dict(zip(names, right, strict=True)))
 
-    def _frozen(self, law: Entrywise, line: Line) -> list[Parameter]:
+    def _frozen(self, dist: Independent, line: Profile) -> list[Parameter]:
         """SciPy's other univariate families, with as few parameters moved as will do."""
-        if not (given := law.parameters) or law.family in ("gamma", "invgamma", "beta"):
+        if not (given := dist.parameters) or dist.family in ("gamma", "invgamma", "beta"):
             return []
-        family, x, truth = law.source.dist, line.grid, line.truth
-        claimed = {n: np.broadcast_to(v, law.shape).ravel()[line.entry] for n, v in given.items()}
-        movable = [n for n in claimed if n != "loc" or np.isinf(law.ends()).all()]
-        density = family.logpmf if law.discrete else family.logpdf
+        family, x, truth = dist.source.dist, line.grid, line.truth
+        claimed = {n: np.broadcast_to(v, dist.shape).ravel()[line.entry] for n, v in given.items()}
+        movable = [n for n in claimed if n != "loc" or np.isinf(dist.ends()).all()]
+        density = family.logpmf if dist.discrete else family.logpdf
 
         def moved(free: list[str], theta: Array) -> Values:
             values = dict(claimed)
@@ -276,7 +285,7 @@ _SCALAR_FAMILIES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Va
 }
 
 
-def _near_peaks(line: Line) -> Line:
+def _near_peaks(line: Profile) -> Profile:
     """Without the values at which either density is zero, or both are negligible."""
     near = np.fmax(line.truth - np.nanmax(line.truth), line.claim - np.nanmax(line.claim))
     return line.only(np.isfinite(line.truth + line.claim) & (near > -_DEEPEST))

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conjugant.checks.exact.identity import Identity, rounding_bound
-from conjugant.checks.exact.log_densities import Densities
+from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import weighs_labels
 from conjugant.checks.exact.tolerance import algebra_bound
 from conjugant.core.arrays import Array
 from conjugant.core.plot_data import Slice
 from conjugant.core.records import Finding, Status
 from conjugant.densities.factors import Factor, listed
-from conjugant.diagnosis.conditional import Line, Section, largest
+from conjugant.diagnosis.conditional import Conditional, Profile, largest
 from conjugant.diagnosis.families import Fitter, Parameter
 from conjugant.diagnosis.rewrites import explain_by_rewriting
 from conjugant.diagnosis.support import describe_support
@@ -31,7 +31,7 @@ class Diagnosis:
     slices: tuple[Slice, ...] = ()
 
 
-def diagnose(found: Densities, identity: Identity, rng: np.random.Generator) -> Diagnosis:
+def diagnose(found: LogDensities, identity: Identity, rng: np.random.Generator) -> Diagnosis:
     """A claim that holds or is in doubt is only drawn."""
     doubted = identity.check.status == Status.INCONCLUSIVE
     if identity.fault == "support" and not doubted:
@@ -41,57 +41,63 @@ def diagnose(found: Densities, identity: Identity, rng: np.random.Generator) -> 
     return Diagnosis(slices=_picture(found, found.claim.factors, right=not doubted))
 
 
-def _picture(found: Densities, factors: tuple[Factor, ...], *, right: bool) -> tuple[Slice, ...]:
-    sections = [Section(found, f, base) for base in found.bases[:1] for f in factors[:_MOST_SLICES]]
-    lines = [section.line(same=right) for section in sections if len(section.probes) > 1]
+def _picture(found: LogDensities, factors: tuple[Factor, ...], *, right: bool) -> tuple[Slice, ...]:
+    conditionals = [
+        Conditional(found, f, base) for base in found.bases[:1] for f in factors[:_MOST_SLICES]
+    ]
+    lines = [
+        conditional.line(same=right) for conditional in conditionals if len(conditional.probes) > 1
+    ]
     return tuple(line.exhibit() for line in lines if line)
 
 
-def _diagnose_support(found: Densities) -> Diagnosis:
+def _diagnose_support(found: LogDensities) -> Diagnosis:
     fault, factor = describe_support(found)
-    if found.bases and (cause := explain_by_rewriting(Section(found, factor, found.bases[0]))):
+    if found.bases and (cause := explain_by_rewriting(Conditional(found, factor, found.bases[0]))):
         fault = replace(fault, text=f"{cause} {fault.text}")
     return Diagnosis((fault,), _picture(found, (factor,), right=False))
 
 
-def _diagnose_density(found: Densities, rng: np.random.Generator) -> Diagnosis:
+def _diagnose_density(found: LogDensities, rng: np.random.Generator) -> Diagnosis:
     """Judge the factors from the last to the first: only the last is a conditional of the model."""
     places = []
     for i in found.peaks:
         base = found.points[i]
-        sections = [Section(found, factor, base) for factor in reversed(found.claim.factors)]
+        conditionals = [
+            Conditional(found, factor, base) for factor in reversed(found.claim.factors)
+        ]
         noise = float(rounding_bound(found.rounding.magnitude(base)))
-        worst = max(section.variation for section in sections)
+        worst = max(conditional.variation for conditional in conditionals)
         floor = max(100 * noise, 1e-7 * worst, min(algebra_bound(found, i), 0.01 * worst))
-        if wrong := [section for section in sections if section.variation > floor]:
+        if wrong := [conditional for conditional in conditionals if conditional.variation > floor]:
             places.append((worst, wrong, noise, floor))
             # At a conditional's first place the error may be slight, as in the neck of a funnel.
             if worst > _PLAIN_ERROR:
                 break
     if not places:
         return _far_out(found)
-    return _diagnose_sections(*max(places, key=lambda place: place[0])[1:], rng)
+    return _diagnose_conditionals(*max(places, key=lambda place: place[0])[1:], rng)
 
 
-def _diagnose_sections(
-    wrong: list[Section], noise: float, floor: float, rng: np.random.Generator
+def _diagnose_conditionals(
+    wrong: list[Conditional], noise: float, floor: float, rng: np.random.Generator
 ) -> Diagnosis:
     findings: list[Finding] = []
     slices, entangled, waiting = [], set[str](), list[str]()
-    for section in wrong:
-        factor = section.factor
+    for conditional in wrong:
+        factor = conditional.factor
         if entangled & set(factor.names):
             waiting += factor.names
             continue
-        partners = _partners(section, floor)
+        partners = _partners(conditional, floor)
         entangled |= set(partners)
-        faults, line = _diagnose_factor(section, partners, noise, floor, rng)
+        faults, line = _diagnose_factor(conditional, partners, noise, floor, rng)
         # The figures quoted change with the parents, even where the error does not.
         if held := list(dict.fromkeys([*partners, *factor.parents])):
-            text = f"At {_place(section.base, held)}, t{faults[0].text[1:]}"
+            text = f"At {_place(conditional.base, held)}, t{faults[0].text[1:]}"
             faults[0] = replace(faults[0], text=text)
         if ignored := [name for name in partners if name not in factor.parents]:
-            faults.insert(0, _ignored_dependence(section, ignored))
+            faults.insert(0, _ignored_dependence(conditional, ignored))
         findings += faults
         slices += [line.exhibit()] if line else []
     if waiting:
@@ -100,25 +106,29 @@ def _diagnose_sections(
     return Diagnosis(tuple(findings), tuple(slices))
 
 
-def _partners(section: Section, floor: float) -> list[str]:
+def _partners(conditional: Conditional, floor: float) -> list[str]:
     """The other variables whose values change this factor's error."""
-    found, base = section.found, section.base
+    found, base = conditional.found, conditional.base
     others = [found.points[i] for i in np.flatnonzero(found.finite & found.typical)]
-    skipped = {name for factor in (section.factor, *section.children) for name in factor.names}
+    skipped = {
+        name for factor in (conditional.factor, *conditional.children) for name in factor.names
+    }
     partners = []
     for name in found.model.names:
         moved = next((p[name] for p in others if (p[name] != base[name]).any()), None)
         if name not in skipped and moved is not None:
-            gaps = Section(found, section.factor, base | {name: moved}).gaps(section.probes[:4])
-            if largest(gaps - gaps[0] - section.residuals[:4]) > floor:
+            gaps = Conditional(found, conditional.factor, base | {name: moved}).gaps(
+                conditional.probes[:4]
+            )
+            if largest(gaps - gaps[0] - conditional.residuals[:4]) > floor:
                 partners.append(name)
     return partners
 
 
-def _ignored_dependence(section: Section, ignored: list[str]) -> Finding:
-    label, others = section.factor.label, listed(ignored)
+def _ignored_dependence(conditional: Conditional, ignored: list[str]) -> Finding:
+    label, others = conditional.factor.label, listed(ignored)
     text = f"In the model {label} depends on {others}, but in the claim it does not."
-    if left_out := [name for name in ignored if name in section.found.claim.given]:
+    if left_out := [name for name in ignored if name in conditional.found.claim.given]:
         text += (
             f" A claim that leaves out {listed(left_out)} is a full conditional, not a marginal: to"
             f" check a marginal, add the distribution of {listed(left_out)} given {label}."
@@ -127,31 +137,35 @@ def _ignored_dependence(section: Section, ignored: list[str]) -> Finding:
 
 
 def _diagnose_factor(
-    section: Section, partners: list[str], noise: float, floor: float, rng: np.random.Generator
-) -> tuple[list[Finding], Line | None]:
+    conditional: Conditional,
+    partners: list[str],
+    noise: float,
+    floor: float,
+    rng: np.random.Generator,
+) -> tuple[list[Finding], Profile | None]:
     """What is off, and then why."""
-    factor, model = section.factor, section.found.model
-    separable = not section.on_surface and 1 < len(section.centre) <= _MOST_ENTRIES
-    errors = section.entry_errors() if separable else np.zeros(1)
-    many = not section.on_surface and len(section.centre) > _MOST_ENTRIES
-    line = section.line(section.suspect() if many else int(errors.argmax()))
-    fitter, label = Fitter(section, noise), factor.label
+    factor, model = conditional.factor, conditional.found.model
+    separable = not conditional.on_surface and 1 < len(conditional.centre) <= _MOST_ENTRIES
+    errors = conditional.entry_errors() if separable else np.zeros(1)
+    many = not conditional.on_surface and len(conditional.centre) > _MOST_ENTRIES
+    line = conditional.line(conditional.suspect() if many else int(errors.argmax()))
+    fitter, label = Fitter(conditional, noise), factor.label
     parameters = fitter.whole(rng)
-    if not parameters and line and not section.on_surface:
+    if not parameters and line and not conditional.on_surface:
         parameters, label = fitter.along(line), line.label
-    parameters, cause = _differing(parameters), explain_by_rewriting(section)
+    parameters, cause = _differing(parameters), explain_by_rewriting(conditional)
     # An error equals a count by chance if its cause is another, or if it changes with a count.
     by_chance = cause or model.discrete.intersection(partners)
-    scales = Scales({}, {}) if by_chance else Scales.of(model, section.base, factor.names)
+    scales = Scales({}, {}) if by_chance else Scales.of(model, conditional.base, factor.names)
     faults = [f for p in parameters for f in describe(p, label, factor.label, scales)]
     counted = any("the number of" in fault.text for fault in faults)
     weigh = not partners and len(faults) > 1
-    cause = cause or explain_by_terms(section, noise, counted=counted, weigh=weigh)
+    cause = cause or explain_by_terms(conditional, noise, counted=counted, weigh=weigh)
     if not (cause or counted or by_chance) and len(parameters) == 1:
         cause = beyond_prior(parameters[0], scales)
 
     if not faults:
-        faults = [_discrepancy(section, line)]
+        faults = [_discrepancy(conditional, line)]
         if line and (family := fitter.right_family(line)):
             values = listed(f"{name} {shown(value)[0]}" for name, value in family[1].items())
             faults = [noted(faults[0], f"The right one is {family[0]} with {values}.")]
@@ -166,15 +180,15 @@ def _differing(parameters: list[Parameter]) -> list[Parameter]:
     return [p for p in ordered if p.error > max(min(1e-5, 0.01 * ordered[0].error), 1e-13)]
 
 
-def _discrepancy(section: Section, line: Line | None) -> Finding:
+def _discrepancy(conditional: Conditional, line: Profile | None) -> Finding:
     """With no family that fits, say only what can be seen."""
-    label = section.factor.label
-    if line is None or np.ptp(_finite(line.truth - line.claim)) < 1e-3 * section.variation:
-        text = f"The density of {label} is off by up to {section.variation:.2g} in the log"
-        if line is None or len(section.centre) == 1:
-            return finding(label, "shape", section.variation, f"{text}.")
+    label = conditional.factor.label
+    if line is None or np.ptp(_finite(line.truth - line.claim)) < 1e-3 * conditional.variation:
+        text = f"The density of {label} is off by up to {conditional.variation:.2g} in the log"
+        if line is None or len(conditional.centre) == 1:
+            return finding(label, "shape", conditional.variation, f"{text}.")
         text += ", in how its entries vary together."
-        return finding(label, "correlation", section.variation, text)
+        return finding(label, "correlation", conditional.variation, text)
     (mean, sd), (right_mean, right_sd) = line.moments(line.claim), line.moments(line.truth)
     shift, ratio = (mean - right_mean) / (right_sd or 1), sd / right_sd if right_sd else np.inf
     sizes = []
@@ -185,7 +199,7 @@ def _discrepancy(section: Section, line: Line | None) -> Finding:
         )
     if bounded and abs(ratio - 1) > 0.005:
         sizes.append(f"its spread is about {ratio:.3g} times the right one")
-    slight = f"its log is off by up to {section.variation:.2g}"
+    slight = f"its log is off by up to {conditional.variation:.2g}"
     text = f"The density of {line.label} has another form than the model's: "
     text += f"{', and '.join(sizes) or slight}."
     # A shift or a stretch is named only if it is most of what differs.
@@ -194,14 +208,14 @@ def _discrepancy(section: Section, line: Line | None) -> Finding:
         return finding(label, "location", shift, text)
     if bounded and stretch > max(0.1, 5 * abs(shift)):
         return finding(label, "scale", ratio, text)
-    return finding(label, "shape", section.variation, text)
+    return finding(label, "shape", conditional.variation, text)
 
 
 def _finite(values: Array) -> Array:
     return values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
 
 
-def _far_out(found: Densities) -> Diagnosis:
+def _far_out(found: LogDensities) -> Diagnosis:
     """The claim holds around its centre, so name the highest point at which it fails."""
     departure = found.excess(found.least)
     excess = departure / (1 + found.depth)
@@ -222,7 +236,7 @@ def _far_out(found: Densities) -> Diagnosis:
     return Diagnosis((fault,), _picture(found, found.claim.factors, right=False))
 
 
-def describe_nan(found: Densities) -> str:
+def describe_nan(found: LogDensities) -> str:
     """Whose log density is NaN, and the likeliest point at which it is."""
     for whose, own, other in (
         ("claim", found.claimed, found.joint),

@@ -10,8 +10,8 @@ import numpy as np
 from conjugant.checks.exact.points import around_ends
 from conjugant.core.arrays import Array
 from conjugant.core.optimise import LogDensity
-from conjugant.densities.distributions import Entrywise
-from conjugant.diagnosis.conditional import Section
+from conjugant.densities.distributions import Independent
+from conjugant.diagnosis.conditional import Conditional
 from conjugant.models.pymc.adapter import FAILURES
 
 type Rewrite = tuple[str, LogDensity]
@@ -21,24 +21,26 @@ _EXACT = 1e-7
 _POWERS = {"1 / {}": -1.0, "{}²": 2.0, "the square root of {}": 0.5, "1 / {}²": -2.0}
 
 
-def explain_by_rewriting(section: Section) -> str:
+def explain_by_rewriting(conditional: Conditional) -> str:
     """A sentence if one rewriting gives the model's density, and otherwise nothing."""
-    values = section.probes[np.isfinite(section.residuals)]
-    if not section.conclusive:
+    values = conditional.probes[np.isfinite(conditional.residuals)]
+    if not conditional.conclusive:
         return ""
-    for words, density in (*_of_functions(section), *_of_other_variables(section, values)):
-        if _mends(section, density, values):
+    for words, density in (*_of_functions(conditional), *_of_other_variables(conditional, values)):
+        if _mends(conditional, density, values):
             return words
-    for words, law in _of_calls(section):
-        ends = [value.ravel() for value in around_ends(law, section.centre.reshape(law.shape))]
-        if _mends(section, partial(_flat, law), [*values, *ends]):
+    for words, dist in _of_calls(conditional):
+        ends = [
+            value.ravel() for value in around_ends(dist, conditional.centre.reshape(dist.shape))
+        ]
+        if _mends(conditional, partial(_flat, dist), [*values, *ends]):
             return words
     return ""
 
 
-def _mends(section: Section, density: LogDensity, values: Sequence[Array] | Array) -> bool:
+def _mends(conditional: Conditional, density: LogDensity, values: Sequence[Array] | Array) -> bool:
     """A rewriting that changes little, as a reflection does a symmetric claim, explains nothing."""
-    truth = np.array([section.truth(value) for value in values])
+    truth = np.array([conditional.truth(value) for value in values])
     allowed = np.isfinite(truth)
 
     def miss(side: LogDensity) -> float:
@@ -49,24 +51,24 @@ def _mends(section: Section, density: LogDensity, values: Sequence[Array] | Arra
         return np.inf
 
     slack = _EXACT * np.ptp(truth[allowed])
-    return bool(miss(density) <= slack and miss(section.claim) > 1e3 * slack)
+    return bool(miss(density) <= slack and miss(conditional.claim) > 1e3 * slack)
 
 
-def _flat(law: Entrywise, value: Array) -> float:
-    return law.log_density(value.reshape(law.shape))
+def _flat(dist: Independent, value: Array) -> float:
+    return dist.log_density(value.reshape(dist.shape))
 
 
-def _of_functions(section: Section) -> Iterator[Rewrite]:
-    if section.factor.plain:
-        claim = section.claim
+def _of_functions(conditional: Conditional) -> Iterator[Rewrite]:
+    if conditional.factor.plain:
+        claim = conditional.claim
         yield "The function returns minus the right log density.", lambda x: -claim(x)
         yield "The function returns the density itself, not its log.", lambda x: np.log(claim(x))
 
 
-def _of_other_variables(section: Section, values: Array) -> Iterator[Rewrite]:
+def _of_other_variables(conditional: Conditional, values: Array) -> Iterator[Rewrite]:
     """The right distribution of the wrong variable, as a precision's is for a variance."""
-    model, claim, shape = section.found.model, section.claim, section.factor.shape
-    name = section.factor.label
+    model, claim, shape = conditional.found.model, conditional.claim, conditional.factor.shape
+    name = conditional.factor.label
 
     def of(other: str, density: LogDensity) -> Rewrite:
         return f"The claim is the distribution of {other.format(name)}, not of {name}.", density
@@ -80,7 +82,7 @@ def _of_other_variables(section: Section, values: Array) -> Iterator[Rewrite]:
         return claim(np.linalg.inv(matrix)) + log_jacobian
 
     def likelihood(x: Array) -> float:
-        return model.log_likelihood(section.at(x))
+        return model.log_likelihood(conditional.at(x))
 
     if name in model.constrained:
         if len(shape) == 2:
@@ -97,18 +99,18 @@ def _of_other_variables(section: Section, values: Array) -> Iterator[Rewrite]:
         )
 
 
-def _of_calls(section: Section) -> Iterator[tuple[str, Entrywise]]:
+def _of_calls(conditional: Conditional) -> Iterator[tuple[str, Independent]]:
     """The right numbers, in a call that SciPy reads otherwise."""
-    law = section.law
-    if not isinstance(law, Entrywise) or law.discrete or not law.parameters:
+    dist = conditional.dist
+    if not isinstance(dist, Independent) or dist.discrete or not dist.parameters:
         return
-    given = {name: np.asarray(value, dtype=float) for name, value in law.parameters.items()}
-    family, loc, scale = law.source.dist, given["loc"], given["scale"]
+    given = {name: np.asarray(value, dtype=float) for name, value in dist.parameters.items()}
+    family, loc, scale = dist.source.dist, given["loc"], given["scale"]
 
-    def called(**changed: Array | float) -> Entrywise:
-        return replace(law, source=family(**given | changed))
+    def called(**changed: Array | float) -> Independent:
+        return replace(dist, source=family(**given | changed))
 
-    if len(law.source.args) == family.numargs + 1 and not law.source.kwds:
+    if len(dist.source.args) == family.numargs + 1 and not dist.source.kwds:
         words = f"SciPy reads the last argument of {family.name} as loc: pass it as scale="
         yield f"{words}.", called(loc=0, scale=loc)
         yield f"{words}, and as its reciprocal.", called(loc=0, scale=1 / loc)

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from conjugant.checks.exact.log_densities import Densities
+from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import between
 from conjugant.core.optimise import edge
 from conjugant.core.plot_data import Entry
@@ -18,7 +18,7 @@ type Parting = tuple[Factor, str, float | None, str]
 """The factor, the variable, the value at which the supports part, and that place in words."""
 
 
-def describe_support(found: Densities) -> tuple[Finding, Factor]:
+def describe_support(found: LogDensities) -> tuple[Finding, Factor]:
     """The variable at fault, and the value at which the two part if one entry is enough."""
     known = ~np.isnan(found.joint) & ~np.isnan(found.claimed)
     stray = np.flatnonzero(known & ((found.joint > -np.inf) != (found.claimed > -np.inf)))[0]
@@ -32,12 +32,12 @@ def describe_support(found: Densities) -> tuple[Finding, Factor]:
     return finding(name, "support", value, f"The support of {name} is {fault}"), factor
 
 
-def _boundary(found: Densities, point: Point) -> Parting | None:
+def _boundary(found: LogDensities, point: Point) -> Parting | None:
     model, claim = found.model, found.claim
 
     def both_allow(start: Point, end: Point, fraction: float) -> bool:
         place = between(model, start, end, fraction)
-        return bool(np.isfinite(model.log_joint(place) + claim.log_density(place)))
+        return bool(np.isfinite(model.logp(place) + claim.log_density(place)))
 
     bases = [b for b in found.bases if all((b[n] == point[n]).all() for n in claim.given)]
     factors = [factor for factor in claim.factors if not model.constrained & set(factor.names)]
@@ -53,7 +53,7 @@ def _boundary(found: Densities, point: Point) -> Parting | None:
     return None
 
 
-def _whole_point(found: Densities, point: Point) -> Parting:
+def _whole_point(found: LogDensities, point: Point) -> Parting:
     outside = set(found.model.owners[np.isnan(found.model.locate(point)[1])])
     blamed = [
         factor

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from conjugant.core.arrays import Array
-from conjugant.diagnosis.conditional import Section
+from conjugant.diagnosis.conditional import Conditional
 from conjugant.diagnosis.wording import same, shown
 from conjugant.models.pymc.adapter import FAILURES
 
 type Kind = Literal["term", "part", "jacobian"]
 
 
-def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bool) -> str:
+def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, weigh: bool) -> str:
     """A sentence if the gap along this factor is a multiple of one term, and otherwise nothing.
 
     Args:
@@ -23,13 +23,13 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bo
         weigh: a term may have any weight. That is no finding where it only restates one wrong
             parameter, or where the error changes with other variables.
     """
-    usable = np.isfinite(section.residuals)
-    gaps = section.residuals[usable]
-    if not section.conclusive:
+    usable = np.isfinite(conditional.residuals)
+    gaps = conditional.residuals[usable]
+    if not conditional.conclusive:
         return ""
-    slack = min(10 * noise + 1e-8 * section.variation, 1e-4 * section.variation)
+    slack = min(10 * noise + 1e-8 * conditional.variation, 1e-4 * conditional.variation)
     matches: list[tuple[Kind, str, float]] = []
-    for kind, name, heights in _candidates(section, section.probes[usable]):
+    for kind, name, heights in _candidates(conditional, conditional.probes[usable]):
         change = heights - heights[0]
         if np.isfinite(change).all() and np.abs(change).max() > 1e3 * noise:
             missing = float(gaps @ change / (change @ change))
@@ -41,21 +41,21 @@ def explain_by_terms(section: Section, noise: float, *, counted: bool, weigh: bo
     if causes:
         return f"More than one slip would give this: the claim {'; or it '.join(causes)}."
     # Any weight fits a term of the right form, so it says something only if no other has that form.
-    if len(matches) == 1 and matches[0][0] == "term" and section.well_probed and weigh:
+    if len(matches) == 1 and matches[0][0] == "term" and conditional.well_probed and weigh:
         _, name, missing = matches[0]
         weight = f"{name} {shown(1 - missing, 1)[0]} times the weight that the model does"
-        if _is_precision_alone(section, slack):
+        if _is_precision_alone(conditional, slack):
             return f"A miscount in the precision alone would do this, as would giving {weight}."
         return f"The claim gives {weight}."
     return ""
 
 
-def _is_precision_alone(section: Section, slack: float) -> bool:
+def _is_precision_alone(conditional: Conditional, slack: float) -> bool:
     """The gap in one number is a multiple of its square, as is any normal prior with mean zero."""
-    if len(section.centre) > 1:
+    if len(conditional.centre) > 1:
         return False
-    x = section.probes[np.isfinite(section.residuals), 0]
-    gaps, squares = section.residuals[np.isfinite(section.residuals)], x**2 - x[0] ** 2
+    x = conditional.probes[np.isfinite(conditional.residuals), 0]
+    gaps, squares = conditional.residuals[np.isfinite(conditional.residuals)], x**2 - x[0] ** 2
     return bool(np.abs(gaps - squares * (gaps @ squares) / (squares @ squares)).max() <= slack)
 
 
@@ -83,15 +83,15 @@ def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> l
     return causes
 
 
-def _candidates(section: Section, values: Array) -> Iterator[tuple[Kind, str, Array]]:
-    model, factor = section.found.model, section.factor
-    terms = list(zip(*(model.terms(section.at(value)) for value in values), strict=True))
+def _candidates(conditional: Conditional, values: Array) -> Iterator[tuple[Kind, str, Array]]:
+    model, factor = conditional.found.model, conditional.factor
+    terms = list(zip(*(model.terms(conditional.at(value)) for value in values), strict=True))
     entries = [np.reshape(term, (len(values), -1)) for term in terms]
     for name, term in zip(model.term_names, entries, strict=True):
         yield "term", name, term.sum(axis=1)
     if not set(factor.names) & (model.transformed | model.discrete):
         with suppress(*FAILURES):
-            mirrored = [model.terms(section.at(-value)) for value in values]
+            mirrored = [model.terms(conditional.at(-value)) for value in values]
             for name in factor.names:
                 k = model.names.index(name)
                 odd = (entries[k].sum(axis=1) - [terms[k].sum() for terms in mirrored]) / 2

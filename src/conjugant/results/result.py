@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from conjugant.core.plot_data import Exhibits
+from conjugant.core.plot_data import PlotData
 from conjugant.core.records import (
     Check,
     Finding,
@@ -76,7 +76,7 @@ class Result(_Presentable):
     evidence_comparable: bool = True
     rows: tuple[Row, ...] = ()
     sampling: Sampling | None = None
-    exhibits: Exhibits = field(default_factory=Exhibits)
+    exhibits: PlotData = field(default_factory=PlotData)
     model_source: str = ""
     draws: Any = field(default=None, compare=False)
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from conjugant.core.errors import InputError
 from conjugant.models.samplers import NAMES, draw, numpyro_nuts, nutpie_nuts, prepare, smc
-from conjugant.models.samplers.run import Run
+from conjugant.models.samplers.run import Request
 
 COV = np.array([[1.0, 0.8], [0.8, 1.0]])
 COUNTS = np.array([3, 5, 4, 6, 2])
@@ -89,7 +89,7 @@ def test_a_seed_reproduces_the_draws(model, name):
 
 @pytest.mark.parametrize("name", ["laplace", *slow("pymc", "metropolis", "slice", "smc")])
 def test_a_prepared_sampler_sees_new_data_and_forgets_its_last_run(model, name):
-    backend, run = prepare(name, model), Run(200, 2, 300, seed=1)
+    backend, run = prepare(name, model), Request(200, 2, 300, seed=1)
     first = backend(run).values["w"]
     pm.set_data({"centre": [30.0, -2.0]}, model)
     try:

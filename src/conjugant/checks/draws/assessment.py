@@ -46,7 +46,7 @@ class Observation:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Request:
     """An observation with its statistics, by check."""
 
     observation: Observation
@@ -73,7 +73,7 @@ class Run:
 class Assessment:
     """What the draws add to a result. Findings blame the sampler; only the identity can say so."""
 
-    run: Run
+    run: ScoredRun
     checks: list[Check]
     findings: list[Finding]
     sensitivity: Sensitivity
@@ -82,7 +82,7 @@ class Assessment:
     ecdfs: list[Ecdf]
 
 
-def measure(seen: Observation) -> Run:
+def measure(seen: Observation) -> Request:
     monitored = seen.monitored or seen.posterior
     labels = [label for group in monitored for label in group.labels]
     health = examine(seen.draws, labels, np.concatenate([group.values for group in monitored]))
@@ -92,7 +92,7 @@ def measure(seen: Observation) -> Run:
     present = {"posterior": True, "predictive": seen.predictive, "leave-one-out": seen.loo}
     tests: dict[str, list[Tests]] = {name: [] for name, given in present.items() if given}
     if health.problem:
-        return Run(seen, health, batches, tests, [])
+        return Request(seen, health, batches, tests, [])
 
     for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
         for group in groups:
@@ -109,11 +109,11 @@ def measure(seen: Observation) -> Run:
         tests["leave-one-out"].append(loo)
         figures = zip(loo.labels, exact, exact + loo.error, loo.standard_error, strict=True)
         rows = [row("leave-one-out", label, loo.sort, *rest) for label, *rest in figures]
-    return Run(seen, health, batches, tests, rows)
+    return Request(seen, health, batches, tests, rows)
 
 
 def conclude(
-    run: Run, runs: int, sensitivity: Sensitivity, fail: float, doubt: float
+    run: Request, runs: int, sensitivity: Sensitivity, fail: float, doubt: float
 ) -> Assessment:
     """Fail the checks whose adjusted p is under `fail`; those under `doubt` are inconclusive."""
     seen = run.observation
@@ -143,7 +143,7 @@ def conclude(
     return Assessment(run, checks, findings, sensitivity, sampling, rows + run.loo_rows, ecdfs)
 
 
-def _check(run: Run, name: str, fail: float, doubt: float) -> Check:
+def _check(run: Request, name: str, fail: float, doubt: float) -> Check:
     if run.health.problem:
         summary = f"The draws cannot be judged: {run.health.problem}."
         return Check(name, Status.INCONCLUSIVE, summary)
@@ -167,7 +167,7 @@ def _check(run: Run, name: str, fail: float, doubt: float) -> Check:
     return Check(name, Status.PASS, summary, figures)
 
 
-def _findings(run: Run, name: str, fail: float) -> list[Finding]:
+def _findings(run: Request, name: str, fail: float) -> list[Finding]:
     """The plainest account of a miss: a shift or a stretch of one quantity, if there is one."""
     seen = run.observation
     groups = {"posterior": seen.posterior, "predictive": seen.predictive}.get(name, [])

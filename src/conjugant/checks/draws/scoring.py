@@ -18,9 +18,9 @@ from conjugant.checks.draws.quantities import (
 from conjugant.core.arrays import Array, Points
 from conjugant.core.draws import Draws
 from conjugant.core.plot_data import Marginal
-from conjugant.densities.batching import draw_factor, each_point, laws_at
-from conjugant.densities.distributions import Entrywise, Gaussian, Law
-from conjugant.densities.factors import Claim, Factor, listed
+from conjugant.densities.batching import distributions_at, draw_factor, each_point
+from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
+from conjugant.densities.factors import Density, Factor, listed
 from conjugant.models.pymc.adapter import FAILURES
 
 _REFERENCE = 40_000
@@ -44,35 +44,37 @@ def score_factor(factor: Factor, draws: Draws, rng: np.random.Generator) -> Scor
     labels = [entry.label for entry in factor.entries]
     values = factor.get(draws.values, draws.shape)
     if not factor.parents:
-        return score_law(factor.law({}), labels, values, rng)
+        return score_distribution(factor.distribution({}), labels, values, rng)
     points = each_point(draws.points)
     values = values.reshape(len(points), *factor.shape)
     scores = np.full((2, len(points), len(labels)), _IMPOSSIBLE)
     independent = True
-    for rows, law in laws_at(factor, points):
+    for rows, dist in distributions_at(factor, points):
         flat = values[rows].reshape(-1, len(labels))
         with suppress(*FAILURES):
-            scores[:, rows] = law.scores(values[rows], rng).reshape(flat.shape)
-        if isinstance(law, Gaussian):
-            scores[1, rows] = law.whiten(flat)
-        independent &= isinstance(law, Gaussian | Entrywise)
+            scores[:, rows] = dist.scores(values[rows], rng).reshape(flat.shape)
+        if isinstance(dist, MultivariateNormal):
+            scores[1, rows] = dist.whiten(flat)
+        independent &= isinstance(dist, MultivariateNormal | Independent)
     alone, white = _bounded(scores).reshape(2, *draws.shape, -1)
     given = [f"{label} given {listed(factor.parents)}" for label in labels]
     return Scored([already_scored(given, alone)], white if independent else None)
 
 
-def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Generator) -> Scored:
-    """`values` is (chain, draw, *law.shape)."""
+def score_distribution(
+    dist: Distribution, labels: Sequence[str], values: Array, rng: np.random.Generator
+) -> Scored:
+    """`values` is (chain, draw, *dist.shape)."""
     flat = values.reshape(*values.shape[:2], -1)
-    if isinstance(law, Gaussian):
-        white = law.whiten(flat.reshape(-1, len(labels))).reshape(flat.shape)
-        return Scored([against_distribution(labels, values, law.batch())], _bounded(white))
-    if isinstance(law, Entrywise) and not law.discrete:
-        group = against_distribution(labels, values, law.batch())
+    if isinstance(dist, MultivariateNormal):
+        white = dist.whiten(flat.reshape(-1, len(labels))).reshape(flat.shape)
+        return Scored([against_distribution(labels, values, dist.batch())], _bounded(white))
+    if isinstance(dist, Independent) and not dist.discrete:
+        group = against_distribution(labels, values, dist.batch())
         return Scored([group], np.moveaxis(group.scores, 0, -1))
-    if isinstance(law, Entrywise):
-        scores = _bounded(law.scores(values, rng)).reshape(flat.shape)
-        batch = law.batch()
+    if isinstance(dist, Independent):
+        scores = _bounded(dist.scores(values, rng)).reshape(flat.shape)
+        batch = dist.batch()
         group = replace(
             already_scored(labels, scores),
             values=np.moveaxis(flat, -1, 0),
@@ -81,7 +83,7 @@ def score_law(law: Law, labels: Sequence[str], values: Array, rng: np.random.Gen
             quantiles=np.full((3, len(labels)), np.nan),
         )
         return Scored([group], scores)
-    reference = law.draw(_REFERENCE, rng).reshape(_REFERENCE, -1)
+    reference = dist.draw(_REFERENCE, rng).reshape(_REFERENCE, -1)
     groups = [against_sample(labels, flat, reference, rng)]
     if len(labels) > 1 and not np.array_equal(reference, np.rint(reference)):
         # Sums and differences show a wrong dependence, which marginals cannot.
@@ -117,7 +119,7 @@ def _bounded(scores: Array) -> Array:
     return np.clip(np.nan_to_num(scores, nan=_IMPOSSIBLE), -_IMPOSSIBLE, _IMPOSSIBLE)
 
 
-def marginals(claim: Claim, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
+def marginals(claim: Density, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
     """The claim's density of each entry. With parents, its average over draws of them."""
     picks = rng.integers(math.prod(draws.shape), size=_MIXED)
     columns = {name: values[picks] for name, values in draws.points.items()}
@@ -131,15 +133,15 @@ def marginals(claim: Claim, draws: Draws, rng: np.random.Generator) -> list[Marg
 
 
 def _factor_marginals(factor: Factor, columns: Points) -> list[Marginal]:
-    laws = (
-        [law for _, law in laws_at(factor, each_point(columns))]
+    dists = (
+        [dist for _, dist in distributions_at(factor, each_point(columns))]
         if factor.parents
-        else [factor.law({})]
+        else [factor.distribution({})]
     )
-    batches = [law.batch() for law in laws if isinstance(law, Entrywise | Gaussian)]
-    if not batches or len(batches) < len(laws):
+    batches = [dist.batch() for dist in dists if isinstance(dist, Independent | MultivariateNormal)]
+    if not batches or len(batches) < len(dists):
         return []
-    discrete = isinstance(laws[0], Entrywise) and laws[0].discrete
+    discrete = isinstance(dists[0], Independent) and dists[0].discrete
     if not factor.parents and not discrete:
         return marginal_curves(factor.entries, batches[0])
     low, high = (

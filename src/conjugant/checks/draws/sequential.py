@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from conjugant.checks.draws.assessment import Assessment, Observation, Run, conclude, measure
+from conjugant.checks.draws.assessment import Assessment, Observation, conclude, measure
 from conjugant.core.records import Sensitivity
 
 CERTAIN = 1e-10
@@ -29,7 +29,7 @@ _POWER = 0.95
 
 
 @dataclass(frozen=True)
-class Request:
+class Rerun:
     """A fresh run, `length` times as long as asked; `careful` after chains that mixed badly."""
 
     length: int = 1
@@ -37,7 +37,7 @@ class Request:
 
 
 def assess(
-    observe: Callable[[Request], Observation], *, repeatable: bool, extend: bool = False
+    observe: Callable[[Rerun], Observation], *, repeatable: bool, extend: bool = False
 ) -> Assessment:
     """Run the posterior, predictive and leave-one-out checks.
 
@@ -46,10 +46,10 @@ def assess(
         repeatable: whether `observe` can be called again, which draws from a file cannot.
         extend: whether the run's length is ours to choose, to mend mixing and reach `PROMISED`.
     """
-    requests: list[Request] = []
+    requests: list[Rerun] = []
 
-    def fresh(length: int, careful: bool = False) -> Run:
-        requests.append(Request(length, careful or (bool(requests) and requests[-1].careful)))
+    def fresh(length: int, careful: bool = False) -> ScoredRun:
+        requests.append(Rerun(length, careful or (bool(requests) and requests[-1].careful)))
         run = measure(observe(requests[-1]))
         if extend and run.health.problem and not requests[-1].careful:
             return fresh(max(length, RETEST_LENGTH), careful=True)
@@ -73,7 +73,7 @@ def assess(
     return conclude(run, len(requests), sensitivity, CONFIRMED, DOUBTFUL)
 
 
-def _sensitivity(run: Run, level: float) -> Sensitivity:
+def _sensitivity(run: ScoredRun, level: float) -> Sensitivity:
     """The errors that would push one quantity past `level`, 95 times in 100."""
     if run.health.problem:
         return Sensitivity()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conjugant.core.arrays import EPS, Array
-from conjugant.core.optimise import climb, quadratic, spread_out
+from conjugant.core.optimise import coordinate_ascent, evenly_spaced, quadratic
 from conjugant.densities.factors import Factor
 from conjugant.models.pymc.adapter import Point, UserModel
 
@@ -17,7 +17,7 @@ _ROUNDINGS = 32
 
 
 @dataclass(frozen=True)
-class Conditioning:
+class ConditionNumber:
     """Of the precision matrix of the claimed variables that have no bounds.
 
     Attributes:
@@ -64,21 +64,21 @@ class Conditioning:
         )
 
 
-def conditioning(model: UserModel, names: Sequence[str], base: Point) -> Conditioning:
+def condition_number(model: UserModel, names: Sequence[str], base: Point) -> ConditionNumber:
     unbounded = [name for name in names if name not in model.transformed | model.discrete]
     if not unbounded:
-        return Conditioning()
+        return ConditionNumber()
     block = Factor.over(model, unbounded)
     centre = block.get(base).ravel()
 
     def density(value: Array) -> float:
-        return model.log_joint(block.put(base, value))
+        return model.logp(block.put(base, value))
 
-    centre, widths = climb(density, centre)
-    chosen = spread_out(range(len(centre)), _MOST_COORDINATES)
+    centre, widths = coordinate_ascent(density, centre)
+    chosen = evenly_spaced(range(len(centre)), _MOST_COORDINATES)
     precision = quadratic(density, centre, np.diag(widths)[:, chosen])[1]
     if not np.isfinite(precision).all() or not (np.diag(precision) > 0).all():
-        return Conditioning()
+        return ConditionNumber()
     scale = np.sqrt(np.diag(precision))
     unit = precision / np.outer(scale, scale)
     # The step is one width in the coordinate that is farthest from zero.
@@ -90,7 +90,7 @@ def conditioning(model: UserModel, names: Sequence[str], base: Point) -> Conditi
     number = _condition(unit) if _condition(unit) * noise < 1 else 1 / EPS
     units = scale / widths[chosen]
     in_units = min(_condition(unit * np.outer(units, units)), _SCIPY_REFUSES)
-    return Conditioning(number, in_units, float(offset))
+    return ConditionNumber(number, in_units, float(offset))
 
 
 def _condition(matrix: Array) -> float:

@@ -7,27 +7,27 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugant.checks.exact.condition_number import Conditioning, conditioning
+from conjugant.checks.exact.condition_number import ConditionNumber, condition_number
 from conjugant.checks.exact.identity import rounding_bound
 from conjugant.checks.exact.overflow import LEAST_LOG, SATURATION, UNDERFLOW, judgeable
 from conjugant.checks.exact.points import Group
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.core.optimise import Mask
-from conjugant.densities.factors import Claim
+from conjugant.densities.factors import Density
 from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 from conjugant.models.pymc.rounding import Rounding
 
 
 @dataclass(frozen=True, eq=False)
-class Densities:
+class LogDensities:
     """Both log densities at every point that double precision can judge.
 
     `coarseness` is what the claim's may have lost to probabilities near zero or one.
     """
 
     model: UserModel
-    claim: Claim
+    claim: Density
     rounding: Rounding
     points: list[Point]
     groups: Array
@@ -35,7 +35,7 @@ class Densities:
     joint: Array
     claimed: Array
     coarseness: Array
-    _conditionings: dict[int, Conditioning] = field(default_factory=dict, init=False)
+    _condition_numbers: dict[int, ConditionNumber] = field(default_factory=dict, init=False)
 
     @cached_property
     def finite(self) -> Mask:
@@ -71,7 +71,10 @@ class Densities:
         if not self.claim.drawable:
             return bool(self.claimed[i] > LEAST_LOG or not self.typical[i])
         point = self.points[i]
-        parts = (factor.law(point).density_of(factor.get(point)) for factor in self.claim.factors)
+        parts = (
+            factor.distribution(point).density_of(factor.get(point))
+            for factor in self.claim.factors
+        )
         return not self.typical[i] and any(part.min() < UNDERFLOW for part in parts)
 
     @cached_property
@@ -83,7 +86,7 @@ class Densities:
     def bases(self) -> list[Point]:
         return [self.points[i] for i in self.peaks]
 
-    def without_rounded_zeros(self) -> "Densities":
+    def without_rounded_zeros(self) -> "LogDensities":
         """Without the points at which the model is zero, and a value has rounded to its limit."""
         kept = np.ones(len(self.points), dtype=bool)
         for i in np.flatnonzero((self.joint == -np.inf) & np.isfinite(self.claimed)):
@@ -94,15 +97,15 @@ class Densities:
         rest = {name: getattr(self, name)[kept] for name in columns}
         return replace(self, points=list(compress(self.points, kept)), **rest)
 
-    def conditioning(self, i: int) -> Conditioning:
+    def condition_number(self, i: int) -> ConditionNumber:
         """At what point `i` is conditioned on."""
-        if (anchor := int(self.anchors[i])) not in self._conditionings:
+        if (anchor := int(self.anchors[i])) not in self._condition_numbers:
             base = self.points[anchor]
-            self._conditionings[anchor] = conditioning(self.model, self.claim.names, base)
-        return self._conditionings[anchor]
+            self._condition_numbers[anchor] = condition_number(self.model, self.claim.names, base)
+        return self._condition_numbers[anchor]
 
 
-def evaluate(model: UserModel, claim: Claim, groups: list[Group]) -> Densities:
+def evaluate(model: UserModel, claim: Density, groups: list[Group]) -> LogDensities:
     rounding = Rounding(model)
     rows, labels, typical = [], [], []
     for label, group in enumerate(groups):
@@ -119,10 +122,10 @@ def evaluate(model: UserModel, claim: Claim, groups: list[Group]) -> Densities:
     points, joint, claimed, _, coarseness = zip(*rows, strict=True)
     heights = map(np.array, (joint, claimed, coarseness))
     grouping = np.array(labels), np.array(typical)
-    return Densities(model, claim, rounding, list(points), *grouping, *heights)
+    return LogDensities(model, claim, rounding, list(points), *grouping, *heights)
 
 
-def _explain_refusal(claim: Claim, point: Point) -> None:
+def _explain_refusal(claim: Density, point: Point) -> None:
     for factor in claim.factors:
         try:
             factor.log_density(point)

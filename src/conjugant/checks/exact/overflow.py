@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from conjugant.core.arrays import EPS
-from conjugant.core.optimise import edge, spread_out
-from conjugant.densities.distributions import COMPLEMENT, Entrywise
-from conjugant.densities.factors import Claim
+from conjugant.core.optimise import edge, evenly_spaced
+from conjugant.densities.distributions import COMPLEMENT, Independent
+from conjugant.densities.factors import Density
 from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 from conjugant.models.pymc.rounding import Rounding
 
@@ -43,7 +43,7 @@ class Row(NamedTuple):
 
 
 def judgeable(
-    model: UserModel, claim: Claim, rounding: Rounding, points: Sequence[Point]
+    model: UserModel, claim: Density, rounding: Rounding, points: Sequence[Point]
 ) -> list[Row]:
     """The rows of these points, less those that rounding excuses, and any fault that those hid."""
     rows = []
@@ -60,7 +60,7 @@ def judgeable(
     return list(limits.allow_for_odds(limits.sift(rows)))
 
 
-def weighs_labels(model: UserModel, claim: Claim) -> bool:
+def weighs_labels(model: UserModel, claim: Density) -> bool:
     """Whether the claim is a function of labels alone, which may work with probabilities."""
     return not claim.drawable and set(claim.names) <= set(model.label_counts)
 
@@ -75,7 +75,7 @@ class _Limits:
     """`base` is the model's highest row of those that both sides allow. Paths start there."""
 
     model: UserModel
-    claim: Claim
+    claim: Density
     rounding: Rounding
     base: Row
 
@@ -144,7 +144,7 @@ class _Limits:
     def _wall(self, beyond: list[Point]) -> list[Row]:
         """A true end of the model may stand between the bulk and a point that rounding excuses."""
         saturated = self.rounding.saturated
-        for point in spread_out(beyond, _MOST_PATHS):
+        for point in evenly_spaced(beyond, _MOST_PATHS):
             end = self._model_ends(point)
             inside, outside = (self._towards(point, min(k * end, 1)) for k in (0.999, 1.001))
             last = self._row(outside)
@@ -162,7 +162,7 @@ class _Limits:
         support, the density is as exact as anywhere.
         """
         near = self._towards(point, 0.98 * self._model_ends(point))
-        if not np.isfinite(joint := self.model.log_joint(near)):
+        if not np.isfinite(joint := self.model.logp(near)):
             return False
         lost = self.rounding.magnitude(near) / (1 + abs(joint))
         return EPS * lost > _FEW_DIGITS and lost > 1e6 * self.rounding.magnitude(self.base.point)
@@ -181,8 +181,8 @@ class _Limits:
         """Whether the point lies beyond the support that a distribution states for itself."""
         for factor in self.claim.factors:
             try:
-                if not factor.plain and isinstance(law := factor.law(point), Entrywise):
-                    (low, high), value = law.ends(), factor.get(point)
+                if not factor.plain and isinstance(dist := factor.distribution(point), Independent):
+                    (low, high), value = dist.ends(), factor.get(point)
                     if ((value < low) | (value > high)).any():
                         return True
             except FAILURES:
@@ -190,13 +190,13 @@ class _Limits:
         return False
 
     def _row(self, point: Point) -> Row:
-        return Row(point, self.model.log_joint(point), self.claim.log_density(point))
+        return Row(point, self.model.logp(point), self.claim.log_density(point))
 
     def _towards(self, point: Point, fraction: float) -> Point:
         return between(self.model, self.base.point, point, fraction)
 
     def _model_ends(self, point: Point) -> float:
-        return edge(lambda t: self.model.log_joint(self._towards(point, t)) > -np.inf, 40)
+        return edge(lambda t: self.model.logp(self._towards(point, t)) > -np.inf, 40)
 
     def _claim_ends(self, point: Point) -> Point:
         fraction = edge(lambda t: self.claim.log_density(self._towards(point, t)) > -np.inf, 36)

@@ -7,13 +7,13 @@ from itertools import chain
 
 import numpy as np
 
-from conjugant.checks.exact.condition_number import NEARLY_SINGULAR, conditioning
+from conjugant.checks.exact.condition_number import NEARLY_SINGULAR, condition_number
 from conjugant.checks.exact.typical_set import conditioning_places, own_points, typical_place
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
-from conjugant.core.optimise import spread_out
-from conjugant.densities.distributions import Entrywise
-from conjugant.densities.factors import Claim, Factor
+from conjugant.core.optimise import evenly_spaced
+from conjugant.densities.distributions import Independent
+from conjugant.densities.factors import Density, Factor
 from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 
 _BULK = 12
@@ -45,7 +45,7 @@ class Group:
     typical: int
 
 
-def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Group]:
+def choose_points(model: UserModel, claim: Density, rng: np.random.Generator) -> list[Group]:
     """One group for a joint claim; several for a full conditional."""
     own = own_points(model, rng)
     more = model.prior_draws(_share(model, _MORE_PRIOR_DRAWS), int(rng.integers(2**32)))
@@ -58,11 +58,11 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
         places += conditioning_places(model, claim.given, places[0], own, rng)
     groups: list[Group] = []
     for place, widths in places:
-        typical = model.from_free(place)[0]
+        typical = model.constrain(place)[0]
         held = {name: typical[name] for name in claim.given}
         count = _BULK // 2 if groups else _BULK
         nearby = [place + widths * rng.standard_normal(len(place)) for _ in range(count)]
-        points = [model.from_free(free)[0] | held for free in [place, *nearby]]
+        points = [model.constrain(free)[0] | held for free in [place, *nearby]]
         if not groups:
             bulk = points if not claim.drawable else _drawn(model, claim, typical, count, rng)
             others = [point | held for point in own + more + points[:4]]
@@ -74,28 +74,28 @@ def survey(model: UserModel, claim: Claim, rng: np.random.Generator) -> list[Gro
             except FAILURES:
                 if _beyond_precision(model, claim, points[0], rng):
                     continue
-        far = model.from_free(place + _STRETCHES[0] * widths * rng.standard_normal(len(place)))[0]
+        far = model.constrain(place + _STRETCHES[0] * widths * rng.standard_normal(len(place)))[0]
         groups.append(Group(usable(model, [*points, far | held]), count))
     return groups
 
 
 def _beyond_precision(
-    model: UserModel, claim: Claim, point: Point, rng: np.random.Generator
+    model: UserModel, claim: Density, point: Point, rng: np.random.Generator
 ) -> bool:
     """Whether a right claim could fail here, by overflow or a nearly singular covariance."""
     try:
         with np.errstate(over="raise", under="raise"):
             for factor in claim.factors:
                 # A copy forms its distribution afresh.
-                point = factor.put(point, replace(factor).law(point).draw(1, rng))
+                point = factor.put(point, replace(factor).distribution(point).draw(1, rng))
     except (FloatingPointError, OverflowError, np.linalg.LinAlgError):
         return True
     except FAILURES:
-        return conditioning(model, claim.names, point).in_units > NEARLY_SINGULAR
+        return condition_number(model, claim.names, point).in_units > NEARLY_SINGULAR
     return False
 
 
-def claimed_points(claim: Claim, given: list[Point], rng: np.random.Generator) -> Iterator[Point]:
+def claimed_points(claim: Density, given: list[Point], rng: np.random.Generator) -> Iterator[Point]:
     """Draws of the claim, which may know a support that no draw of the prior enters."""
     for point in given:
         with suppress(*FAILURES):
@@ -107,7 +107,7 @@ def _share(model: UserModel, count: int) -> int:
 
 
 def _drawn(
-    model: UserModel, claim: Claim, point: Point, count: int, rng: np.random.Generator
+    model: UserModel, claim: Density, point: Point, count: int, rng: np.random.Generator
 ) -> list[Point]:
     points = [point] * count
     for factor in claim.factors:
@@ -119,7 +119,7 @@ def require_drawable(factor: Factor, points: list[Point], rng: np.random.Generat
     """The points with this factor drawn, once its shape and its parameters prove sound."""
     try:
         factor.check_shape(points[0])
-        points = [factor.put(point, factor.law(point).draw(1, rng)) for point in points]
+        points = [factor.put(point, factor.distribution(point).draw(1, rng)) for point in points]
     except InputError:
         raise
     except FAILURES as error:
@@ -137,7 +137,7 @@ def _unusable(factor: Factor, error: Exception) -> InputError:
 
 
 def _explore(
-    model: UserModel, claim: Claim, bulk: list[Point], own: list[Point], rng: np.random.Generator
+    model: UserModel, claim: Density, bulk: list[Point], own: list[Point], rng: np.random.Generator
 ) -> Group:
     """Move each variable alone, since one that leaves its support would hide the others."""
     # Kept as drawn, so that a continuous claim for a discrete variable shows.
@@ -165,11 +165,11 @@ def _explore(
             spread = np.nan_to_num([free - centre for _, free in located], posinf=0, neginf=0)
             step = mine * np.abs(spread).mean(axis=0) * rng.choice([-1, 1], len(centre))
             steps = [4 * step, 15 * step, *(size * np.sign(step) for size in (3, 12))]
-            moved = [model.from_free(centre + sign * step)[0] for step in steps for sign in (1, -1)]
+            moved = [model.constrain(centre + sign * step)[0] for step in steps for sign in (1, -1)]
             points += [point | held for point in moved]
     for factor in claim.factors:
-        if not factor.plain and isinstance(law := factor.law(base), Entrywise):
-            points += [factor.put(base, value) for value in around_ends(law, factor.get(base))]
+        if not factor.plain and isinstance(dist := factor.distribution(base), Independent):
+            points += [factor.put(base, value) for value in around_ends(dist, factor.get(base))]
         if not factor.plain and len(factor.entries) > _MOST_ENDS:
             points += _moved_together(model, factor, base, bulk)
     for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
@@ -179,7 +179,7 @@ def _explore(
 
 
 def _scan(
-    model: UserModel, claim: Claim, base: Point, bulk: list[Point], rng: np.random.Generator
+    model: UserModel, claim: Density, base: Point, bulk: list[Point], rng: np.random.Generator
 ) -> list[Point]:
     """Even steps through the bulk and both tails, shared out among the continuous entries."""
     shapes = {name: model.shapes[name] for name in claim.names}
@@ -196,16 +196,16 @@ def _scan(
 
 
 def _more_draws(
-    model: UserModel, claim: Claim, base: Point, rng: np.random.Generator
+    model: UserModel, claim: Density, base: Point, rng: np.random.Generator
 ) -> list[Point]:
     """The first factor's draws are spread evenly over its quantiles, to miss none of its mass."""
     first, *rest = claim.factors
     # A distribution of the user's own may draw by slow numerical inversion.
     if not claim.normalised(base) or not (count := _share(model, _MORE_DRAWS)):
         return []
-    pool = first.law(base).draw(_POOL if len(first.entries) == 1 else count, rng)
-    values = spread_out(pool[pool.reshape(len(pool), -1)[:, 0].argsort()], count)
-    later, points = Claim(tuple(rest), ()), []
+    pool = first.distribution(base).draw(_POOL if len(first.entries) == 1 else count, rng)
+    values = evenly_spaced(pool[pool.reshape(len(pool), -1)[:, 0].argsort()], count)
+    later, points = Density(tuple(rest), ()), []
     for value in values[:: 2 if rest else 1]:
         with suppress(*FAILURES):
             points.append(later.draw(first.put(base, value), rng))
@@ -215,7 +215,7 @@ def _more_draws(
 def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
     """Moves of one entry at a time."""
     moves = []
-    entries = spread_out(np.ndindex(spread.shape), _MOST_ENTRIES)
+    entries = evenly_spaced(np.ndindex(spread.shape), _MOST_ENTRIES)
     for index in entries:
         sizes = [*(spread[index] * np.array([20, 1e6]))] if len(entries) > 1 else []
         if discrete:
@@ -231,24 +231,24 @@ def _moved_together(
     model: UserModel, factor: Factor, base: Point, bulk: list[Point]
 ) -> Iterator[Point]:
     """Too many entries to move singly all move at once, less those that would hide the others."""
-    law, value = factor.law(base), factor.get(base)
+    dist, value = factor.distribution(base), factor.get(base)
     whole = model.discrete.issuperset(factor.names)
     step = 1 if whole else np.std([factor.get(point) for point in bulk], axis=0)
     with suppress(*FAILURES):
-        if (heights := law.density_of(value)).shape == value.shape:
+        if (heights := dist.density_of(value)).shape == value.shape:
             for steps in range(-_FARTHEST_TOGETHER, _FARTHEST_TOGETHER + 1):
                 moved = value + steps * step
-                likely = law.density_of(moved) > heights - _DEEPEST_ENTRY
+                likely = dist.density_of(moved) > heights - _DEEPEST_ENTRY
                 yield factor.put(base, np.where(likely, moved, value))
 
 
-def around_ends(law: Entrywise, value: Array) -> Iterator[Array]:
+def around_ends(dist: Independent, value: Array) -> Iterator[Array]:
     """Values on each side of every end of the support that the claim declares."""
-    for ends in law.ends():
-        for index in spread_out(np.ndindex(value.shape), _MOST_ENDS):
+    for ends in dist.ends():
+        for index in evenly_spaced(np.ndindex(value.shape), _MOST_ENDS):
             if np.isfinite(end := ends[index]):
-                gap = 1 if law.discrete else 1e-4 * abs(end - value[index])
-                for offset in (-gap, 0, gap) if law.discrete else (-gap, gap):
+                gap = 1 if dist.discrete else 1e-4 * abs(end - value[index])
+                for offset in (-gap, 0, gap) if dist.discrete else (-gap, gap):
                     moved = value.copy()
                     moved[index] = end + offset
                     yield moved

@@ -8,18 +8,18 @@ import numpy as np
 
 from conjugant.checks.exact.condition_number import NEARLY_SINGULAR
 from conjugant.checks.exact.identity import Identity, check_identity, rounding_bound
-from conjugant.checks.exact.log_densities import Densities
+from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import weighs_labels
 from conjugant.core.arrays import Array
 from conjugant.core.records import Status, number
-from conjugant.densities.distributions import Gaussian, SingularGaussian
+from conjugant.densities.distributions import MultivariateNormal, SingularNormal
 
 NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
 _LONGEST_ODDS = 36.0
 
 
-def judge(found: Densities, log_evidence: float | None) -> Identity:
+def judge(found: LogDensities, log_evidence: float | None) -> Identity:
     """The identity under the tightest bound that it meets, of three.
 
     The first follows from the two log densities' sizes. The second adds what cancels within the
@@ -70,15 +70,17 @@ def judge(found: Densities, log_evidence: float | None) -> Identity:
     return blunted(_doubted(outcome, found) if outcome.fault else outcome, evidence)
 
 
-def _collapsed(found: Densities) -> bool:
+def _collapsed(found: LogDensities) -> bool:
     """Whether a claimed covariance is singular where the model's is only nearly so."""
-    laws = [f.law(base) for base in found.bases[:1] for f in found.claim.factors if not f.plain]
-    singular = any(isinstance(law, SingularGaussian) for law in laws)
-    return singular and found.conditioning(found.peaks[0]).number > NEARLY_SINGULAR
+    dists = [
+        f.distribution(base) for base in found.bases[:1] for f in found.claim.factors if not f.plain
+    ]
+    singular = any(isinstance(dist, SingularNormal) for dist in dists)
+    return singular and found.condition_number(found.peaks[0]).number > NEARLY_SINGULAR
 
 
-def _doubted(identity: Identity, found: Densities) -> Identity:
-    cause = found.conditioning(found.peaks[0]).cause
+def _doubted(identity: Identity, found: LogDensities) -> Identity:
+    cause = found.condition_number(found.peaks[0]).cause
     if weighs_labels(found.model, found.claim):
         cause = "some labels are all but certain: give a SciPy distribution, or work in logs"
     summary = f"{identity.check.summary} That could be rounding in the claim's own algebra, since "
@@ -87,7 +89,7 @@ def _doubted(identity: Identity, found: Densities) -> Identity:
     return replace(identity, check=doubt)
 
 
-def _widened(found: Densities, bound: Callable[[int], float]) -> Array:
+def _widened(found: LogDensities, bound: Callable[[int], float]) -> Array:
     """A tolerance for each point. `bound` is costly, so it is asked only where it could matter.
 
     That is at each anchor, and at the points that depart from theirs until one does so beyond it.
@@ -112,7 +114,9 @@ def _widened(found: Densities, bound: Callable[[int], float]) -> Array:
     return np.asarray(tolerance)
 
 
-def _summarised(identity: Identity, found: Densities, tolerance: Array, evidence: bool) -> Identity:
+def _summarised(
+    identity: Identity, found: LogDensities, tolerance: Array, evidence: bool
+) -> Identity:
     """Quote the typical points: 1e8 sds out, rounding alone moves a log density by whole units."""
     passed = identity.check.status == Status.PASS
     if not passed and identity.fault != "density":
@@ -139,14 +143,16 @@ def _summarised(identity: Identity, found: Densities, tolerance: Array, evidence
     return replace(identity, check=replace(identity.check, summary=summary, figures=figures))
 
 
-def algebra_bound(found: Densities, i: int, evidence: bool = False) -> float:
+def algebra_bound(found: LogDensities, i: int, evidence: bool = False) -> float:
     """What rounding in the usual textbook formulas can do to the claim at point `i`."""
     point, depth = found.points[i], float(found.depth[i])
     factor, *others = found.claim.factors
     # A Gaussian alone needs no sum of squares.
     lone = not (evidence or others or factor.plain)
-    lone = lone and (isinstance(law := factor.law(point), Gaussian) or law.family == "norm")
-    inverse = found.conditioning(i).inverse(1 + depth, squared=not lone)
+    lone = lone and (
+        isinstance(dist := factor.distribution(point), MultivariateNormal) or dist.family == "norm"
+    )
+    inverse = found.condition_number(i).inverse(1 + depth, squared=not lone)
     expanded = found.rounding.magnitude(point, expanded=not lone)
     # The log of 1 - p loses as many digits as the odds have.
     odds = float(np.exp(min(depth, _LONGEST_ODDS))) * weighs_labels(found.model, found.claim)

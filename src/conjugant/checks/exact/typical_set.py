@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
-from conjugant.core.optimise import LogDensity, Mask, climb, wander
+from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent, near_peak
 from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 
 type Place = tuple[Array, Array]
@@ -30,7 +30,9 @@ def own_points(model: UserModel, rng: np.random.Generator) -> list[Point]:
 
 def high_place(model: UserModel, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
     """Near a peak of the model's density."""
-    return climb(partial(free_density, model), _possible(model, candidates, rng), model.whole)
+    return coordinate_ascent(
+        partial(unconstrained_density, model), _possible(model, candidates, rng), model.whole
+    )
 
 
 def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Place:
@@ -38,8 +40,8 @@ def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
     order = np.argsort(np.isin(model.owners, list(model.transformed)), kind="stable")
-    return wander(
-        partial(free_density, model), _possible(model, candidates, rng), whole, order, rng
+    return near_peak(
+        partial(unconstrained_density, model), _possible(model, candidates, rng), whole, order, rng
     )
 
 
@@ -56,7 +58,7 @@ def _possible(model: UserModel, candidates: Iterable[Point], rng: np.random.Gene
 
     for start in starts():
         start = np.where(whole, np.rint(start), start)
-        if np.isfinite(start).all() and np.isfinite(free_density(model, start)):
+        if np.isfinite(start).all() and np.isfinite(unconstrained_density(model, start)):
             return start
     raise InputError(
         "The model's log density is not finite at its initial point or anywhere tried: look for "
@@ -69,7 +71,7 @@ def _repaired(model: UserModel, free: Array) -> Array:
 
     def broken(place: Array) -> float:
         try:
-            terms = model.terms(model.from_free(place)[0])
+            terms = model.terms(model.constrain(place)[0])
         except FAILURES:
             return np.inf
         return float(sum((~np.isfinite(term)).sum() for term in terms))
@@ -92,12 +94,12 @@ def other_peaks(
     drawn = model.prior_draws(max(2, _CLIMBS // len(centre)), int(rng.integers(2**32)))
     starts = [-centre, *(model.locate(point)[1] for point in drawn)]
     starts = [start for start in starts if np.isfinite(start).all() and np.isfinite(density(start))]
-    return [climb(density, start, whole, widths)[0] for start in starts]
+    return [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
 
 
-def free_density(model: UserModel, free: Array) -> float:
-    point, log_jacobian = model.from_free(free)
-    return model.log_joint(point) + log_jacobian
+def unconstrained_density(model: UserModel, free: Array) -> float:
+    point, log_jacobian = model.constrain(free)
+    return model.logp(point) + log_jacobian
 
 
 def conditioning_places(
@@ -113,7 +115,7 @@ def conditioning_places(
     (centre, widths), drawn = typical, [model.locate(point)[1] for point in own]
 
     def allowed(free: Array) -> bool:
-        return bool(np.isfinite(free).all() and np.isfinite(free_density(model, free)))
+        return bool(np.isfinite(free).all() and np.isfinite(unconstrained_density(model, free)))
 
     def near() -> Iterator[Place]:
         for k, prior in enumerate(drawn[::-1] * 3):
@@ -141,5 +143,7 @@ def _conditional_peak(model: UserModel, free: Array, moving: Mask, whole: Mask) 
         full[moving] = values
         return full
 
-    peak, widths = climb(lambda v: free_density(model, placed(v)), free[moving], whole[moving])
+    peak, widths = coordinate_ascent(
+        lambda v: unconstrained_density(model, placed(v)), free[moving], whole[moving]
+    )
     return placed(peak), placed(widths, np.zeros(len(free)))
