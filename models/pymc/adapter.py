@@ -18,16 +18,14 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
-from conjugant.core.arrays import Array
-from conjugant.core.errors import InputError, cause_of
+from conjugant.core.arrays import Array, Point, Points
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES, InputError, cause_of
+from conjugant.core.variables import Support, Variable
 from conjugant.models.pymc.graphs import log_terms
-from conjugant.models.pymc.interpreter import interpreted
+from conjugant.models.pymc.interpreter import batched, interpreted
+from conjugant.models.pymc.rounding import Rounding
 
-type Point = dict[str, Array]
-"""One value of each variable."""
-
-FAILURES = (ValueError, ArithmeticError, IndexError)
-"""What NumPy, SciPy and `math` raise at a value outside their domain."""
 _OFF_SURFACE = 1e-9
 
 
@@ -37,8 +35,8 @@ def _seeded(inputs: Sequence[Any], outputs: Sequence[Any], seed: int) -> Any:
     return interpreted(inputs, graph_replace(list(outputs), fresh), seed)
 
 
-class UserModel:
-    """The log joint density, and free coordinates in which every vector is a point of the model.
+class PyMCModel(Model):
+    """A PyMC model in its variables as declared, with PyMC's own unconstraining transforms.
 
     Args:
         predicted: variables that are only predicted. Those that nothing depends on integrate to
@@ -56,18 +54,15 @@ class UserModel:
         self._rvs = [rv for rv in model.free_RVs if rv in needed]
         if not self._rvs:
             raise InputError("The model has no free variable to make a claim about.")
-        self.names: list[str] = [rv.name for rv in self._rvs]
-        self.discrete = {rv.name for rv in self._rvs if np.dtype(rv.dtype).kind != "f"}
+        self.names = [rv.name for rv in self._rvs]
+        self.other_names = [name for name in model.named_vars if name not in self.names]
+        self.name = model.name or self.name
+        self.coords = {dim: list(labels) for dim, labels in model.coords.items() if labels}
         self._transforms = {rv: t for rv in self._rvs if (t := model.rvs_to_transforms.get(rv))}
-        self.transformed = {rv.name for rv in self._transforms}
-        self.circular = {
-            rv.name for rv, t in self._transforms.items() if isinstance(t, CircularTransform)
-        }
         self._inputs = {rv: rv.type(name=rv.name) for rv in self._rvs}
         self._values = self._inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         self._flat = [rv for rv in self._rvs if isinstance(rv.owner.op, FlatRV | HalfFlatRV)]
         self.proper = not self._flat and not model.potentials
-        """Whether the priors are known to integrate to one."""
         self.term_names = [
             *(f"the prior of {name}" for name in self.names),
             *(f"the likelihood of {rv.name}" for rv in model.observed_RVs),
@@ -85,43 +80,54 @@ class UserModel:
         except (*FAILURES, NotImplementedError) as error:
             cause = cause_of(error)
             raise InputError(f"The model fails at its own initial point ({cause}).") from error
-        self.shapes = {name: value.shape for name, value in self.start.items()}
-        sizes = [int(np.prod(shape)) for shape in self._free_shapes]
-        self.owners = np.repeat(self.names, sizes)
-        """The variable that each free coordinate belongs to."""
-        self.whole = np.isin(self.owners, list(self.discrete))
-        """The free coordinates that take only whole numbers."""
-        self.constrained = {
-            name for name, size in zip(self.names, sizes, strict=True) if size < self.size(name)
-        }
-        """Variables on a surface, such as a simplex or the symmetric matrices."""
+        self.variables = list(map(self._described, self._rvs, self._free_shapes))
 
-    def size(self, name: str) -> int:
-        return int(np.prod(self.shapes[name]))
+    def _described(self, rv: Any, free_shape: tuple[int, ...]) -> Variable:
+        shape, dimension = self.start[rv.name].shape, int(np.prod(free_shape))
+        support: Support = "real" if np.dtype(rv.dtype).kind == "f" else "integer"
+        if rv in self._transforms:
+            support = "surface" if dimension < np.prod(shape) else "bounded"
+            support = "circular" if isinstance(self._transforms[rv], CircularTransform) else support
+        categories = 2 if isinstance(rv.owner.op, BernoulliRV) else None
+        if isinstance(rv.owner.op, CategoricalRV):
+            weights = self._given([rv.owner.inputs[-1]], self._values)
+            function = interpreted(list(self._inputs.values()), weights)
+            categories = function(*self.arguments(self.start))[0].shape[-1]
+        dims = tuple(self.pymc.named_vars_to_dims.get(rv.name, ()))
+        return Variable(rv.name, shape, support, dims if all(dims) else (), categories, dimension)
 
     @cached_property
-    def data(self) -> dict[str, Array]:
+    def source(self) -> str:  # type: ignore[override]
+        return str(self.pymc.str_repr())
+
+    @cached_property
+    def precision(self) -> float:  # type: ignore[override]
+        return self._rounding.precision
+
+    @cached_property
+    def data(self) -> dict[str, Array]:  # type: ignore[override]
         observed = self.pymc.observed_RVs
         values = interpreted([], [self.pymc.rvs_to_values[rv] for rv in observed])()
         return {rv.name: np.asarray(v) for rv, v in zip(observed, values, strict=True)}
 
-    @cached_property
-    def label_counts(self) -> dict[str, int]:
-        """How many labels each categorical or Bernoulli variable chooses from."""
-        counts = {rv.name: 2 for rv in self._rvs if isinstance(rv.owner.op, BernoulliRV)}
-        for rv in self._rvs:
-            if isinstance(rv.owner.op, CategoricalRV):
-                weights = self._given([rv.owner.inputs[-1]], self._values)
-                function = interpreted(list(self._inputs.values()), weights)
-                counts[rv.name] = function(*self.arguments(self.start))[0].shape[-1]
-        return counts
-
-    def arguments(self, point: Point) -> list[Any]:
+    def arguments(self, point: Points) -> list[Any]:
         return [np.asarray(point[rv.name], dtype=rv.dtype) for rv in self._rvs]
 
-    def log_joint(self, point: Point) -> float:
-        """ln p(variables, data): -inf outside the support, be it a density's or a transform's."""
-        return self.locate(point)[0]
+    def log_joint(self, points: Points) -> Array:
+        columns = self.arguments(points)
+        with suppress(*FAILURES, NotImplementedError):
+            return np.asarray(self._log_joints(*columns)[0], dtype=np.float64)
+        # One point that indexes nothing, or an operation that takes no batch, stops them all.
+        return np.array([self.logp(self._point(row)) for row in zip(*columns, strict=True)])
+
+    def unconstrain(self, point: Point) -> Array:
+        return self.locate(point)[1]
+
+    def rounding(self, point: Point, *, expanded: bool = False) -> float:
+        return self._rounding.magnitude(self.arguments(point), expanded=expanded)
+
+    def overflows(self, point: Point) -> float:
+        return self._rounding.saturated(self.arguments(point))
 
     def locate(self, point: Point) -> tuple[float, Array]:
         """The log joint and the free coordinates, which are NaN where a transform cannot reach."""
@@ -148,9 +154,6 @@ class UserModel:
         """The log density of each of `term_names`, entry by entry."""
         return self._evaluate(point)[1]
 
-    def log_likelihood(self, point: Point) -> float:
-        return float(sum(term.sum() for term in self.terms(point)[len(self.names) :]))
-
     def constrain(self, coordinates: Array) -> tuple[Point, float]:
         """The point at these free coordinates, and the log Jacobian there."""
         values = []
@@ -171,11 +174,12 @@ class UserModel:
                 points.append(draw())
         return points
 
-    def predictor(self, names: Sequence[str], seed: int) -> Callable[[Point], list[Array]]:
-        """Draws the named variables given a point. Observed ones are drawn afresh."""
+    def predict(self, names: Sequence[str], points: Points, seed: int) -> list[Array]:
+        """Observed variables are drawn afresh."""
         outputs = self._given([self.pymc[name] for name in names], self._inputs)
         function = _seeded(list(self._inputs.values()), outputs, seed)
-        return lambda point: function(*self.arguments(point))
+        rows = (function(*row) for row in zip(*self.arguments(points), strict=True))
+        return [np.array(column, dtype=np.float64) for column in zip(*rows, strict=True)]
 
     def to_sample(self, start: Point | None) -> Any:
         """The PyMC model without what is only predicted, and with these initial values, if any.
@@ -204,6 +208,24 @@ class UserModel:
         total, *rest = self.function(*self.arguments(point))
         count = len(self.names)
         return float(total), rest[: -2 * count], rest[-2 * count : -count], rest[-count:]
+
+    @cached_property
+    def _rounding(self) -> Rounding:
+        return Rounding(self.function, len(self.names))
+
+    @cached_property
+    def _log_joints(self) -> Any:
+        total, *rest = self._outputs()
+        for free, back, value in zip(
+            rest[-2 * len(self.names) :],
+            rest[-len(self.names) :],
+            self._inputs.values(),
+            strict=False,
+        ):
+            off = abs(back - value) > _OFF_SURFACE * abs(value).max()
+            stray = pt.isnan(free).any() | (off.any() if value.name in self.constrained else False)
+            total = pt.where(stray, -np.inf, total)
+        return batched(list(self._inputs.values()), [total])
 
     @cached_property
     def _backward(self) -> Any:

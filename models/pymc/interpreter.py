@@ -6,8 +6,10 @@ For a few dozen evaluations, or one over a whole batch, that beats waiting for N
 from collections.abc import Sequence
 from typing import Any
 
+import pytensor.tensor as pt
 from pymc.pytensorf import compile as compile_graph
 from pytensor.compile.mode import Mode
+from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
@@ -36,3 +38,9 @@ def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) ->
     return compile_graph(
         list(inputs), outputs, random_seed=seed, mode=_MODE, on_unused_input="ignore"
     )
+
+
+def batched(inputs: Sequence[Any], outputs: Any) -> Any:
+    """A function of the graph whose inputs and outputs each have one more axis, in front."""
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs}
+    return interpreted(list(batches.values()), vectorize_graph(outputs, batches))

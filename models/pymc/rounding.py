@@ -7,7 +7,7 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 
 from conjugant.core.arrays import EPS, Array
-from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
+from conjugant.core.errors import FAILURES
 
 _NUDGE = 2.0**-43
 _SATURATING = {
@@ -20,27 +20,28 @@ _LARGEST = 1e290
 class Rounding:
     """A running error analysis: sizes are in units of one rounding of a number of size one."""
 
-    def __init__(self, model: UserModel) -> None:
-        self._model = model
-        graph = model.function.maker.fgraph
+    def __init__(self, function: Any, variables: int) -> None:
+        """`function` takes this many `variables`, and its first output is the log joint."""
+        self._function = function
+        graph = function.maker.fgraph
         self._total = graph.outputs[0]
         needed = set(ancestors([self._total]))
         self._nodes = [node for node in graph.toposort() if needed.intersection(node.outputs)]
         self._inputs = graph.inputs
         self._constants = {v: v.data for v in needed if hasattr(v, "data")}
         single = any(map(_came_as_single, self._constants.values())) or any(
-            _came_as_single(cell.value) for cell in model.function.input_storage[len(model.names) :]
+            _came_as_single(cell.value) for cell in function.input_storage[variables:]
         )
         self.precision = float(np.finfo(np.float32).eps) if single else EPS
         """The precision of the coarsest data, in which the user's own algebra may have run."""
 
-    def magnitude(self, point: Point, *, expanded: bool = False) -> float:
+    def magnitude(self, arguments: list[Any], *, expanded: bool = False) -> float:
         """The size of what cancels in the log joint.
 
         With `expanded`, as if each square were multiplied out first, which is what formulas in
         X'X and y'y do.
         """
-        values = self._values(point)
+        values = self._values(arguments)
         sizes: dict[Any, Array] = {}
 
         def size_of(variable: Any) -> Array:
@@ -63,14 +64,10 @@ class Rounding:
                 sizes[output] = np.where(np.isfinite(value), size, 0)
         return float(np.nan_to_num(size_of(self._total), nan=np.inf, posinf=np.inf))
 
-    def saturates(self, point: Point) -> bool:
-        """Whether a value overflowed, or rounded to a limit, as sigmoid(40) does to one."""
-        return self.saturated(point) > 0
-
-    def saturated(self, point: Point) -> float:
+    def saturated(self, arguments: list[Any]) -> float:
         """How many values rounded to a limit. Infinite if any is near the end of the range."""
         try:
-            values = self._values(point)
+            values = self._values(arguments)
         except FAILURES:
             return np.inf
         count = 0
@@ -102,10 +99,8 @@ class Rounding:
                 return np.inf
         return float(count)
 
-    def _values(self, point: Point) -> dict[Any, Any]:
-        function = self._model.function
-        stored = [cell.value for cell in function.input_storage]
-        arguments = self._model.arguments(point)
+    def _values(self, arguments: list[Any]) -> dict[Any, Any]:
+        stored = [cell.value for cell in self._function.input_storage]
         given = zip(self._inputs, arguments + stored[len(arguments) :], strict=True)
         values = self._constants | dict(given)
         for node in self._nodes:

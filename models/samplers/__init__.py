@@ -4,9 +4,10 @@ import math
 from importlib import import_module
 from typing import Any
 
-from conjugant.core.draws import Draws, check_run_length
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request, check_run_length
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.run import Backend, Request, refusing
+from conjugant.models.samplers.run import refusing
 
 # name: (file, function, whether it needs continuous variables). Files load on first use.
 _BACKENDS = {
@@ -48,7 +49,7 @@ def draw(
     return prepare(name, model)(Request(draws, chains, tune, seed, careful))
 
 
-def prepare(name: str, model: Any) -> Backend:
+def prepare(name: str, model: Any) -> Sampler:
     """The sampler, compiled for many runs. Each run sees the present values of the model's data."""
     check_name(name)
     if not model.free_RVs:
@@ -57,7 +58,7 @@ def prepare(name: str, model: Any) -> Backend:
     if needs_continuous:
         require_continuous(name, model)
     with refusing(name):
-        backend: Backend = getattr(import_module(f"{__name__}.{file}"), function)(model)
+        backend: Sampler = getattr(import_module(f"{__name__}.{file}"), function)(model)
     return refusing(name)(backend)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from conjugant.core.arrays import Array
-from conjugant.core.draws import Draws
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.samplers.space import Density, Space
 
 _ROUNDS = 20
@@ -32,7 +32,7 @@ class Normal:
         return Draws(space.natural(vectors), sampler, "independent", seconds)
 
 
-def prepare(model: Any) -> Backend:
+def prepare(model: Any) -> Sampler:
     return partial(_sample, Space(model))
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from conjugant.core.draws import Draws
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.run import Backend, Request
 
 
-def prepare(model: Any) -> Backend:
+def prepare(model: Any) -> Sampler:
     if find_spec("numpyro") is None:
         raise InputError(
             "The numpyro sampler needs an extra: pip install '.[numpyro]' in Conjugant's folder."

@@ -9,17 +9,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import nutpie
 
-from conjugant.core.draws import Draws
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError, cause_of
 from conjugant.models.samplers.nutpie_trace import column, raw_trace
-from conjugant.models.samplers.run import Backend, Request
 
 _SHORT = 600
 _COMPILED: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
 _COMPILING = threading.Lock()
 
 
-def prepare(model: Any) -> Backend:
+def prepare(model: Any) -> Sampler:
     return lambda run: sample_compiled(compiled(model), [rv.name for rv in model.free_RVs], run)
 
 

@@ -13,10 +13,11 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from conjugant.core.arrays import Array
-from conjugant.core.draws import Draws
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
 from conjugant.models.pymc.interpreter import interpreted
-from conjugant.models.samplers.run import Backend, Request, refusing
+from conjugant.models.samplers.run import refusing
 from conjugant.models.samplers.space import Space
 
 RUNS = 16
@@ -110,7 +111,7 @@ class _Annealer:
         return np.array(vectors), np.array(evidence), seconds
 
 
-def prepare(model: Any) -> Backend:
+def prepare(model: Any) -> Sampler:
     return _Annealer(model).sample
 
 

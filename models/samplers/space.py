@@ -1,6 +1,6 @@
 """A model's unconstrained variables as one flat vector, which is where approximations live."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,9 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
-from pytensor.graph.replace import vectorize_graph
 
 from conjugant.core.arrays import Array
-from conjugant.models.pymc.interpreter import interpreted
+from conjugant.models.pymc.interpreter import batched
 
 type Density = Callable[[Array], tuple[float, Array]]
 """A log density and its gradient."""
@@ -67,9 +66,3 @@ class Space:
         model = self._model
         graphs = model.replace_rvs_by_values(model.free_RVs)
         return batched(model.value_vars, graphs)
-
-
-def batched(inputs: Sequence[Any], outputs: Any) -> Any:
-    """A function of the graph whose inputs and outputs each have one more axis, in front."""
-    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs}
-    return interpreted(list(batches.values()), vectorize_graph(outputs, batches))

@@ -15,15 +15,15 @@ from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods import CompoundStep
 
 from conjugant.core.arrays import Array
-from conjugant.core.draws import Draws
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request
 from conjugant.models.pymc.interpreter import interpreted
-from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.samplers.space import Space
 
 _JITTERS = (1.0,) * 10 + (0.0,)
 
 
-def nuts(model: Any) -> Backend:
+def nuts(model: Any) -> Sampler:
     """NUTS for the continuous variables, and the step that PyMC assigns to each discrete one."""
 
     def build(target_accept: float) -> Any:
@@ -35,11 +35,11 @@ def nuts(model: Any) -> Backend:
     return _Stepper("pymc", model, build)
 
 
-def metropolis(model: Any) -> Backend:
+def metropolis(model: Any) -> Sampler:
     return _Stepper("metropolis", model, lambda _: pm.Metropolis(model=model))
 
 
-def slice_sampler(model: Any) -> Backend:
+def slice_sampler(model: Any) -> Sampler:
     return _Stepper("slice", model, lambda _: pm.Slice(model=model))
 
 

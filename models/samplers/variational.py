@@ -13,10 +13,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from conjugant.core.arrays import Array
-from conjugant.core.draws import Draws
+from conjugant.core.base import Sampler
+from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
 from conjugant.models.samplers.laplace import Normal, fit_peak
-from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.samplers.space import Density, Space
 
 _PAIRS = 256
@@ -25,11 +25,11 @@ _SETTLED = 0.01
 """The largest slope of the ELBO at convergence, per sd of the approximation."""
 
 
-def mean_field(model: Any) -> Backend:
+def mean_field(model: Any) -> Sampler:
     return partial(_sample, "advi", Space(model), correlated=False)
 
 
-def full_rank(model: Any) -> Backend:
+def full_rank(model: Any) -> Sampler:
     return partial(_sample, "fullrank-advi", Space(model), correlated=True)
 
 

@@ -13,7 +13,7 @@ from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
 from conjugant.densities.batching import distributions_at, draw_factor, each_point
 from conjugant.densities.factors import read_density
-from conjugant.models.pymc.adapter import UserModel
+from conjugant.models.pymc.adapter import PyMCModel
 
 A = np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, 3.0]])
 RARE = 0.99
@@ -24,7 +24,7 @@ RARE = 0.99
 def model():
     with pm.Model() as model:
         pm.Uniform("s"), pm.Normal("v", shape=3), pm.Normal("x", shape=3)
-    return UserModel(model)
+    return PyMCModel(model)
 
 
 def factor_of(function, model):

@@ -19,7 +19,7 @@ from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Provenance, Sensitivity, Status, Verdict
 from conjugant.densities.factors import Density, listed, read_density
 from conjugant.io.scripts import definitions
-from conjugant.models.pymc.adapter import UserModel
+from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.results.provenance import call, provenance, settle_seed
 from conjugant.results.result import Result, verdict_of
 
@@ -79,7 +79,7 @@ def verify(
     # Both densities are evaluated far outside their supports on purpose.
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        user = UserModel(model, predictive or ())
+        user = PyMCModel(model, predictive or ())
         parsed = None if claim is None else read_density(claim, user)
         evidence = None if log_evidence is None else _read_evidence(log_evidence, parsed)
         peak = None if mode is None else read_mode(mode, user)
@@ -148,7 +148,7 @@ def _read_evidence(log_evidence: Any, claim: Density | None) -> float:
 
 
 def _result(
-    model: UserModel,
+    model: PyMCModel,
     claim: Density | None,
     exact: Exact,
     sampled: "Sampled | None",
@@ -182,7 +182,7 @@ def _result(
     identity = exact.identity
     return Result(
         kind="verification",
-        variant=model.pymc.name or "model",
+        variant=model.name,
         checks=checks,
         diagnosis=diagnosis,
         provenance=origin,
@@ -200,7 +200,7 @@ def _result(
             residuals=identity.residuals if identity else None,
             slices=exact.slices,
         ),
-        model_source=model.pymc.str_repr(),
+        model_source=model.source,
         draws=sampled.tree if sampled else None,
     )
 

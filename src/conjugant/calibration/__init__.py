@@ -15,13 +15,13 @@ from conjugant.calibration.checkpoint import open_checkpoint
 from conjugant.calibration.judgement import LOG_LIKELIHOOD, Side, check_fits
 from conjugant.calibration.ranks import Outcome
 from conjugant.calibration.running import run_batches, try_out
-from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Sampler, Study, VariantStudy
-from conjugant.checks.curves import entries_of
+from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, SamplerChoice, Study, VariantStudy
 from conjugant.checks.summary import explain
 from conjugant.core import limits
 from conjugant.core.data import Data
 from conjugant.core.draws import Progress
 from conjugant.core.errors import InputError
+from conjugant.core.plot_data import entries_of
 from conjugant.core.records import Check, Sensitivity, Status
 from conjugant.core.settings import Variant
 from conjugant.results.provenance import call, provenance, settle_seed, spelled
@@ -35,7 +35,7 @@ def calibrate(
     data: Data | None = None,
     *,
     claim: Callable[..., Any] | None = None,
-    sampler: Sampler = None,
+    sampler: SamplerChoice = None,
     mcmc: bool = True,
     simulations: int = 1000,
     seed: int | None = None,
@@ -93,7 +93,7 @@ def calibrate(
     return _result(study, labels, [done[index] for index in range(simulations)], seed, command)
 
 
-def _study(given: Any, data: Data | None, claim: Any, sampler: Sampler, mcmc: bool) -> Study:
+def _study(given: Any, data: Data | None, claim: Any, sampler: SamplerChoice, mcmc: bool) -> Study:
     if isinstance(given, Variant):
         if claim is not None:
             raise InputError("A claim goes with a model: use conjugant.pymc_model(variant, data).")

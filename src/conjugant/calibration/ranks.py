@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from conjugant.calibration.autocorrelation import least_effective
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, Study
 from conjugant.core.arrays import EPS, Array, Points
+from conjugant.core.draws import Request
 from conjugant.core.errors import InputError, cause_of
-from conjugant.models.samplers.run import Request
 
 KEPT = 63
 """Draws that each true value is ranked among."""

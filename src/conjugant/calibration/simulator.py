@@ -17,8 +17,7 @@ from pytensor.tensor.shape import Shape
 from conjugant.core.arrays import Array, Points
 from conjugant.core.errors import InputError
 from conjugant.integrations.executors import PYTENSOR
-from conjugant.models.pymc.interpreter import interpreted
-from conjugant.models.samplers.space import batched
+from conjugant.models.pymc.interpreter import batched, interpreted
 
 type Values = Mapping[str, Any]
 """One value of each variable, by name."""

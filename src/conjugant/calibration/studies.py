@@ -11,8 +11,9 @@ from conjugant.calibration.simulator import Simulator, Values
 from conjugant.comparison import pair_up
 from conjugant.core import limits, settings
 from conjugant.core.arrays import Points
+from conjugant.core.base import Sampler
 from conjugant.core.data import Data
-from conjugant.core.draws import Draws
+from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import Check
 from conjugant.core.settings import Variant
@@ -22,12 +23,11 @@ from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.fast import sampling
-from conjugant.models.pymc.adapter import UserModel
+from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.samplers import nutpie_nuts
-from conjugant.models.samplers.run import Backend, Request
 from conjugant.models.source import source_of
 
-type Sampler = str | Callable[..., Any] | None
+type SamplerChoice = str | Callable[..., Any] | None
 
 CLOSED_FORM, SAMPLER = "closed form", "sampler"
 NUTPIE_TUNING = 200
@@ -41,7 +41,7 @@ class Study:
     """
 
     def __init__(
-        self, model: Any, claim: Callable[..., Any] | None, sampler: Sampler, mcmc: bool
+        self, model: Any, claim: Callable[..., Any] | None, sampler: SamplerChoice, mcmc: bool
     ) -> None:
         if claim is not None and not callable(claim):
             raise InputError(
@@ -122,11 +122,11 @@ class Study:
         return nutpie_nuts.sample_compiled(program, simulator.free, run, cores=1)
 
     @cached_property
-    def _variables(self) -> UserModel:
-        return UserModel(self.simulator.model)
+    def _variables(self) -> PyMCModel:
+        return PyMCModel(self.simulator.model)
 
     @cached_property
-    def _backend(self) -> Backend:
+    def _backend(self) -> Sampler:
         return samplers.prepare(self.sampler_name, self.simulator.model)
 
     @cached_property
@@ -138,7 +138,9 @@ class Study:
 class VariantStudy(Study):
     """A variant, on the design of `data`. Its targets only fix the settings that were left out."""
 
-    def __init__(self, variant: Variant, data: Data | None, sampler: Sampler, mcmc: bool) -> None:
+    def __init__(
+        self, variant: Variant, data: Data | None, sampler: SamplerChoice, mcmc: bool
+    ) -> None:
         if isinstance(variant, settings.EmpiricalBayes):
             raise InputError(
                 "The empirical-bayes prior is chosen from each data set, so there is no one prior "

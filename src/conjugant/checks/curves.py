@@ -14,20 +14,6 @@ _CONTOURS = [0.5, 0.9, 0.99]
 _REFERENCE_DRAWS = 4000
 
 
-def entries_of(variable: str, *axes: Sequence[Any]) -> list[Entry]:
-    """An entry for each scalar of a variable, in C order, given the labels along each axis."""
-    return [
-        Entry(
-            f"{variable}[{', '.join(str(axis[j]) for axis, j in zip(axes, index, strict=True))}]"
-            if axes
-            else variable,
-            variable,
-            index,
-        )
-        for index in np.ndindex(*map(len, axes))
-    ]
-
-
 def marginal_curves(entries: Sequence[Entry], exact: Any) -> list[Marginal]:
     """`exact` is a continuous SciPy-style batch with one member for each entry."""
     batch = np.shape(exact.mean())

@@ -14,10 +14,10 @@ from conjugant.checks.exact.typical_set import (
     own_points,
     unconstrained_density,
 )
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
 from conjugant.core.optimise import maximise, quadratic
 from conjugant.core.records import Check, Status, number
-from conjugant.models.pymc.adapter import Point, UserModel
 
 _RUNS, _POINTS = 16, 128
 _DOF = 4
@@ -35,7 +35,7 @@ class Integral:
     slack: float
 
 
-def integrate(model: UserModel, seen: Sequence[Point], rng: np.random.Generator) -> Integral | None:
+def integrate(model: Model, seen: Sequence[Point], rng: np.random.Generator) -> Integral | None:
     """Quasi-random importance sampling from a Student fitted at the peak.
 
     None if the weights show that it does not cover the posterior, there or at the points `seen`.

@@ -17,14 +17,13 @@ from conjugant.checks.exact.typical_set import (
     unconstrained_density,
 )
 from conjugant.checks.summary import withhold
-from conjugant.core.arrays import Array, finite_array
+from conjugant.core.arrays import Array, Point, finite_array
+from conjugant.core.base import Model
 from conjugant.core.errors import InputError
 from conjugant.core.optimise import LogDensity, coordinate_ascent, maximise
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.factors import listed, require_free
 from conjugant.diagnosis.wording import finding, shown
-from conjugant.models.pymc.adapter import Point, UserModel
-from conjugant.models.pymc.rounding import Rounding
 
 _CONVERGED = 1e-10
 """A mode may come from an optimiser: one that is this low lies about 1e-5 sd from the peak."""
@@ -34,7 +33,7 @@ _FARTHEST_MEASURED = 3.0
 """Beyond this many sds, a drop in the log density says little about the distance."""
 
 
-def read_mode(mode: Any, model: UserModel) -> Point:
+def read_mode(mode: Any, model: Model) -> Point:
     if not isinstance(mode, Mapping):
         raise InputError("mode must be a dict from variable names to values.")
     for name in mode:
@@ -51,9 +50,7 @@ def read_mode(mode: Any, model: UserModel) -> Point:
     return point
 
 
-def judge_mode(
-    model: UserModel, mode: Point, rng: np.random.Generator
-) -> tuple[Check, list[Finding]]:
+def judge_mode(model: Model, mode: Point, rng: np.random.Generator) -> tuple[Check, list[Finding]]:
     which = f"{'joint ' * (len(mode) > 1)}mode of {listed(mode)}"
     height, claimed = model.locate(mode)
     if not height > -np.inf:
@@ -69,16 +66,15 @@ def judge_mode(
     ends = [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
     ends += other_peaks(model, density, typical, widths, rng)
     peak = maximise(density, max(starts + ends, key=density), widths * ~whole)
-    rounding = Rounding(model)
     # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
-    bound = np.nan_to_num(rounding_bound(rounding.magnitude(mode)), posinf=0)
+    bound = np.nan_to_num(rounding_bound(model.rounding(mode)), posinf=0)
     tolerance = _CONVERGED + float(bound)
     check = check_mode(height, np.array([min(density(peak), height + 1e300)]), tolerance, which)
     if check.status != Status.FAIL:
         return check, []
 
     state = condition_number(model, model.names, mode)
-    lost = rounding.precision * (rounding.magnitude(mode, expanded=True) + state.inverse(1, True))
+    lost = model.precision * (model.rounding(mode, expanded=True) + state.inverse(1, True))
     if density(peak) - height < (8 * lost) ** 2:
         return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
     right, off = model.constrain(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
@@ -108,7 +104,7 @@ def judge_mode(
     return check, [finding(name, "location", check.figures["distance"], text)]
 
 
-def _other_densities(model: UserModel) -> Iterator[tuple[LogDensity, str]]:
+def _other_densities(model: Model) -> Iterator[tuple[LogDensity, str]]:
     """Those whose peak is often taken for the mode."""
     if model.transformed:
         yield (

@@ -10,12 +10,13 @@ from conjugant.checks.exact.log_densities import evaluate
 from conjugant.checks.exact.points import Group, choose_points, usable
 from conjugant.checks.exact.tolerance import judge
 from conjugant.claims.evidence import check_evidence, integrate
+from conjugant.core.arrays import Point
+from conjugant.core.base import Model
 from conjugant.core.plot_data import Slice
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.factors import Density
 from conjugant.diagnosis import identity as diagnosis
 from conjugant.diagnosis.wording import describe_constant, finding, noted
-from conjugant.models.pymc.adapter import Point, UserModel
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Exact:
 
 
 def check_claim(
-    model: UserModel,
+    model: Model,
     claim: Density,
     log_evidence: float | None,
     drawn: Sequence[Point],
@@ -54,7 +55,7 @@ def check_claim(
         found, identity = (sure, other) if other.check.status == Status.FAIL else (found, identity)
     told = diagnosis.diagnose(found, identity, rng)
     check, findings = identity.check, list(told.findings)
-    if findings and not model.pymc.observed_RVs and not model.pymc.potentials:
+    if findings and len(model.term_names) == len(model.names):
         note = "The model has no likelihood, since nothing in it is observed."
         findings[-1] = noted(findings[-1], note)
     if identity.fault == "constant" and log_evidence is not None and identity.constant is not None:
@@ -79,7 +80,7 @@ def check_claim(
 
 
 def check_by_integration(
-    model: UserModel,
+    model: Model,
     log_evidence: float,
     seen: Sequence[Point],
     constant: float | None,

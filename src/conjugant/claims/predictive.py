@@ -11,6 +11,7 @@ from conjugant.checks.draws.quantities import Quantities, already_scored
 from conjugant.checks.draws.scoring import TOGETHER, dependence, score_factor
 from conjugant.checks.draws.sequential import Rerun, assess
 from conjugant.checks.exact.points import require_drawable
+from conjugant.core.base import Model
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
 from conjugant.core.optimise import evenly_spaced
@@ -19,19 +20,18 @@ from conjugant.densities.batching import draw_factor, each_point
 from conjugant.densities.distributions import MultivariateNormal, is_distribution
 from conjugant.densities.factors import Density, Factor, listed, unknown_name
 from conjugant.diagnosis.wording import finding
-from conjugant.models.pymc.adapter import UserModel
 
 type Source = Callable[[Rerun], Draws]
 
 _INSPECTED = 200
 
 
-def read_predictive(predictive: Mapping[str, Any], model: UserModel) -> list[Factor]:
+def read_predictive(predictive: Mapping[str, Any], model: Model) -> list[Factor]:
     factors = []
     for name, source in predictive.items():
-        if name not in model.pymc.named_vars:
-            raise unknown_name(name, list(model.pymc.named_vars), "The predictive")
-        (value,) = model.predictor([name], 0)(model.start)
+        if name not in (known := [*model.names, *model.other_names]):
+            raise unknown_name(name, known, "The predictive")
+        ((value,),) = model.predict([name], model.stack([model.start]), 0)
         if not is_distribution(source):
             found = type(source).__name__
             raise InputError(f"The predictive of {name} must be a SciPy distribution, not {found}.")
@@ -62,7 +62,7 @@ def from_claim(claim: Density | None, size: int, rng: np.random.Generator) -> So
 class Observer:
     """Scores runs. `posterior` is None if the draws are not to be judged against the claim."""
 
-    model: UserModel
+    model: Model
     posterior: Density | None
     predictive: list[Factor]
     rng: np.random.Generator
@@ -113,9 +113,8 @@ class Observer:
         if not self.predictive:
             return []
         names = [factor.names[0] for factor in self.predictive]
-        predict = self.model.predictor(names, int(self.rng.integers(2**31)))
         try:
-            columns = list(zip(*map(predict, each_point(draws.points)), strict=True))
+            columns = self.model.predict(names, draws.points, int(self.rng.integers(2**31)))
         except ValueError as error:
             raise InputError(f"The model cannot predict from these draws ({error}).") from error
         values = {

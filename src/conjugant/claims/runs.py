@@ -16,6 +16,7 @@ from conjugant.checks.exact.points import claimed_points
 from conjugant.checks.exact.typical_set import own_points, typical_place
 from conjugant.claims.posterior import Exact
 from conjugant.claims.predictive import Observer, from_claim, read_predictive
+from conjugant.core.arrays import Point
 from conjugant.core.draws import Draws, Kind, Progress, check_run_length
 from conjugant.core.errors import InputError
 from conjugant.core.optimise import evenly_spaced
@@ -24,7 +25,7 @@ from conjugant.core.records import Check, Status
 from conjugant.densities.batching import each_point
 from conjugant.densities.factors import Density, Factor
 from conjugant.models import samplers
-from conjugant.models.pymc.adapter import Point, UserModel
+from conjugant.models.pymc.adapter import PyMCModel
 
 _DRAWS = 2000
 _QUICK_DRAWS = 4000
@@ -88,7 +89,7 @@ class Runs:
 
     def __init__(
         self,
-        model: UserModel,
+        model: PyMCModel,
         claim: Density | None,
         predictive: Mapping[str, Any],
         plan: Plan,

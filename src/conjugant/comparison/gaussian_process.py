@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from conjugant.analytic.fit import Fit, JointDistribution
-from conjugant.checks.curves import entries_of
 from conjugant.checks.draws.assessment import Observation
 from conjugant.checks.draws.quantities import already_scored
 from conjugant.checks.exact.identity import (
@@ -24,6 +23,7 @@ from conjugant.core import limits
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
 from conjugant.core.draws import Draws
+from conjugant.core.plot_data import entries_of
 from conjugant.core.records import Check, Status, number
 from conjugant.core.settings import Flat
 from conjugant.models import samplers

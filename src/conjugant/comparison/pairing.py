@@ -10,7 +10,6 @@ import numpy as np
 
 from conjugant.analytic.fit import Fit, JointDistribution
 from conjugant.catalogue import side
-from conjugant.checks.curves import entries_of
 from conjugant.checks.draws.assessment import Observation
 from conjugant.checks.draws.loo import LeaveOneOut
 from conjugant.checks.draws.quantities import Quantities, against_distribution, already_scored
@@ -23,7 +22,7 @@ from conjugant.core.arrays import EPS, Array, Points
 from conjugant.core.data import Data
 from conjugant.core.draws import Draws
 from conjugant.core.errors import NoClosedFormError
-from conjugant.core.plot_data import Entry
+from conjugant.core.plot_data import Entry, entries_of
 from conjugant.core.records import Check, Finding, Status
 from conjugant.models import samplers
 from conjugant.models.fast.form import FastForm

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from conjugant.core.errors import InputError
 
 type Array = NDArray[np.float64]
+type Point = dict[str, Array]
+"""One value of each of a model's variables."""
+
 type Points = Mapping[str, Array]
 """Values of a model's variables by name. The first axis of each runs over the points."""
 type Seed = int | np.random.Generator | None

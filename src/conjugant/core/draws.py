@@ -59,6 +59,26 @@ class Draws:
         return tree
 
 
+@dataclass(frozen=True)
+class Request:
+    """What a sampler is asked for. `careful` takes smaller steps and tunes for longer."""
+
+    draws: int
+    chains: int
+    tune: int | None
+    seed: int
+    careful: bool = False
+
+    @property
+    def target_accept(self) -> float:
+        """One divergence spoils a run, so a long one takes smaller steps than the usual 0.8."""
+        return 0.95 if self.careful else 0.9 if self.draws > 1000 else 0.8
+
+    def tuning(self, default: int) -> int:
+        steps = default if self.tune is None else self.tune
+        return max(2 * steps, 1000) if self.careful else steps
+
+
 def check_run_length(draws: int, chains: int, tune: int, values_per_draw: int) -> None:
     """Refuse a run that is malformed or past the limits, before it starts."""
     for name, value, least in (("draws", draws, 1), ("chains", chains, 1), ("tune", tune, 0)):

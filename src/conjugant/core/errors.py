@@ -1,5 +1,8 @@
 """The errors that users are meant to read."""
 
+FAILURES = (ValueError, ArithmeticError, IndexError)
+"""What NumPy, SciPy and `math` raise at a value outside their domain."""
+
 
 class InputError(ValueError):
     """Data, settings or a claim that cannot be used. The message is one sentence with the cause."""

@@ -3,7 +3,11 @@
 Values are finite, and no exhibit grows with the rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 type Curve = list[float]
 
@@ -15,6 +19,20 @@ class Entry:
     label: str
     variable: str
     index: tuple[int, ...]
+
+
+def entries_of(variable: str, *axes: Sequence[Any]) -> list[Entry]:
+    """An entry for each scalar of a variable, in C order, given the labels along each axis."""
+    return [
+        Entry(
+            f"{variable}[{', '.join(str(axis[j]) for axis, j in zip(axes, index, strict=True))}]"
+            if axes
+            else variable,
+            variable,
+            index,
+        )
+        for index in np.ndindex(*map(len, axes))
+    ]
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy import stats
 
-from conjugant.core.arrays import Array, Points
-from conjugant.core.errors import InputError
+from conjugant.core.arrays import Array, Point, Points
+from conjugant.core.errors import FAILURES, InputError
 from conjugant.densities.distributions import (
     Distribution,
     Independent,
@@ -29,7 +29,6 @@ from conjugant.densities.distributions import (
     gaussian,
 )
 from conjugant.densities.factors import Factor
-from conjugant.models.pymc.adapter import FAILURES, Point
 
 _AT_ONCE = 1000
 _LARGEST = 4000

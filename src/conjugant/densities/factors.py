@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.core.arrays import Array
-from conjugant.core.errors import InputError
-from conjugant.core.plot_data import Entry
+from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES, InputError
+from conjugant.core.plot_data import Entry, entries_of
 from conjugant.densities.distributions import Distribution, Shape, as_distribution, is_distribution
-from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 
 _EVERYTHING = "point"
 """A parameter of this name is given all the variables, whose names need not be identifiers."""
@@ -37,7 +37,7 @@ class Factor:
     _latest: dict[bytes, Distribution] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def over(cls, model: UserModel, names: Iterable[str]) -> "Factor":
+    def over(cls, model: Model, names: Iterable[str]) -> "Factor":
         """These variables as one vector, with nothing claimed of them."""
         return cls({name: model.shapes[name] for name in names}, None)
 
@@ -56,9 +56,9 @@ class Factor:
     @cached_property
     def entries(self) -> list[Entry]:
         return [
-            Entry(f"{name}[{', '.join(map(str, index))}]" if index else name, name, index)
+            entry
             for name, shape in self.shapes.items()
-            for index in np.ndindex(shape)
+            for entry in entries_of(name, *map(range, shape))
         ]
 
     def get(self, point: Mapping[str, Array], lead: Shape = ()) -> Array:
@@ -161,7 +161,7 @@ def attempt(density: Callable[[Point], float], point: Point) -> float:
         return np.nan
 
 
-def read_density(claim: Any, model: UserModel) -> Density:
+def read_density(claim: Any, model: Model) -> Density:
     if len(model.names) == 1 and is_distribution(_owner(claim)):
         claim = {model.names[0]: claim}
     if callable(claim) and not is_distribution(claim):
@@ -194,7 +194,7 @@ def _owner(source: Any) -> Any:
     return owner if is_distribution(owner) and source.__name__ in ("logpdf", "logpmf") else source
 
 
-def _read_factors(claim: Mapping[Any, Any], model: UserModel) -> list[Factor]:
+def _read_factors(claim: Mapping[Any, Any], model: Model) -> list[Factor]:
     blocks = [key if isinstance(key, tuple) else (key,) for key in claim]
     later = [name for block in blocks for name in block]
     for name in later:
@@ -220,7 +220,7 @@ def _read_factors(claim: Mapping[Any, Any], model: UserModel) -> list[Factor]:
 
 
 def _plain(
-    model: UserModel,
+    model: Model,
     names: Sequence[str],
     function: Callable[[Point], Any],
     parents: tuple[str, ...] = (),
@@ -237,7 +237,7 @@ def _plain(
 
 
 def _by_name(
-    function: Callable[..., Any], model: UserModel, who: str, everything: Sequence[str]
+    function: Callable[..., Any], model: Model, who: str, everything: Sequence[str]
 ) -> tuple[Callable[[Point], Any], list[str]]:
     """`function` as one of a point, and the variables it takes. Defaults are left as they are."""
     parameters = inspect.signature(function).parameters.values()
@@ -269,10 +269,10 @@ def _by_name(
     return call, names
 
 
-def require_free(name: Any, model: UserModel, who: str) -> None:
+def require_free(name: Any, model: Model, who: str) -> None:
     if name in model.names:
         return
-    if name in model.pymc.named_vars:
+    if name in model.other_names:
         raise InputError(
             f"{who} names {name!r}, which is not a free variable of the model: write it in "
             f"terms of {listed(model.names)}."

@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from conjugant.checks.exact.log_densities import LogDensities
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import Array, Point
 from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent
 from conjugant.core.plot_data import Slice
 from conjugant.densities.distributions import Distribution
 from conjugant.densities.factors import Factor, attempt
-from conjugant.models.pymc.adapter import Point
 
 _PROBES = 8
 _FEWEST_VALUES = 5

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from conjugant.core.arrays import Array
+from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import LogDensity, quadratic
 from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
 from conjugant.diagnosis.conditional import Conditional, Profile
-from conjugant.models.pymc.adapter import FAILURES
 
 type Aspect = Literal["location", "scale", "correlation", "shape", "support", "constant"]
 type Values = dict[str, Array]

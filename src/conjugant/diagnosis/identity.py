@@ -8,7 +8,7 @@ from conjugant.checks.exact.identity import Identity, rounding_bound
 from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import weighs_labels
 from conjugant.checks.exact.tolerance import algebra_bound
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import Array, Point
 from conjugant.core.plot_data import Slice
 from conjugant.core.records import Finding, Status
 from conjugant.densities.factors import Factor, listed
@@ -18,7 +18,6 @@ from conjugant.diagnosis.rewrites import explain_by_rewriting
 from conjugant.diagnosis.support import describe_support
 from conjugant.diagnosis.terms import explain_by_terms
 from conjugant.diagnosis.wording import Scales, beyond_prior, describe, finding, noted, shown
-from conjugant.models.pymc.adapter import Point
 
 _MOST_SLICES = 3
 _MOST_ENTRIES = 300
@@ -66,7 +65,7 @@ def _diagnose_density(found: LogDensities, rng: np.random.Generator) -> Diagnosi
         conditionals = [
             Conditional(found, factor, base) for factor in reversed(found.claim.factors)
         ]
-        noise = float(rounding_bound(found.rounding.magnitude(base)))
+        noise = float(rounding_bound(found.model.rounding(base)))
         worst = max(conditional.variation for conditional in conditionals)
         floor = max(100 * noise, 1e-7 * worst, min(algebra_bound(found, i), 0.01 * worst))
         if wrong := [conditional for conditional in conditionals if conditional.variation > floor]:
@@ -248,7 +247,7 @@ def describe_nan(found: LogDensities) -> str:
                 f"The {whose}'s log density is NaN or cannot be evaluated at {len(failed)} of "
                 f"{len(own)} points, such as {_place(point, list(found.claim.names))}."
             )
-            if found.rounding.saturates(point) or weighs_labels(found.model, found.claim):
+            if found.model.overflows(point) > 0 or weighs_labels(found.model, found.claim):
                 text += (
                     " A value overflows or rounds to its limit there, as a probability does to 1:"
                     " work in logs, as with np.logaddexp."

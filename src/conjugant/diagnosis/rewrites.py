@@ -9,10 +9,10 @@ import numpy as np
 
 from conjugant.checks.exact.points import around_ends
 from conjugant.core.arrays import Array
+from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import LogDensity
 from conjugant.densities.distributions import Independent
 from conjugant.diagnosis.conditional import Conditional
-from conjugant.models.pymc.adapter import FAILURES
 
 type Rewrite = tuple[str, LogDensity]
 """The slip in words, and the claim's log density without it."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import between
+from conjugant.core.arrays import Point
 from conjugant.core.optimise import edge
 from conjugant.core.plot_data import Entry
 from conjugant.core.records import Finding
 from conjugant.densities.factors import Factor, attempt
 from conjugant.diagnosis.wording import finding, shown
-from conjugant.models.pymc.adapter import Point
 
 type Parting = tuple[Factor, str, float | None, str]
 """The factor, the variable, the value at which the supports part, and that place in words."""

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from conjugant.core.arrays import Array
+from conjugant.core.errors import FAILURES
 from conjugant.diagnosis.conditional import Conditional
 from conjugant.diagnosis.wording import same, shown
-from conjugant.models.pymc.adapter import FAILURES
 
 type Kind = Literal["term", "part", "jacobian"]
 
@@ -96,13 +96,13 @@ def _candidates(conditional: Conditional, values: Array) -> Iterator[tuple[Kind,
                 k = model.names.index(name)
                 odd = (entries[k].sum(axis=1) - [terms[k].sum() for terms in mirrored]) / 2
                 yield "part", f"the prior mean of {name}", odd
-    for k, rv in enumerate(model.pymc.observed_RVs, start=len(model.names)):
+    for k, observed in enumerate(model.data, start=len(model.names)):
         if entries[k].shape[1] > 1:
             first, last = entries[k][:, 0], entries[k][:, -1]
             alike = np.allclose(first - first[0], last - last[0], rtol=1e-9, atol=0)
-            yield "part", f"{'one' if alike else 'the first'} observation of {rv.name}", first
+            yield "part", f"{'one' if alike else 'the first'} observation of {observed}", first
             if not alike:
-                yield "part", f"the last observation of {rv.name}", last
+                yield "part", f"the last observation of {observed}", last
     if values.shape[1] == 1 and factor.names[0] in model.transformed:
         name, x = factor.label, values[:, 0]
         yield "jacobian", name, np.log(x)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln
 
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
 from conjugant.core.records import Finding, number
 from conjugant.diagnosis.families import Aspect, Parameter
-from conjugant.models.pymc.adapter import Point, UserModel
 
 _EXACT = 1e-6
 _MOST_SHOWN = 6
@@ -58,7 +58,7 @@ class Scales:
     held: dict[str, float]
 
     @classmethod
-    def of(cls, model: UserModel, base: Point, own: Sequence[str] = ()) -> "Scales":
+    def of(cls, model: Model, base: Point, own: Sequence[str] = ()) -> "Scales":
         counts = {}
         for name, values in model.data.items():
             counts[f"the number of observations in {name}"] = values.size
@@ -223,7 +223,7 @@ def _matrix_relation(parameter: Parameter, ratio: float, scales: Scales) -> str 
     return None
 
 
-def describe_constant(model: UserModel, claimed: float, right: float) -> Finding:
+def describe_constant(model: Model, claimed: float, right: float) -> Finding:
     error = claimed - right
     should, given = shown(right, claimed)
     text = f"The log evidence should be {should}, not {given}: "
@@ -235,7 +235,7 @@ def describe_constant(model: UserModel, claimed: float, right: float) -> Finding
     return finding("log evidence", "constant", error, text)
 
 
-def _constants(model: UserModel, amount: float) -> Iterator[str]:
+def _constants(model: Model, amount: float) -> Iterator[str]:
     """The pieces of a normaliser that equal `amount`."""
     for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2))):
         if count := Scales.of(model, {}).difference(amount, unit):

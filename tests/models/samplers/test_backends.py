@@ -7,9 +7,9 @@ from arviz_stats.base import array_stats
 from calibration_support import extra
 from scipy import stats
 
+from conjugant.core.draws import Request
 from conjugant.core.errors import InputError
 from conjugant.models.samplers import NAMES, draw, numpyro_nuts, nutpie_nuts, prepare, smc
-from conjugant.models.samplers.run import Request
 
 COV = np.array([[1.0, 0.8], [0.8, 1.0]])
 COUNTS = np.array([3, 5, 4, 6, 2])

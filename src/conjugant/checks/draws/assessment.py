@@ -46,7 +46,7 @@ class Observation:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class ScoredRun:
     """An observation with its statistics, by check."""
 
     observation: Observation
@@ -82,7 +82,7 @@ class Assessment:
     ecdfs: list[Ecdf]
 
 
-def measure(seen: Observation) -> Request:
+def measure(seen: Observation) -> ScoredRun:
     monitored = seen.monitored or seen.posterior
     labels = [label for group in monitored for label in group.labels]
     health = examine(seen.draws, labels, np.concatenate([group.values for group in monitored]))
@@ -92,7 +92,7 @@ def measure(seen: Observation) -> Request:
     present = {"posterior": True, "predictive": seen.predictive, "leave-one-out": seen.loo}
     tests: dict[str, list[Tests]] = {name: [] for name, given in present.items() if given}
     if health.problem:
-        return Request(seen, health, batches, tests, [])
+        return ScoredRun(seen, health, batches, tests, [])
 
     for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
         for group in groups:
@@ -109,11 +109,11 @@ def measure(seen: Observation) -> Request:
         tests["leave-one-out"].append(loo)
         figures = zip(loo.labels, exact, exact + loo.error, loo.standard_error, strict=True)
         rows = [row("leave-one-out", label, loo.sort, *rest) for label, *rest in figures]
-    return Request(seen, health, batches, tests, rows)
+    return ScoredRun(seen, health, batches, tests, rows)
 
 
 def conclude(
-    run: Request, runs: int, sensitivity: Sensitivity, fail: float, doubt: float
+    run: ScoredRun, runs: int, sensitivity: Sensitivity, fail: float, doubt: float
 ) -> Assessment:
     """Fail the checks whose adjusted p is under `fail`; those under `doubt` are inconclusive."""
     seen = run.observation
@@ -143,7 +143,7 @@ def conclude(
     return Assessment(run, checks, findings, sensitivity, sampling, rows + run.loo_rows, ecdfs)
 
 
-def _check(run: Request, name: str, fail: float, doubt: float) -> Check:
+def _check(run: ScoredRun, name: str, fail: float, doubt: float) -> Check:
     if run.health.problem:
         summary = f"The draws cannot be judged: {run.health.problem}."
         return Check(name, Status.INCONCLUSIVE, summary)
@@ -167,7 +167,7 @@ def _check(run: Request, name: str, fail: float, doubt: float) -> Check:
     return Check(name, Status.PASS, summary, figures)
 
 
-def _findings(run: Request, name: str, fail: float) -> list[Finding]:
+def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
     """The plainest account of a miss: a shift or a stretch of one quantity, if there is one."""
     seen = run.observation
     groups = {"posterior": seen.posterior, "predictive": seen.predictive}.get(name, [])

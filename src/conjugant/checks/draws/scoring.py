@@ -17,11 +17,11 @@ from conjugant.checks.draws.quantities import (
 )
 from conjugant.core.arrays import Array, Points
 from conjugant.core.draws import Draws
+from conjugant.core.errors import FAILURES
 from conjugant.core.plot_data import Marginal
 from conjugant.densities.batching import distributions_at, draw_factor, each_point
 from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
 from conjugant.densities.factors import Density, Factor, listed
-from conjugant.models.pymc.adapter import FAILURES
 
 _REFERENCE = 40_000
 _IMPOSSIBLE = 8.0

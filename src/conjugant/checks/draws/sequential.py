@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from conjugant.checks.draws.assessment import Assessment, Observation, conclude, measure
+from conjugant.checks.draws.assessment import Assessment, Observation, ScoredRun, conclude, measure
 from conjugant.core.records import Sensitivity
 
 CERTAIN = 1e-10

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugant.core.arrays import EPS, Array
+from conjugant.core.arrays import EPS, Array, Point
+from conjugant.core.base import Model
 from conjugant.core.optimise import coordinate_ascent, evenly_spaced, quadratic
 from conjugant.densities.factors import Factor
-from conjugant.models.pymc.adapter import Point, UserModel
 
 NEARLY_SINGULAR = 1e8
 _MOST_COORDINATES = 60
@@ -64,7 +64,7 @@ class ConditionNumber:
         )
 
 
-def condition_number(model: UserModel, names: Sequence[str], base: Point) -> ConditionNumber:
+def condition_number(model: Model, names: Sequence[str], base: Point) -> ConditionNumber:
     unbounded = [name for name in names if name not in model.transformed | model.discrete]
     if not unbounded:
         return ConditionNumber()

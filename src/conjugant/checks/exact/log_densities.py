@@ -11,12 +11,11 @@ from conjugant.checks.exact.condition_number import ConditionNumber, condition_n
 from conjugant.checks.exact.identity import rounding_bound
 from conjugant.checks.exact.overflow import LEAST_LOG, SATURATION, UNDERFLOW, judgeable
 from conjugant.checks.exact.points import Group
-from conjugant.core.arrays import Array
-from conjugant.core.errors import InputError
+from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import Mask
 from conjugant.densities.factors import Density
-from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
-from conjugant.models.pymc.rounding import Rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +25,8 @@ class LogDensities:
     `coarseness` is what the claim's may have lost to probabilities near zero or one.
     """
 
-    model: UserModel
+    model: Model
     claim: Density
-    rounding: Rounding
     points: list[Point]
     groups: Array
     typical: Mask
@@ -90,7 +88,7 @@ class LogDensities:
         """Without the points at which the model is zero, and a value has rounded to its limit."""
         kept = np.ones(len(self.points), dtype=bool)
         for i in np.flatnonzero((self.joint == -np.inf) & np.isfinite(self.claimed)):
-            kept[i] = not self.rounding.saturates(self.points[i])
+            kept[i] = not self.model.overflows(self.points[i])
         if kept.all() or not self.finite.any():
             return self
         columns = ("groups", "typical", "joint", "claimed", "coarseness")
@@ -105,11 +103,10 @@ class LogDensities:
         return self._condition_numbers[anchor]
 
 
-def evaluate(model: UserModel, claim: Density, groups: list[Group]) -> LogDensities:
-    rounding = Rounding(model)
+def evaluate(model: Model, claim: Density, groups: list[Group]) -> LogDensities:
     rows, labels, typical = [], [], []
     for label, group in enumerate(groups):
-        for row in judgeable(model, claim, rounding, group.points):
+        for row in judgeable(model, claim, group.points):
             rows.append(row)
             labels.append(label)
             typical.append(any(row.point is point for point in group.points[: group.typical]))
@@ -122,7 +119,7 @@ def evaluate(model: UserModel, claim: Density, groups: list[Group]) -> LogDensit
     points, joint, claimed, _, coarseness = zip(*rows, strict=True)
     heights = map(np.array, (joint, claimed, coarseness))
     grouping = np.array(labels), np.array(typical)
-    return LogDensities(model, claim, rounding, list(points), *grouping, *heights)
+    return LogDensities(model, claim, list(points), *grouping, *heights)
 
 
 def _explain_refusal(claim: Density, point: Point) -> None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugant.core.arrays import EPS
+from conjugant.core.arrays import EPS, Point
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import edge, evenly_spaced
 from conjugant.densities.distributions import COMPLEMENT, Independent
 from conjugant.densities.factors import Density
-from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
-from conjugant.models.pymc.rounding import Rounding
 
 UNDERFLOW = -690.0
 """Below this, a log density that was computed as the log of a density is unreliable."""
@@ -42,9 +42,7 @@ class Row(NamedTuple):
     coarseness: float = 0.0
 
 
-def judgeable(
-    model: UserModel, claim: Density, rounding: Rounding, points: Sequence[Point]
-) -> list[Row]:
+def judgeable(model: Model, claim: Density, points: Sequence[Point]) -> list[Row]:
     """The rows of these points, less those that rounding excuses, and any fault that those hid."""
     rows = []
     for point in points:
@@ -56,16 +54,16 @@ def judgeable(
             rows.append(Row(point, joint, claimed, bool(np.isnan(free).any())))
     both = [row for row in rows if np.isfinite(row.joint) and np.isfinite(row.claimed)]
     base = max(both, key=lambda row: row.joint, default=Row({}, np.nan, np.nan))
-    limits = _Limits(model, claim, rounding, base)
+    limits = _Limits(model, claim, base)
     return list(limits.allow_for_odds(limits.sift(rows)))
 
 
-def weighs_labels(model: UserModel, claim: Density) -> bool:
+def weighs_labels(model: Model, claim: Density) -> bool:
     """Whether the claim is a function of labels alone, which may work with probabilities."""
     return not claim.drawable and set(claim.names) <= set(model.label_counts)
 
 
-def between(model: UserModel, start: Point, end: Point, fraction: float) -> Point:
+def between(model: Model, start: Point, end: Point, fraction: float) -> Point:
     point = {name: start[name] + fraction * (end[name] - start[name]) for name in start}
     return {n: np.asarray(np.rint(v) if n in model.discrete else v) for n, v in point.items()}
 
@@ -74,9 +72,8 @@ def between(model: UserModel, start: Point, end: Point, fraction: float) -> Poin
 class _Limits:
     """`base` is the model's highest row of those that both sides allow. Paths start there."""
 
-    model: UserModel
+    model: Model
     claim: Density
-    rounding: Rounding
     base: Row
 
     def sift(self, rows: list[Row]) -> list[Row]:
@@ -88,7 +85,7 @@ class _Limits:
             elif not joint > -np.inf:
                 if not row.outside and self.base.claimed - claimed > SATURATION:
                     # One true wall settles the verdict, so the costly search ends with it.
-                    if self.rounding.saturates(point) or (not walled and self._fades(point)):
+                    if self.model.overflows(point) > 0 or (not walled and self._fades(point)):
                         beyond.append(point)
                         continue
                     walled = True
@@ -127,9 +124,9 @@ class _Limits:
         return held + joint - self.base.joint
 
     def _claim_saturates(self, row: Row) -> bool:
-        depth, saturates = self.base.joint - row.joint, self.rounding.saturates
+        depth, saturates = self.base.joint - row.joint, self.model.overflows
         if depth > SATURATION:
-            return saturates(row.point)
+            return saturates(row.point) > 0
         # The formula must hold all the way out to where a value rounds to its limit.
         in_tail = np.isnan(row.claimed) and depth > _TAIL and saturates(row.point)
         return bool(in_tail and saturates(self._claim_ends(row.point)))
@@ -138,12 +135,12 @@ class _Limits:
         """A function that underflows is zero only from about -745 on. A cut one ends sooner."""
         for point in [] if self.claim.drawable else sunk[:: max(1, len(sunk) // _MOST_PATHS)]:
             last = self._row(self._claim_ends(point))
-            if self._expected(last.joint) > UNDERFLOW and not self.rounding.saturates(last.point):
+            if self._expected(last.joint) > UNDERFLOW and not self.model.overflows(last.point):
                 yield last
 
     def _wall(self, beyond: list[Point]) -> list[Row]:
         """A true end of the model may stand between the bulk and a point that rounding excuses."""
-        saturated = self.rounding.saturated
+        saturated = self.model.overflows
         for point in evenly_spaced(beyond, _MOST_PATHS):
             end = self._model_ends(point)
             inside, outside = (self._towards(point, min(k * end, 1)) for k in (0.999, 1.001))
@@ -164,8 +161,8 @@ class _Limits:
         near = self._towards(point, 0.98 * self._model_ends(point))
         if not np.isfinite(joint := self.model.logp(near)):
             return False
-        lost = self.rounding.magnitude(near) / (1 + abs(joint))
-        return EPS * lost > _FEW_DIGITS and lost > 1e6 * self.rounding.magnitude(self.base.point)
+        lost = self.model.rounding(near) / (1 + abs(joint))
+        return EPS * lost > _FEW_DIGITS and lost > 1e6 * self.model.rounding(self.base.point)
 
     def _on_edge(self, row: Row) -> bool:
         """Whether the sides part here but not a nudge inwards, as `x > 0` and `x >= 0` do."""

@@ -9,12 +9,12 @@ import numpy as np
 
 from conjugant.checks.exact.condition_number import NEARLY_SINGULAR, condition_number
 from conjugant.checks.exact.typical_set import conditioning_places, own_points, typical_place
-from conjugant.core.arrays import Array
-from conjugant.core.errors import InputError
+from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import evenly_spaced
 from conjugant.densities.distributions import Independent
 from conjugant.densities.factors import Density, Factor
-from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 
 _BULK = 12
 _MORE_DRAWS, _MORE_PRIOR_DRAWS, _SCAN = 128, 64, 120
@@ -45,7 +45,7 @@ class Group:
     typical: int
 
 
-def choose_points(model: UserModel, claim: Density, rng: np.random.Generator) -> list[Group]:
+def choose_points(model: Model, claim: Density, rng: np.random.Generator) -> list[Group]:
     """One group for a joint claim; several for a full conditional."""
     own = own_points(model, rng)
     more = model.prior_draws(_share(model, _MORE_PRIOR_DRAWS), int(rng.integers(2**32)))
@@ -79,9 +79,7 @@ def choose_points(model: UserModel, claim: Density, rng: np.random.Generator) ->
     return groups
 
 
-def _beyond_precision(
-    model: UserModel, claim: Density, point: Point, rng: np.random.Generator
-) -> bool:
+def _beyond_precision(model: Model, claim: Density, point: Point, rng: np.random.Generator) -> bool:
     """Whether a right claim could fail here, by overflow or a nearly singular covariance."""
     try:
         with np.errstate(over="raise", under="raise"):
@@ -102,12 +100,12 @@ def claimed_points(claim: Density, given: list[Point], rng: np.random.Generator)
             yield claim.draw(point, rng)
 
 
-def _share(model: UserModel, count: int) -> int:
+def _share(model: Model, count: int) -> int:
     return count * _SMALL_MODEL // max(len(model.owners), _SMALL_MODEL)
 
 
 def _drawn(
-    model: UserModel, claim: Density, point: Point, count: int, rng: np.random.Generator
+    model: Model, claim: Density, point: Point, count: int, rng: np.random.Generator
 ) -> list[Point]:
     points = [point] * count
     for factor in claim.factors:
@@ -137,7 +135,7 @@ def _unusable(factor: Factor, error: Exception) -> InputError:
 
 
 def _explore(
-    model: UserModel, claim: Density, bulk: list[Point], own: list[Point], rng: np.random.Generator
+    model: Model, claim: Density, bulk: list[Point], own: list[Point], rng: np.random.Generator
 ) -> Group:
     """Move each variable alone, since one that leaves its support would hide the others."""
     # Kept as drawn, so that a continuous claim for a discrete variable shows.
@@ -179,7 +177,7 @@ def _explore(
 
 
 def _scan(
-    model: UserModel, claim: Density, base: Point, bulk: list[Point], rng: np.random.Generator
+    model: Model, claim: Density, base: Point, bulk: list[Point], rng: np.random.Generator
 ) -> list[Point]:
     """Even steps through the bulk and both tails, shared out among the continuous entries."""
     shapes = {name: model.shapes[name] for name in claim.names}
@@ -195,9 +193,7 @@ def _scan(
     return sorted(points, key=lambda point: [point[name] is base[name] for name in names])
 
 
-def _more_draws(
-    model: UserModel, claim: Density, base: Point, rng: np.random.Generator
-) -> list[Point]:
+def _more_draws(model: Model, claim: Density, base: Point, rng: np.random.Generator) -> list[Point]:
     """The first factor's draws are spread evenly over its quantiles, to miss none of its mass."""
     first, *rest = claim.factors
     # A distribution of the user's own may draw by slow numerical inversion.
@@ -228,7 +224,7 @@ def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
 
 
 def _moved_together(
-    model: UserModel, factor: Factor, base: Point, bulk: list[Point]
+    model: Model, factor: Factor, base: Point, bulk: list[Point]
 ) -> Iterator[Point]:
     """Too many entries to move singly all move at once, less those that would hide the others."""
     dist, value = factor.distribution(base), factor.get(base)
@@ -254,7 +250,7 @@ def around_ends(dist: Independent, value: Array) -> Iterator[Array]:
                     yield moved
 
 
-def usable(model: UserModel, points: Sequence[Point]) -> list[Point]:
+def usable(model: Model, points: Sequence[Point]) -> list[Point]:
     """Without repeats, and without values that neither side could be asked to evaluate."""
     kept = {}
     for point in points:
@@ -274,7 +270,7 @@ def usable(model: UserModel, points: Sequence[Point]) -> list[Point]:
     return list(kept.values())
 
 
-def _in_reach(model: UserModel, name: str, value: Array) -> bool:
+def _in_reach(model: Model, name: str, value: Array) -> bool:
     if not (np.abs(value) < (_LARGEST_WHOLE if name in model.discrete else np.inf)).all():
         return False
     if name in model.constrained and value.ndim > 1 and value.shape[-1] == value.shape[-2]:

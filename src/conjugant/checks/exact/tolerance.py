@@ -63,7 +63,7 @@ def judge(found: LogDensities, log_evidence: float | None) -> Identity:
         return blunted(widest, evidence)
 
     def tight(i: int) -> float:
-        own = float(rounding_bound(found.rounding.magnitude(found.points[i])))
+        own = float(rounding_bound(found.model.rounding(found.points[i])))
         return own + min(wide(i, evidence), NEGLIGIBLE * (1 + found.depth[i]))
 
     outcome = check(_widened(found, tight))
@@ -153,7 +153,7 @@ def algebra_bound(found: LogDensities, i: int, evidence: bool = False) -> float:
         isinstance(dist := factor.distribution(point), MultivariateNormal) or dist.family == "norm"
     )
     inverse = found.condition_number(i).inverse(1 + depth, squared=not lone)
-    expanded = found.rounding.magnitude(point, expanded=not lone)
+    expanded = found.model.rounding(point, expanded=not lone)
     # The log of 1 - p loses as many digits as the odds have.
     odds = float(np.exp(min(depth, _LONGEST_ODDS))) * weighs_labels(found.model, found.claim)
-    return 4 * found.rounding.precision * (2 * expanded + inverse + odds) + 1e-12 * (1 + depth)
+    return 4 * found.model.precision * (2 * expanded + inverse + odds) + 1e-12 * (1 + depth)

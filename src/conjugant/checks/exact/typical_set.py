@@ -6,10 +6,10 @@ from itertools import islice, product
 
 import numpy as np
 
-from conjugant.core.arrays import Array
-from conjugant.core.errors import InputError
+from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent, near_peak
-from conjugant.models.pymc.adapter import FAILURES, Point, UserModel
 
 type Place = tuple[Array, Array]
 """Free coordinates, and their widths there."""
@@ -24,18 +24,18 @@ _FARTHEST_GIVEN = (2.0, 5.0, 12.0)
 """In logs: vague priors draw values like 1e-300, which no conditional is written to be given."""
 
 
-def own_points(model: UserModel, rng: np.random.Generator) -> list[Point]:
+def own_points(model: Model, rng: np.random.Generator) -> list[Point]:
     return [model.start, *model.prior_draws(_PRIOR_DRAWS, int(rng.integers(2**32)))]
 
 
-def high_place(model: UserModel, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
+def high_place(model: Model, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
     """Near a peak of the model's density."""
     return coordinate_ascent(
         partial(unconstrained_density, model), _possible(model, candidates, rng), model.whole
     )
 
 
-def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Place:
+def typical_place(model: Model, candidates: Iterable[Point], rng: np.random.Generator) -> Place:
     """Somewhere that a draw of the posterior might be."""
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
@@ -45,7 +45,7 @@ def typical_place(model: UserModel, candidates: Iterable[Point], rng: np.random.
     )
 
 
-def _possible(model: UserModel, candidates: Iterable[Point], rng: np.random.Generator) -> Array:
+def _possible(model: Model, candidates: Iterable[Point], rng: np.random.Generator) -> Array:
     whole, origin = model.whole, np.nan_to_num(model.locate(model.start)[1], posinf=0, neginf=0)
 
     def starts() -> Iterator[Array]:
@@ -66,7 +66,7 @@ def _possible(model: UserModel, candidates: Iterable[Point], rng: np.random.Gene
     )
 
 
-def _repaired(model: UserModel, free: Array) -> Array:
+def _repaired(model: Model, free: Array) -> Array:
     """Meet the constraints one at a time: no random point has the right sign in thirty rows."""
 
     def broken(place: Array) -> float:
@@ -87,7 +87,7 @@ def _repaired(model: UserModel, free: Array) -> Array:
 
 
 def other_peaks(
-    model: UserModel, density: LogDensity, centre: Array, widths: Array, rng: np.random.Generator
+    model: Model, density: LogDensity, centre: Array, widths: Array, rng: np.random.Generator
 ) -> list[Array]:
     """Where climbs end that start from the prior, and from the mirror image of `centre`."""
     whole = model.whole
@@ -97,13 +97,13 @@ def other_peaks(
     return [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
 
 
-def unconstrained_density(model: UserModel, free: Array) -> float:
+def unconstrained_density(model: Model, free: Array) -> float:
     point, log_jacobian = model.constrain(free)
     return model.logp(point) + log_jacobian
 
 
 def conditioning_places(
-    model: UserModel,
+    model: Model,
     given_names: Sequence[str],
     typical: Place,
     own: list[Point],
@@ -137,7 +137,7 @@ def conditioning_places(
     return [*islice(from_prior(), _PRIOR_PLACES), *islice(near(), _NEAR_PLACES)]
 
 
-def _conditional_peak(model: UserModel, free: Array, moving: Mask, whole: Mask) -> Place:
+def _conditional_peak(model: Model, free: Array, moving: Mask, whole: Mask) -> Place:
     def placed(values: Array, rest: Array = free) -> Array:
         full = rest.copy()
         full[moving] = values
