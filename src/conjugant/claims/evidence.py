@@ -9,9 +9,9 @@ from scipy.special import logsumexp, ndtri, stdtrit
 
 from conjugant.checks.draws.sequential import UNREPEATABLE
 from conjugant.checks.exact.typical_set import (
-    high_place,
     other_peaks,
     own_points,
+    peak_coordinates,
     unconstrained_density,
 )
 from conjugant.core.arrays import Array, Point
@@ -49,7 +49,7 @@ def integrate(model: Model, seen: Sequence[Point], rng: np.random.Generator) -> 
         return float(np.nan_to_num(unconstrained_density(model, free), nan=-np.inf, neginf=-np.inf))
 
     own = own_points(model, rng)
-    centre, widths = high_place(model, own, rng)
+    centre, widths = peak_coordinates(model, own, rng)
     centre, axes = maximise(density, centre, widths * ~whole), np.diag(widths)
     for _ in range(0 if whole.any() else 2):
         precision = quadratic(density, centre, axes / 4)[1] * 16

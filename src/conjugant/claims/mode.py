@@ -11,9 +11,9 @@ from conjugant.checks.exact.condition_number import condition_number
 from conjugant.checks.exact.identity import rounding_bound
 from conjugant.checks.exact.mode import check_mode
 from conjugant.checks.exact.typical_set import (
-    high_place,
     other_peaks,
     own_points,
+    peak_coordinates,
     unconstrained_density,
 )
 from conjugant.checks.summary import withhold
@@ -61,7 +61,7 @@ def judge_mode(model: Model, mode: Point, rng: np.random.Generator) -> tuple[Che
     def density(free: Array) -> float:
         return model.logp(model.constrain(free)[0])
 
-    typical, widths = high_place(model, [mode, *own_points(model, rng)], rng)
+    typical, widths = peak_coordinates(model, [mode, *own_points(model, rng)], rng)
     starts = [free for free in (claimed, typical) if np.isfinite(free.sum() + density(free))]
     ends = [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
     ends += other_peaks(model, density, typical, widths, rng)

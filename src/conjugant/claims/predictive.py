@@ -17,8 +17,9 @@ from conjugant.core.errors import InputError
 from conjugant.core.optimise import evenly_spaced
 from conjugant.core.records import Finding, Status
 from conjugant.densities.batching import draw_factor, each_point
-from conjugant.densities.distributions import MultivariateNormal, is_distribution
+from conjugant.densities.distributions import MultivariateNormal
 from conjugant.densities.factors import Density, Factor, listed, unknown_name
+from conjugant.densities.sources import is_distribution
 from conjugant.diagnosis.wording import finding
 
 type Source = Callable[[Rerun], Draws]

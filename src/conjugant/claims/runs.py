@@ -13,7 +13,7 @@ from conjugant.checks.draws.assessment import Assessment
 from conjugant.checks.draws.scoring import MOST_PANELS, marginals
 from conjugant.checks.draws.sequential import Rerun
 from conjugant.checks.exact.points import claimed_points
-from conjugant.checks.exact.typical_set import own_points, typical_place
+from conjugant.checks.exact.typical_set import own_points, typical_coordinates
 from conjugant.claims.posterior import Exact
 from conjugant.claims.predictive import Observer, from_claim, read_predictive
 from conjugant.core.arrays import Point
@@ -161,7 +161,7 @@ class Runs:
             return model.to_sample(None), "pymc" if model.discrete else "nutpie"
         own = own_points(model, rng)
         claimed = claimed_points(self._claim, own, rng) if self._claim else ()
-        start = model.constrain(typical_place(model, chain(own, claimed), rng)[0])[0]
+        start = model.constrain(typical_coordinates(model, chain(own, claimed), rng)[0])[0]
         # The data cut the support short, and NUTS diverges at such a wall.
         return model.to_sample(start), "pymc" if model.discrete else "slice"
 

@@ -1,13 +1,12 @@
 """A claim's function at thousands of draws, for the price of a few SciPy distributions.
 
 Freezing a distribution takes a hundred times as long as the algebra before it. So the function is
-called once, on stand-ins that repeat each NumPy operation for every draw. No operation sees two
-draws, so none can broadcast or sum across them. A function that cannot be followed in this way, as
-one with an `if` cannot, is called draw by draw.
+called once, on proxies that repeat each NumPy operation for every draw. No operation sees two
+draws, so none can broadcast or sum across them, and nothing sees the value of one, so no branch can
+depend on it. A function that asks for a value, as an `if` does, is called draw by draw.
 """
 
 import operator
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -25,17 +24,21 @@ from conjugant.densities.distributions import (
     Independent,
     MultivariateNormal,
     Shape,
-    as_distribution,
-    gaussian,
+    cholesky_normal,
 )
 from conjugant.densities.factors import Factor
+from conjugant.densities.sources import FROZEN_NORMAL, as_distribution
 
 _AT_ONCE = 1000
+"""Draws in a batch: enough to make the one freezing negligible."""
 _LARGEST = 4000
-"""Entries in one draw's intermediate value, such as its residuals or its covariance."""
+"""Entries in one draw's intermediate value, so that a batch of them takes at most 32 MB."""
+_SAME = 1e-9
+"""Two routes to one log density differ by rounding, which is far less than this."""
 
 
 def each_point(columns: Points) -> list[Point]:
+    """The rows of `columns`, as points."""
     rows = zip(*columns.values(), strict=True)
     return [{name: np.asarray(v) for name, v in zip(columns, row, strict=True)} for row in rows]
 
@@ -57,13 +60,13 @@ def draw_factor(factor: Factor, columns: Points, count: int, rng: np.random.Gene
 def distributions_at(
     factor: Factor, points: Sequence[Point]
 ) -> Iterator[tuple[slice, Distribution]]:
-    """Laws of shape (rows, *factor.shape), each for some rows of `points`.
+    """Distributions of shape (rows, *factor.shape), each for some rows of `points`.
 
     A point at which the claim cannot be formed gets none.
     """
     for start in range(0, len(points), _AT_ONCE):
         part = points[start : start + _AT_ONCE]
-        if dist := _in_lockstep(factor, part):
+        if dist := _batched(factor, part):
             yield slice(start, start + len(part)), dist
             continue
         for k, point in enumerate(part, start):
@@ -71,73 +74,70 @@ def distributions_at(
                 yield slice(k, k + 1), replace(factor.distribution(point), shape=(1, *factor.shape))
 
 
-def _in_lockstep(factor: Factor, points: Sequence[Point]) -> Distribution | None:
-    shape, read = (len(points), *factor.shape), list[_Each]()
+def _batched(factor: Factor, points: Sequence[Point]) -> Distribution | None:
+    """One distribution with a row for each point, if the function can be followed."""
+    shape, refusals = (len(points), *factor.shape), list[Exception]()
     with suppress(*FAILURES, TypeError):
         last = factor.distribution(points[-1])
         if not (isinstance(last, Independent | MultivariateNormal) and last.normalised):
             return None
-        stand_ins = {name: _Each([p[name] for p in points], read) for name in factor.parents}
-        dist = as_distribution(factor.source(stand_ins), factor.shape, factor.label)
-        stacked: Distribution | None = None
-        if isinstance(dist, Independent) and dist.parameters and not read:
-            given = {name: _rows(value, shape) for name, value in dist.parameters.items()}
-            stacked = replace(dist, source=dist.source.dist(**given), shape=shape)
-        elif isinstance(dist, MultivariateNormal) and dist.family == "multivariate_normal":
-            stacked = _gaussians(dist, read, shape)
-        # A function can tell a stand-in by its type, or by catching its errors.
-        if stacked and all(
-            _has_row(stacked, k, factor.distribution(points[k])) for k in (-1, shape[0] // 2)
-        ):
+        proxies = {name: _Each([p[name] for p in points], refusals) for name in factor.parents}
+        source, stacked = factor.source(proxies), None
+        if refusals:
+            # The function caught the error, and went on in a way that a real draw might not.
+            return None
+        if isinstance(source, FROZEN_NORMAL):
+            stacked = _normals(last, source, shape)
+        elif isinstance(dist := as_distribution(source, factor.shape, factor.label), Independent):
+            given = {name: _rows(value, len(shape)) for name, value in dist.parameters.items()}
+            stacked = (
+                replace(dist, source=dist.source.dist(**given), shape=shape) if given else None
+            )
+        # `type(x)` is the one question that a proxy can neither answer nor refuse.
+        if stacked and _has_last_row(stacked, last):
             return stacked
     return None
 
 
-def _rows(value: Any, shape: Shape) -> Array:
+def _rows(value: Any, ndim: int) -> Array:
+    """A parameter with `ndim` axes, of which the first runs over the draws or broadcasts."""
     rows = np.array(value.values if isinstance(value, _Each) else [value], dtype=float)
-    return rows.reshape(len(rows), *(1,) * (len(shape) - rows.ndim), *rows.shape[1:])
+    return rows.reshape(len(rows), *(1,) * (ndim - rows.ndim), *rows.shape[1:])
 
 
-def _gaussians(
-    first: MultivariateNormal, read: list["_Each"], shape: Shape
-) -> MultivariateNormal | None:
-    """SciPy has read the first draw's mean and covariance. Nothing else may have been read."""
-    mean, covariance = first.mean, first.source.cov
-    for each in read:
-        rows = np.array(each.values, dtype=float)
-        if mean is first.mean and np.array_equal(rows[0].ravel(), mean):
-            mean = rows.reshape(len(rows), -1)
-        elif np.array_equal(np.atleast_2d(rows[0]), first.source.cov):
-            covariance = rows.reshape(len(rows), *first.root.shape)
-        else:
-            return None
-    means = np.broadcast_to(mean, (shape[0], len(first.mean)))
-    return gaussian(Distribution(first.source, shape), means, covariance)
+def _normals(last: Distribution, source: Any, shape: Shape) -> Distribution | None:
+    covariance = source.cov_object if isinstance(source.cov_object, _Each) else source.cov
+    if len(covariance.shape) != 2 or len(set(covariance.shape)) != 1:
+        return None
+    means = np.broadcast_to(_rows(source.mean, 2), (shape[0], source.dim))
+    return cholesky_normal(last.source, shape, means, _rows(covariance, 3))
 
 
-def _has_row(stacked: Distribution, k: int, dist: Distribution) -> bool:
-    value = dist.draw(1, np.random.default_rng(0))[0]
-    if isinstance(stacked, MultivariateNormal) and isinstance(dist, MultivariateNormal):
-        found = stacked.whiten(value.ravel())[k], dist.whiten(value.ravel())
-    elif isinstance(stacked, Independent) and isinstance(dist, Independent):
-        found = np.broadcast_to(stacked.density_of(value), stacked.shape)[k], dist.density_of(value)
+def _has_last_row(stacked: Distribution, last: Distribution) -> bool:
+    value = last.draw(1, np.random.default_rng(0))[0]
+    if isinstance(stacked, MultivariateNormal) and isinstance(last, MultivariateNormal):
+        found = stacked.whiten(value.ravel())[-1], last.whiten(value.ravel())
+    elif isinstance(stacked, Independent) and isinstance(last, Independent):
+        found = (
+            np.broadcast_to(stacked.density_of(value), stacked.shape)[-1],
+            last.density_of(value),
+        )
     else:
         return False
-    return bool(np.allclose(*found, rtol=1e-9, atol=1e-9))
+    return bool(np.allclose(*found, rtol=_SAME, atol=_SAME))
 
 
-class _Each(NDArrayOperatorsMixin):
-    """One value for each draw. `read` lists the stand-ins that SciPy turned into plain arrays."""
+class _Each(NDArrayOperatorsMixin, stats.Covariance):  # type: ignore[misc]
+    """A proxy for one value at each draw. `refusals` collects every error that a proxy raises.
 
-    def __init__(self, values: list[Any], read: list["_Each"]) -> None:
-        self.values, self._read = values, read
+    It is a `Covariance` since SciPy's multivariate normal keeps one of those, and the mean beside
+    it, without reading them.
+    """
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        """Only SciPy's multivariate normal may read one draw, since it takes no batch."""
-        if sys._getframe(1).f_globals.get("__name__") != stats.multivariate_normal.__module__:
-            self._refuse()
-        self._read.append(self)
-        return np.array(self.values[0], dtype=dtype)
+    _allow_singular = False
+
+    def __init__(self, values: list[Any], refusals: list[Exception]) -> None:
+        self.values, self._refusals = values, refusals
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> "_Each":
         return self._map(getattr(ufunc, method), *args, **options)
@@ -148,7 +148,7 @@ class _Each(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> "_Each":
         if name.startswith("_"):
             raise AttributeError(name)
-        return _Each([getattr(value, name) for value in self.values], self._read)
+        return self._map(getattr, self, name)
 
     def __call__(self, *args: Any, **options: Any) -> "_Each":
         return self._map(operator.call, self, *args, **options)
@@ -157,13 +157,26 @@ class _Each(NDArrayOperatorsMixin):
         return self._map(operator.getitem, self, index)
 
     def __len__(self) -> int:
-        (length,) = set(map(len, self.values))
-        return length
+        return int(self.shape[0])
+
+    @property
+    def shape(self) -> Any:
+        return self._common(np.shape)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """The values' own, so that `isinstance` answers as it would for a draw."""
+        return self._common(type)
+
+    def _common(self, function: Callable[[Any], Any]) -> Any:
+        first, *others = set(map(function, self.values))
+        return self._refuse() if others else first
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("This needs the value of one draw.")
+        self._refusals.append(TypeError("This needs the value of one draw."))
+        raise self._refusals[-1]
 
-    __bool__ = __iter__ = _refuse
+    __array__ = __bool__ = __float__ = __index__ = __iter__ = __hash__ = __str__ = _refuse
 
     def _map(self, function: Callable[..., Any], *args: Any, **options: Any) -> "_Each":
         # Whatever writes in place would leave only the last draw's value.
@@ -171,10 +184,14 @@ class _Each(NDArrayOperatorsMixin):
             self._refuse()
         rows = zip(self._spread(args), self._spread(tuple(options.values())), strict=True)
         results = (function(*row, **dict(zip(options, named, strict=True))) for row, named in rows)
-        first = next(results)
-        if first is None or np.size(first) > _LARGEST or any(first is arg for arg in args):
-            self._refuse()
-        return _Each([first, *results], self._read)
+        try:
+            first = next(results)
+            if first is None or np.size(first) > _LARGEST or any(first is arg for arg in args):
+                self._refuse()
+            return _Each([first, *results], self._refusals)
+        except Exception as error:
+            self._refusals.append(error)
+            raise
 
     def _spread(self, argument: Any) -> Any:
         """The argument as each draw sees it."""

@@ -1,4 +1,4 @@
-"""One interface over SciPy's three kinds of distribution, for a variable of a known shape."""
+"""The distribution claimed for a variable of a known shape, and what each kind of it can do."""
 
 import math
 from dataclasses import dataclass
@@ -11,40 +11,45 @@ from scipy import stats
 from scipy.linalg.lapack import dtrtrs
 
 from conjugant.core.arrays import EPS, Array
-from conjugant.core.errors import InputError
 from conjugant.densities.scores import normal_scores
 
 type Shape = tuple[int, ...]
 
 _OFF_SUBSPACE = 1e-9
+"""The relative distance at which a point has left a subspace: far more than rounding moves it."""
 COMPLEMENT = 16 * EPS
 """What rounding can do to a probability that is one minus another."""
 _RIVALS = 19
-"""A value with no CDF is ranked among this many draws."""
+"""A value with no CDF is ranked among this many draws: twenty ranks show a shift almost in full."""
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Any object with `rvs` and `logpdf` or `logpmf`. Subclasses know more about theirs."""
+    """A density that can be evaluated and drawn from. `source` has `rvs`, and `logpdf` or `logpmf`.
+
+    A subclass declares more by overriding a member. Each default is the cautious one.
+    """
 
     source: Any
     shape: Shape
 
     @property
-    def family(self) -> str:
-        return type(self.source).__name__.removesuffix("_frozen")
+    def normalised(self) -> bool:
+        """Whether the density is known to integrate to one."""
+        return False
 
     @property
-    def normalised(self) -> bool:
-        """Only SciPy's own densities are trusted to integrate to one."""
-        return type(self.source).__module__.startswith("scipy.")
+    def gaussian(self) -> bool:
+        """Whether it is a normal distribution of full rank."""
+        return False
+
+    @property
+    def entrywise(self) -> bool:
+        """Whether it is one univariate distribution for each entry."""
+        return False
 
     def log_density(self, value: Array) -> float:
         density = getattr(self.source, "logpdf", None) or self.source.logpmf
-        if self.family == "normal_inverse_gamma":
-            return float(density(*value))
-        if self.family in ("multivariate_normal", "multivariate_t"):
-            value = value.ravel()
         return float(np.sum(density(value)))
 
     def density_of(self, values: Array) -> Array:
@@ -52,24 +57,29 @@ class Distribution:
         return np.asarray(self.log_density(values))
 
     def highest(self, value: Array) -> float:
-        """The log density, if every probability that rounding has coarsened is given its due."""
+        """An upper bound on the log density, allowing for probabilities rounded to 0 or 1."""
         return self.log_density(value)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         return self._draw(count, rng).reshape(count, *self.shape)
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
-        """For each entry a number that is N(0, 1) if `value` comes from this dist."""
+        """For each entry a number that is N(0, 1) if `value` comes from this distribution."""
         rivals = self.draw(_RIVALS, rng)
         below, ties = (rivals < value).sum(axis=0), (rivals == value).sum(axis=0)
         level = (below + (ties + 1) * rng.random(self.shape)) / (_RIVALS + 1)
         return normal_scores(level, 1 - level)
 
     def own_shape(self) -> Shape:
+        """The shape of one draw of `source`."""
         return self._draw(2, np.random.default_rng(0)).shape[1:]
 
     def fits(self) -> bool:
+        """Whether `source` can be the distribution of a variable of this shape."""
         own = self.own_shape()
+        if self.entrywise:
+            pairs = zip(own[::-1], self.shape[::-1], strict=False)
+            return len(own) <= len(self.shape) and all(mine in (1, its) for mine, its in pairs)
         if len(own) == 1:
             return own[0] == math.prod(self.shape)
         return [n for n in own if n > 1] == [n for n in self.shape if n > 1]
@@ -86,9 +96,17 @@ class Independent(Distribution):
     discrete: bool
     trusted: bool
 
+    def is_a(self, *families: Any) -> bool:
+        """Whether it belongs to one of these families of SciPy's, such as `stats.gamma`."""
+        return isinstance(self.source.dist, tuple(map(type, families)))
+
     @property
-    def family(self) -> str:
-        return str(self.source.dist.name)
+    def gaussian(self) -> bool:
+        return self.is_a(stats.norm)
+
+    @property
+    def entrywise(self) -> bool:
+        return True
 
     @property
     def normalised(self) -> bool:
@@ -96,7 +114,7 @@ class Independent(Distribution):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """By name, with their defaults. SciPy's newer random variables give none."""
+        """The parameters by name, with their defaults. SciPy's newer random variables give none."""
         if not hasattr(self.source, "kwds"):
             return {}
         names = [*(self.source.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
@@ -114,11 +132,11 @@ class Independent(Distribution):
         family, given = self.source.dist, self.parameters
         if hasattr(family, "pk"):
             mass, listed = self.source.pmf(value), np.isin(value - given["loc"], family.xk)
-            return float(np.log(mass + listed * _coarseness(mass)).sum())
+            return float(np.log(mass + listed * coarseness(mass)).sum())
         if not self.discrete or "p" not in given:
             return self.log_density(value)
         p = np.asarray(given["p"], dtype=float)
-        moved = (np.clip(p + sign * _coarseness(p), 0, 1) for sign in (1, -1))
+        moved = (np.clip(p + sign * coarseness(p), 0, 1) for sign in (1, -1))
         return float(np.fmax(*(family.logpmf(value, **given | {"p": q}) for q in moved)).sum())
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
@@ -146,24 +164,28 @@ class Independent(Distribution):
     def own_shape(self) -> Shape:
         return tuple(np.shape(self.source.cdf(0.0)))
 
-    def fits(self) -> bool:
-        own = self.own_shape()
-        pairs = zip(own[::-1], self.shape[::-1], strict=False)
-        return len(own) <= len(self.shape) and all(mine in (1, theirs) for mine, theirs in pairs)
-
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         return np.asarray(self.source.rvs(size=(count, *self.shape), random_state=rng), dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
 class MultivariateNormal(Distribution):
-    """Evaluated by Cholesky, which unlike SciPy's eigenvalues does not depend on the units.
+    """A normal of full rank, with `root` the Cholesky factor of its covariance.
 
+    Unlike SciPy's eigenvalues, that does not depend on the units.
     To be scored or drawn, `mean` may have a leading axis of rows, and `root` may share it.
     """
 
     mean: Array
     root: Array
+
+    @property
+    def normalised(self) -> bool:
+        return True
+
+    @property
+    def gaussian(self) -> bool:
+        return True
 
     @cached_property
     def _log_normaliser(self) -> float:
@@ -200,14 +222,21 @@ class MultivariateNormal(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class SingularNormal(Distribution):
-    """SciPy's draws stray from the subspace by 1e-8, and its density denies far points on it."""
+    """A normal on a subspace.
+
+    SciPy's own draws stray from the subspace by 1e-8, and its density denies far points on it.
+    """
+
+    @property
+    def normalised(self) -> bool:
+        return True
 
     def log_density(self, value: Array) -> float:
         sds, axes = self._axes
         offset = value.ravel() - self.source.mean
         along = offset @ axes
-        reach = np.abs(value).max() + np.abs(self.source.mean).max()
-        if np.abs(offset - axes @ along).max() > _OFF_SUBSPACE * reach:
+        size = np.abs(value).max() + np.abs(self.source.mean).max()
+        if np.abs(offset - axes @ along).max() > _OFF_SUBSPACE * size:
             return -np.inf
         return float(stats.norm.logpdf(along, scale=sds).sum())
 
@@ -223,29 +252,8 @@ class SingularNormal(Distribution):
 
 
 @dataclass(frozen=True, eq=False)
-class DirichletMultinomial(Distribution):
-    """SciPy's cannot be drawn from, and raises an error outside its support."""
-
-    def log_density(self, value: Array) -> float:
-        value = value.reshape(self.own_shape())
-        if (value < 0).any() or (value % 1).any() or (value.sum(axis=-1) != self.source.n).any():
-            return -np.inf
-        return float(np.sum(self.source.logpmf(value)))
-
-    def own_shape(self) -> Shape:
-        return tuple(np.shape(self.source.mean()))
-
-    def _draw(self, count: int, rng: np.random.Generator) -> Array:
-        shape = self.own_shape()
-        rows = np.broadcast_to(self.source.alpha, shape).reshape(-1, shape[-1])
-        shares = np.stack([rng.dirichlet(row, count) for row in rows], axis=1)
-        totals = np.asarray(self.source.n, dtype=int)
-        return rng.multinomial(totals, shares.reshape(count, *shape)).astype(np.float64)
-
-
-@dataclass(frozen=True, eq=False)
 class Stacked(Distribution):
-    """`source` is a list of independent dists, one for each row."""
+    """Independent rows. `source` is the list of their distributions."""
 
     @property
     def normalised(self) -> bool:
@@ -272,79 +280,21 @@ class Stacked(Distribution):
         return np.stack([row.draw(count, rng) for row in self.source], axis=1)
 
 
-def _coarseness(p: Array) -> Array:
-    """A probability that may be one minus another has no digits below those of one."""
+def coarseness(p: Array) -> Array:
+    """The rounding in each probability that may be one minus another, and 0 for the rest."""
     return np.asarray(COMPLEMENT * (1 - (1 - p) == p))
 
 
-def is_distribution(source: Any) -> bool:
-    if isinstance(source, list):
-        return bool(source) and all(map(is_distribution, source))
-    has_density = hasattr(source, "logpdf") or hasattr(source, "logpmf")
-    drawn_here = type(source).__name__.startswith("dirichlet_multinomial_")
-    return has_density and (hasattr(source, "rvs") or hasattr(source, "sample") or drawn_here)
-
-
-def as_distribution(source: Any, shape: Shape, label: str) -> Distribution:
-    if not is_distribution(source):
-        raise InputError(
-            f"The claim for {label} must be a SciPy distribution or a function that returns one, "
-            f"not {type(source).__name__}."
-        )
-    if isinstance(source, list):
-        return Stacked([as_distribution(row, shape[1:], label) for row in source], shape)
-    if isinstance(source, stats.rv_continuous | stats.rv_discrete) and not source.numargs:
-        source = source()
-    if type(source).__name__ == "Binomial" and hasattr(source, "icdf"):
-        source = stats.binom(source.n, source.p)
-    if callable(source):
-        raise InputError(f"The distribution claimed for {label} has not been given its parameters.")
-    if isinstance(getattr(source, "dist", None), stats.rv_continuous | stats.rv_discrete):
-        trusted = type(source.dist).__module__.startswith("scipy.")
-        return Independent(source, shape, isinstance(source.dist, stats.rv_discrete), trusted)
-    if hasattr(source, "icdf"):
-        return _random_variable(source, shape)
-    dist = Distribution(source, shape)
-    if dist.family == "multivariate_normal":
-        return gaussian(dist, source.mean, source.cov) or SingularNormal(source, shape)
-    if dist.family == "dirichlet_multinomial":
-        return DirichletMultinomial(source, shape)
-    if dist.family == "matrix_normal":
-        return gaussian(dist, source.mean.ravel(), np.kron(source.rowcov, source.colcov)) or dist
-    return dist
-
-
-def gaussian(dist: Distribution, mean: Array, covariance: Array) -> MultivariateNormal | None:
-    """None for a covariance that is singular in any units."""
+def cholesky_normal(
+    source: Any, shape: Shape, mean: Array, covariance: Array
+) -> MultivariateNormal | None:
+    """The normal with these moments, or None if the covariance is singular in any units."""
     try:
         root = np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         return None
     pivots, variances = root.diagonal(0, -2, -1) ** 2, covariance.diagonal(0, -2, -1)
+    # A pivot is a variance less one rounded term for each column, so this small it is noise.
     if (pivots <= 8 * root.shape[-1] * EPS * variances).any():
         return None
-    return MultivariateNormal(dist.source, dist.shape, mean, root)
-
-
-def _random_variable(source: Any, shape: Shape) -> Independent:
-    """SciPy's newer random variables, under the older names."""
-    own = np.shape(source.support()[0])
-
-    def rvs(size: Shape, random_state: np.random.Generator) -> Any:
-        if own == size[len(size) - len(own) :]:
-            return source.sample(size[: len(size) - len(own)], rng=random_state)
-        return source.icdf(random_state.random(size))
-
-    same = ("logpdf", "logpmf", "cdf", "support", "mean")
-    methods = SimpleNamespace(
-        **{name: getattr(source, name, None) for name in same},
-        dist=SimpleNamespace(
-            name="norm" if isinstance(source, stats.Normal) else "random variable"
-        ),
-        sf=source.ccdf,
-        ppf=source.icdf,
-        std=source.standard_deviation,
-        rvs=rvs,
-    )
-    discrete = any(kind.__name__ == "DiscreteDistribution" for kind in type(source).__mro__)
-    return Independent(methods, shape, discrete, trusted=True)
+    return MultivariateNormal(source, shape, mean, root)

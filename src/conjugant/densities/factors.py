@@ -15,7 +15,8 @@ from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.plot_data import Entry, entries_of
-from conjugant.densities.distributions import Distribution, Shape, as_distribution, is_distribution
+from conjugant.densities.distributions import Distribution, Shape
+from conjugant.densities.sources import as_distribution, is_distribution
 
 _EVERYTHING = "point"
 """A parameter of this name is given all the variables, whose names need not be identifiers."""

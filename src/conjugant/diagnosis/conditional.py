@@ -45,7 +45,7 @@ class Profile:
         mean = mass @ self.grid
         return float(mean), float(np.sqrt(mass @ (self.grid - mean) ** 2))
 
-    def exhibit(self) -> Slice:
+    def plot_data(self) -> Slice:
         claim, truth = (self.masses(c) / np.gradient(self.grid) for c in (self.claim, self.truth))
         return Slice(self.label, self.grid.tolist(), claim.tolist(), truth.tolist(), self.discrete)
 
@@ -86,7 +86,7 @@ class Conditional:
         return self.factor.get(self.base).ravel()
 
     @cached_property
-    def probes(self) -> Array:
+    def test_values(self) -> Array:
         """Typical values of the factor, (count, entries), the base's own first."""
         found = self.found
         usable = np.flatnonzero(found.finite)
@@ -101,17 +101,17 @@ class Conditional:
 
     @cached_property
     def residuals(self) -> Array:
-        gaps = self.gaps(self.probes)
+        gaps = self.gaps(self.test_values)
         return np.asarray(gaps - gaps[0])
 
     @property
-    def well_probed(self) -> bool:
+    def enough_values(self) -> bool:
         return bool(np.isfinite(self.residuals).sum() >= _FEWEST_VALUES)
 
     @property
     def conclusive(self) -> bool:
         """Whether an exact fit at the probes is no coincidence. A label has only a few values."""
-        return self.well_probed or set(self.factor.names) <= self.found.model.discrete
+        return self.enough_values or set(self.factor.names) <= self.found.model.discrete
 
     @cached_property
     def variation(self) -> float:
@@ -119,26 +119,26 @@ class Conditional:
 
     @cached_property
     def spread(self) -> Array:
-        spread = np.median(np.abs(self.probes[1:] - self.centre), axis=0)
+        spread = np.median(np.abs(self.test_values[1:] - self.centre), axis=0)
         return np.where(spread > 0, spread, 1.0)
 
     @property
     def on_surface(self) -> bool:
         """Whether an entry cannot move alone, as in a simplex or in counts with a fixed total."""
-        totals = self.probes.sum(axis=1)
-        fixed = len(self.probes) > 2 and self.centre.size > 1 and not np.ptp(totals)
+        totals = self.test_values.sum(axis=1)
+        fixed = len(self.test_values) > 2 and self.centre.size > 1 and not np.ptp(totals)
         return fixed or bool(self.found.model.constrained & set(self.factor.names))
 
     def suspect(self) -> int:
         """An entry that is off, found by halving those in which the worst probe differs."""
-        found, start = self.found, self.gaps(self.probes[:1])[0]
+        found, start = self.found, self.gaps(self.test_values[:1])[0]
 
         def worst(values: Array) -> int:
             return int(np.nan_to_num(np.abs(self.gaps(values) - start), posinf=0).argmax())
 
         # The fault may lie at a value too rare for any typical probe.
         failed = found.points[(found.excess(found.least) / (1 + found.depth)).argmax()]
-        probes = np.vstack([self.probes, self.factor.get(failed).ravel()])
+        probes = np.vstack([self.test_values, self.factor.get(failed).ravel()])
         probe = probes[worst(probes)]
         entries, every = np.flatnonzero(probe != self.centre), np.arange(len(probe))
         while len(entries) > 1:
@@ -150,18 +150,18 @@ class Conditional:
     def entry_errors(self) -> Array:
         """How far the gap moves when each entry moves alone, to one of its other values."""
         errors = np.zeros(len(self.centre))
-        start = self.gaps(self.probes[:1])[0]
+        start = self.gaps(self.test_values[:1])[0]
         for j in range(len(errors)):
             moved = np.tile(self.centre, (2, 1))
-            moved[:, j] = self.probes[:, j].min(), self.probes[:, j].max()
+            moved[:, j] = self.test_values[:, j].min(), self.test_values[:, j].max()
             errors[j] = largest(self.gaps(moved) - start)
         return errors
 
-    def line(self, entry: int = 0, *, same: bool = False) -> Profile | None:
+    def profile(self, entry: int = 0, *, same: bool = False) -> Profile | None:
         """A line over the bulk of both densities, or of one if they are the `same`."""
         direction = np.eye(1, len(self.centre), entry)[0]
         if self.on_surface:
-            direction = self.probes[-1] - self.centre
+            direction = self.test_values[-1] - self.centre
             entry = int(np.abs(direction / self.spread).argmax())
             direction = direction / direction[entry]
         named = self.factor.entries[entry]
@@ -191,8 +191,10 @@ class Conditional:
         peak, width = coordinate_ascent(density, self.centre[[entry]], np.array([discrete]), step)
         at_edge = not np.isfinite(density(peak - _POLE * step) + density(peak + _POLE * step))
         # A pole has no width, so the claim's own values stand in.
-        if at_edge and width < _POLE * step and np.ptp(self.probes[:, entry]):
-            return np.linspace(self.probes[:, entry].min(), self.probes[:, entry].max(), _GRID)
+        if at_edge and width < _POLE * step and np.ptp(self.test_values[:, entry]):
+            return np.linspace(
+                self.test_values[:, entry].min(), self.test_values[:, entry].max(), _GRID
+            )
         return np.asarray(peak + width * np.linspace(-_REACH, _REACH, _GRID))
 
 

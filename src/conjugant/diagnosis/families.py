@@ -9,12 +9,14 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+from scipy import stats
 from scipy.optimize import least_squares
 
 from conjugant.core.arrays import Array
 from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import LogDensity, quadratic
 from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
+from conjugant.densities.sources import MultivariateStudent
 from conjugant.diagnosis.conditional import Conditional, Profile
 
 type Aspect = Literal["location", "scale", "correlation", "shape", "support", "constant"]
@@ -95,7 +97,7 @@ class Fitter:
                 return self._on_surface(rng) if len(names) == 1 else []
             if names & model.discrete or len(conditional.centre) > _MOST_GAUSSIAN:
                 return []
-            if conditional.dist and conditional.dist.family == "multivariate_t":
+            if isinstance(conditional.dist, MultivariateStudent):
                 return self._student(conditional.dist, rng)
             claimed = self._gaussian(conditional.claim)
             right = claimed and self._gaussian(conditional.truth)
@@ -232,7 +234,7 @@ class Fitter:
 
     def _frozen(self, dist: Independent, line: Profile) -> list[Parameter]:
         """SciPy's other univariate families, with as few parameters moved as will do."""
-        if not (given := dist.parameters) or dist.family in ("gamma", "invgamma", "beta"):
+        if not (given := dist.parameters) or dist.is_a(stats.gamma, stats.invgamma, stats.beta):
             return []
         family, x, truth = dist.source.dist, line.grid, line.truth
         claimed = {n: np.broadcast_to(v, dist.shape).ravel()[line.entry] for n, v in given.items()}
@@ -250,7 +252,7 @@ class Fitter:
 
         for free in [*([name] for name in movable), *[movable] * (len(movable) > 1)]:
             # Two values with one free parameter fit exactly, and a Bernoulli has no more.
-            if len(x) > len(free) + 1 or family.name == "bernoulli":
+            if len(x) > len(free) + 1 or dist.is_a(stats.bernoulli):
                 theta = self._solve(lambda t, f=free: density(x, **moved(f, t)), truth, len(free))  # type: ignore[misc]
                 # A parameter that runs off, as a Student's df does to fit a normal, is no fit.
                 if theta is not None and np.abs(theta).max() < _FARTHEST:

@@ -17,7 +17,7 @@ from conjugant.diagnosis.families import Fitter, Parameter
 from conjugant.diagnosis.rewrites import explain_by_rewriting
 from conjugant.diagnosis.support import describe_support
 from conjugant.diagnosis.terms import explain_by_terms
-from conjugant.diagnosis.wording import Scales, beyond_prior, describe, finding, noted, shown
+from conjugant.diagnosis.wording import KnownNumbers, beyond_prior, describe, finding, noted, shown
 
 _MOST_SLICES = 3
 _MOST_ENTRIES = 300
@@ -45,9 +45,11 @@ def _picture(found: LogDensities, factors: tuple[Factor, ...], *, right: bool) -
         Conditional(found, f, base) for base in found.bases[:1] for f in factors[:_MOST_SLICES]
     ]
     lines = [
-        conditional.line(same=right) for conditional in conditionals if len(conditional.probes) > 1
+        conditional.profile(same=right)
+        for conditional in conditionals
+        if len(conditional.test_values) > 1
     ]
-    return tuple(line.exhibit() for line in lines if line)
+    return tuple(line.plot_data() for line in lines if line)
 
 
 def _diagnose_support(found: LogDensities) -> Diagnosis:
@@ -98,7 +100,7 @@ def _diagnose_conditionals(
         if ignored := [name for name in partners if name not in factor.parents]:
             faults.insert(0, _ignored_dependence(conditional, ignored))
         findings += faults
-        slices += [line.exhibit()] if line else []
+        slices += [line.plot_data()] if line else []
     if waiting:
         note = f"The claim for {listed(waiting)} can be judged once this is mended."
         findings[-1] = noted(findings[-1], note)
@@ -117,7 +119,7 @@ def _partners(conditional: Conditional, floor: float) -> list[str]:
         moved = next((p[name] for p in others if (p[name] != base[name]).any()), None)
         if name not in skipped and moved is not None:
             gaps = Conditional(found, conditional.factor, base | {name: moved}).gaps(
-                conditional.probes[:4]
+                conditional.test_values[:4]
             )
             if largest(gaps - gaps[0] - conditional.residuals[:4]) > floor:
                 partners.append(name)
@@ -147,7 +149,7 @@ def _diagnose_factor(
     separable = not conditional.on_surface and 1 < len(conditional.centre) <= _MOST_ENTRIES
     errors = conditional.entry_errors() if separable else np.zeros(1)
     many = not conditional.on_surface and len(conditional.centre) > _MOST_ENTRIES
-    line = conditional.line(conditional.suspect() if many else int(errors.argmax()))
+    line = conditional.profile(conditional.suspect() if many else int(errors.argmax()))
     fitter, label = Fitter(conditional, noise), factor.label
     parameters = fitter.whole(rng)
     if not parameters and line and not conditional.on_surface:
@@ -155,7 +157,11 @@ def _diagnose_factor(
     parameters, cause = _differing(parameters), explain_by_rewriting(conditional)
     # An error equals a count by chance if its cause is another, or if it changes with a count.
     by_chance = cause or model.discrete.intersection(partners)
-    scales = Scales({}, {}) if by_chance else Scales.of(model, conditional.base, factor.names)
+    scales = (
+        KnownNumbers({}, {})
+        if by_chance
+        else KnownNumbers.of(model, conditional.base, factor.names)
+    )
     faults = [f for p in parameters for f in describe(p, label, factor.label, scales)]
     counted = any("the number of" in fault.text for fault in faults)
     weigh = not partners and len(faults) > 1

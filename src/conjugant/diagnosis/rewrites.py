@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import stats
 
 from conjugant.checks.exact.points import around_ends
 from conjugant.core.arrays import Array
@@ -23,7 +24,7 @@ _POWERS = {"1 / {}": -1.0, "{}²": 2.0, "the square root of {}": 0.5, "1 / {}²"
 
 def explain_by_rewriting(conditional: Conditional) -> str:
     """A sentence if one rewriting gives the model's density, and otherwise nothing."""
-    values = conditional.probes[np.isfinite(conditional.residuals)]
+    values = conditional.test_values[np.isfinite(conditional.residuals)]
     if not conditional.conclusive:
         return ""
     for words, density in (*_of_functions(conditional), *_of_other_variables(conditional, values)):
@@ -114,10 +115,10 @@ def _of_calls(conditional: Conditional) -> Iterator[tuple[str, Independent]]:
         words = f"SciPy reads the last argument of {family.name} as loc: pass it as scale="
         yield f"{words}.", called(loc=0, scale=loc)
         yield f"{words}, and as its reciprocal.", called(loc=0, scale=1 / loc)
-    if family.name == "truncnorm":
+    if dist.is_a(stats.truncnorm):
         words = "SciPy counts the bounds of truncnorm in sds from loc: pass (bound - loc) / scale."
         for shift in (loc, 0):
             yield words, called(a=(given["a"] - shift) / scale, b=(given["b"] - shift) / scale)
-    if family.name == "lognorm":
+    if dist.is_a(stats.lognorm):
         words = "The scale of SciPy's lognorm is the median: pass exp of the mean of the log."
         yield words, called(scale=np.exp(scale))

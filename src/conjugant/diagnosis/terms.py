@@ -29,7 +29,7 @@ def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, w
         return ""
     slack = min(10 * noise + 1e-8 * conditional.variation, 1e-4 * conditional.variation)
     matches: list[tuple[Kind, str, float]] = []
-    for kind, name, heights in _candidates(conditional, conditional.probes[usable]):
+    for kind, name, heights in _candidates(conditional, conditional.test_values[usable]):
         change = heights - heights[0]
         if np.isfinite(change).all() and np.abs(change).max() > 1e3 * noise:
             missing = float(gaps @ change / (change @ change))
@@ -41,7 +41,7 @@ def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, w
     if causes:
         return f"More than one slip would give this: the claim {'; or it '.join(causes)}."
     # Any weight fits a term of the right form, so it says something only if no other has that form.
-    if len(matches) == 1 and matches[0][0] == "term" and conditional.well_probed and weigh:
+    if len(matches) == 1 and matches[0][0] == "term" and conditional.enough_values and weigh:
         _, name, missing = matches[0]
         weight = f"{name} {shown(1 - missing, 1)[0]} times the weight that the model does"
         if _is_precision_alone(conditional, slack):
@@ -54,7 +54,7 @@ def _is_precision_alone(conditional: Conditional, slack: float) -> bool:
     """The gap in one number is a multiple of its square, as is any normal prior with mean zero."""
     if len(conditional.centre) > 1:
         return False
-    x = conditional.probes[np.isfinite(conditional.residuals), 0]
+    x = conditional.test_values[np.isfinite(conditional.residuals), 0]
     gaps, squares = conditional.residuals[np.isfinite(conditional.residuals)], x**2 - x[0] ** 2
     return bool(np.abs(gaps - squares * (gaps @ squares) / (squares @ squares)).max() <= slack)
 

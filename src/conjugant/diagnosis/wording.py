@@ -46,7 +46,7 @@ def same(first: Array | float, second: Array | float) -> bool:
 
 
 @dataclass(frozen=True)
-class Scales:
+class KnownNumbers:
     """Named numbers that a slip could have brought in.
 
     Attributes:
@@ -58,7 +58,7 @@ class Scales:
     held: dict[str, float]
 
     @classmethod
-    def of(cls, model: Model, base: Point, own: Sequence[str] = ()) -> "Scales":
+    def of(cls, model: Model, base: Point, own: Sequence[str] = ()) -> "KnownNumbers":
         counts = {}
         for name, values in model.data.items():
             counts[f"the number of observations in {name}"] = values.size
@@ -107,7 +107,9 @@ class Scales:
                     yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
 
 
-def describe(parameter: Parameter, label: str, variable: str, scales: Scales) -> list[Finding]:
+def describe(
+    parameter: Parameter, label: str, variable: str, scales: KnownNumbers
+) -> list[Finding]:
     """`size` is in sds for a location, a ratio for a scale, and otherwise the difference."""
     claimed, right = parameter.claimed, parameter.right
     subject = f"The {parameter.name} of {label}"
@@ -129,7 +131,7 @@ def describe(parameter: Parameter, label: str, variable: str, scales: Scales) ->
     return [finding(variable, parameter.aspect, size, text)]
 
 
-def beyond_prior(parameter: Parameter, scales: Scales) -> str:
+def beyond_prior(parameter: Parameter, scales: KnownNumbers) -> str:
     """A factor that is lost from the data's part of a sum does not show in the sum itself."""
     if (prior := parameter.prior) is None:
         return ""
@@ -139,7 +141,7 @@ def beyond_prior(parameter: Parameter, scales: Scales) -> str:
     return ""
 
 
-def _relation(parameter: Parameter, scales: Scales) -> str:
+def _relation(parameter: Parameter, scales: KnownNumbers) -> str:
     claimed, right, name = parameter.claimed, parameter.right, parameter.name
     slips = {"rate": "a rate and a scale", "scale": "a rate and a scale"}
     for words, value, confused in (
@@ -172,7 +174,7 @@ def _relation(parameter: Parameter, scales: Scales) -> str:
     return by if shifted else f"off by up to {np.abs(claimed - right).max():.4g}"
 
 
-def _times(ratio: float, scales: Scales) -> str:
+def _times(ratio: float, scales: KnownNumbers) -> str:
     times = max(ratio, 1 / ratio)
     factor, cause = shown(times, 1)[0], scales.factor(times)
     words = f"too {'large' if ratio > 1 else 'small'} by a factor of {factor}"
@@ -180,7 +182,7 @@ def _times(ratio: float, scales: Scales) -> str:
 
 
 def _describe_matrix(
-    parameter: Parameter, subject: str, variable: str, scales: Scales
+    parameter: Parameter, subject: str, variable: str, scales: KnownNumbers
 ) -> list[Finding]:
     claimed, right = parameter.claimed, parameter.right
     sds = [np.sqrt(np.diag(matrix)) for matrix in (claimed, right)]
@@ -207,7 +209,7 @@ def _describe_matrix(
     return [scale, correlation] if ignored else [scale]
 
 
-def _matrix_relation(parameter: Parameter, ratio: float, scales: Scales) -> str | None:
+def _matrix_relation(parameter: Parameter, ratio: float, scales: KnownNumbers) -> str | None:
     claimed, right = parameter.claimed, parameter.right
     product, identity = claimed @ right, np.eye(len(right))
     if same(product, identity):
@@ -238,7 +240,7 @@ def describe_constant(model: Model, claimed: float, right: float) -> Finding:
 def _constants(model: Model, amount: float) -> Iterator[str]:
     """The pieces of a normaliser that equal `amount`."""
     for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2))):
-        if count := Scales.of(model, {}).difference(amount, unit):
+        if count := KnownNumbers.of(model, {}).difference(amount, unit):
             yield f"{words} times {count}"
     pieces = {"ln 2": np.log(2), "half of ln(2 pi)": np.log(2 * np.pi) / 2}
     for name, y in model.data.items():

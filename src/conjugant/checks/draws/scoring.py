@@ -85,7 +85,7 @@ def score_distribution(
         return Scored([group], scores)
     reference = dist.draw(_REFERENCE, rng).reshape(_REFERENCE, -1)
     groups = [against_sample(labels, flat, reference, rng)]
-    if len(labels) > 1 and not np.array_equal(reference, np.rint(reference)):
+    if len(labels) > 1 and not dist.entrywise and not np.array_equal(reference, np.rint(reference)):
         # Sums and differences show a wrong dependence, which marginals cannot.
         scale = np.ptp(np.quantile(reference, [0.25, 0.75], axis=0), axis=0)
         unit = np.diag(1 / np.where(scale > 0, scale, 1))

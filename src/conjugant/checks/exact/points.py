@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from conjugant.checks.exact.condition_number import NEARLY_SINGULAR, condition_number
-from conjugant.checks.exact.typical_set import conditioning_places, own_points, typical_place
+from conjugant.checks.exact.typical_set import conditioning_values, own_points, typical_coordinates
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES, InputError
@@ -53,9 +53,9 @@ def choose_points(model: Model, claim: Density, rng: np.random.Generator) -> lis
         bulk = _drawn(model, claim, model.start, _BULK, rng)
         return [_explore(model, claim, bulk, own + more, rng)]
 
-    places = [typical_place(model, chain(own, claimed_points(claim, own, rng)), rng)]
+    places = [typical_coordinates(model, chain(own, claimed_points(claim, own, rng)), rng)]
     if claim.given:
-        places += conditioning_places(model, claim.given, places[0], own, rng)
+        places += conditioning_values(model, claim.given, places[0], own, rng)
     groups: list[Group] = []
     for place, widths in places:
         typical = model.constrain(place)[0]

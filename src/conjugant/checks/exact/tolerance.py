@@ -12,7 +12,7 @@ from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import weighs_labels
 from conjugant.core.arrays import Array
 from conjugant.core.records import Status, number
-from conjugant.densities.distributions import MultivariateNormal, SingularNormal
+from conjugant.densities.distributions import SingularNormal
 
 NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
@@ -149,9 +149,7 @@ def algebra_bound(found: LogDensities, i: int, evidence: bool = False) -> float:
     factor, *others = found.claim.factors
     # A Gaussian alone needs no sum of squares.
     lone = not (evidence or others or factor.plain)
-    lone = lone and (
-        isinstance(dist := factor.distribution(point), MultivariateNormal) or dist.family == "norm"
-    )
+    lone = lone and factor.distribution(point).gaussian
     inverse = found.condition_number(i).inverse(1 + depth, squared=not lone)
     expanded = found.model.rounding(point, expanded=not lone)
     # The log of 1 - p loses as many digits as the odds have.

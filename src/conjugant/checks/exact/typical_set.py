@@ -28,14 +28,16 @@ def own_points(model: Model, rng: np.random.Generator) -> list[Point]:
     return [model.start, *model.prior_draws(_PRIOR_DRAWS, int(rng.integers(2**32)))]
 
 
-def high_place(model: Model, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
+def peak_coordinates(model: Model, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
     """Near a peak of the model's density."""
     return coordinate_ascent(
         partial(unconstrained_density, model), _possible(model, candidates, rng), model.whole
     )
 
 
-def typical_place(model: Model, candidates: Iterable[Point], rng: np.random.Generator) -> Place:
+def typical_coordinates(
+    model: Model, candidates: Iterable[Point], rng: np.random.Generator
+) -> Place:
     """Somewhere that a draw of the posterior might be."""
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
@@ -102,7 +104,7 @@ def unconstrained_density(model: Model, free: Array) -> float:
     return model.logp(point) + log_jacobian
 
 
-def conditioning_places(
+def conditioning_values(
     model: Model,
     given_names: Sequence[str],
     typical: Place,

@@ -1,6 +1,7 @@
 """A function that is followed for many draws at once gives just what it gives for each alone."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,20 @@ def swallows_errors(s):
         return stats.norm()
 
 
+def swallows_a_rare_error(s):
+    try:
+        return stats.norm(np.linalg.cholesky(A * (RARE - s))[0, 0])
+    except np.linalg.LinAlgError:
+        return stats.norm(7)
+
+
+def swallows_a_refusal(s):
+    with suppress(TypeError):
+        if s > RARE:
+            return stats.norm(5)
+    return stats.norm()
+
+
 FOLLOWED = {
     "a number for every entry": lambda s: stats.norm(s, scale=s**-0.5),
     "a sum": lambda v, s: stats.norm(v.sum() / len(v), np.sum(v**2) + s),
@@ -70,10 +85,12 @@ FOLLOWED = {
     "indices": lambda v: stats.norm(v[::-1], special.expit(v[0])),
     "a rare case": lambda s: stats.norm(np.where(s > RARE, 5, 0)),
     "a covariance": lambda s: stats.multivariate_normal(A[0], A / s),
-    "a mean": lambda v: stats.multivariate_normal(np.linalg.solve(A, v), A),
+    "a NumPy scalar": lambda s: stats.gamma(2, scale=np.float64(2) * s),
+    "a rare case of a type": lambda s: stats.norm(5 * (np.isscalar(s) and s > RARE)),
     "both": lambda v: stats.multivariate_normal(v, np.linalg.inv(A + np.diag(v**2))),
 }
 ONE_BY_ONE = {
+    "a mean": lambda v: stats.multivariate_normal(np.linalg.solve(A, v), A),
     "a rare branch": lambda s: stats.norm(5 if np.all(s > RARE) else 0),
     "a builtin": lambda s: stats.norm(max(s, RARE)),
     "math": lambda s: stats.norm(math.log(s)),
@@ -82,6 +99,7 @@ ONE_BY_ONE = {
     "a test of type": lambda s: stats.norm(s if np.isscalar(s) else 2 * s),
     "variances": lambda v: stats.multivariate_normal(A[0], 1 + v**2),
     **{f.__name__: f for f in (adds_in_place, adds_at, branches_on_what_it_read, swallows_errors)},
+    **{f.__name__: f for f in (swallows_a_rare_error, swallows_a_refusal)},
 }
 
 
