@@ -17,16 +17,16 @@ from conjugant.core.arrays import EPS, Array
 
 type Curve = Callable[[Array], Array]
 
-DEPTH = 60.0
+LOG_CUTOFF = 60.0
 """A density is followed until its log has fallen by this much."""
-REACH = 500.0
+LOG_RANGE = 500.0
 """The log of a ratio is followed this far, which leaves room for its products."""
 _MOST_NODES = 100_000
 
 _NODES, _WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = legendre.legvander(_NODES, 15) * _WEIGHTS[:, None] * (np.arange(16) + 0.5)
 _TO_INTEGRAL = legendre.legint(np.eye(16), lbnd=-1)
-_SDS = np.concatenate([np.arange(0, 10, 0.5), np.geomspace(10, DEPTH + 2, 7)])
+_SDS = np.concatenate([np.arange(0, 10, 0.5), np.geomspace(10, LOG_CUTOFF + 2, 7)])
 
 
 def peaks(slope: Curve, low: float, high: float) -> Array:
@@ -42,15 +42,15 @@ def peaks(slope: Curve, low: float, high: float) -> Array:
     return left
 
 
-def extent(log_density: Curve, start: float, reach: float) -> tuple[float, float]:
-    """The nearest points either side of `start`, within `reach`, where the density has died."""
-    offsets = reach * 2.0 ** (np.arange(-240, 1) / 3)
+def extent(log_density: Curve, start: float, radius: float) -> tuple[float, float]:
+    """The nearest points either side of `start`, within `radius`, where the density has died."""
+    offsets = radius * 2.0 ** (np.arange(-240, 1) / 3)
     ends = []
     for points in (start - offsets, start + offsets):
         with np.errstate(all="ignore"):
             values = log_density(points)
-        dead = np.flatnonzero(~(values > np.maximum.accumulate(values) - DEPTH))
-        ends.append(float(points[dead[0] if len(dead) else -1]))
+        negligible = np.flatnonzero(~(values > np.maximum.accumulate(values) - LOG_CUTOFF))
+        ends.append(float(points[negligible[0] if len(negligible) else -1]))
     return ends[0], ends[1]
 
 
@@ -69,9 +69,9 @@ class Grid:
         nodes, step = np.linspace(low, high, int((high - low) / step) + 2, retstep=True)
         values = log_density(nodes)
         total = float(special.logsumexp(values))
-        alive = values > total - DEPTH - 10
+        needed = values > total - LOG_CUTOFF - 10
         log_total = total + float(np.log(step))
-        return cls(log_density, float(step), nodes[alive], values[alive] - total, log_total)
+        return cls(log_density, float(step), nodes[needed], values[needed] - total, log_total)
 
     @cached_property
     def weights(self) -> Array:
@@ -93,7 +93,7 @@ class Grid:
                 for run in blocks(len(pending), len(u), cells=2_000_000, least=1):
                     results[pending[run]], faults[:, run] = _log_sum(own + logs(pending[run], u))
             pending, (left, right, rough) = pending[faults.any(axis=0)], faults
-            wider = np.clip([2 * low - high, 2 * high - low], -REACH, REACH)
+            wider = np.clip([2 * low - high, 2 * high - low], -LOG_RANGE, LOG_RANGE)
             before = low, high, step
             low, high = np.where([left.any(), right.any()], wider, [low, high])
             step /= 1 + (rough & ~left & ~right).any()
@@ -110,10 +110,10 @@ def _log_sum(logs: Array) -> tuple[Array, np.ndarray]:
     total, *wave = np.array([np.ones_like(turns), np.cos(turns), np.sin(turns)]) @ terms.T
     # The error is the spectrum at 2 pi a step. At this level for 0.9 pi, it is 1e-9 or less.
     rough = np.hypot(*wave) > 2e-3 * total
-    return top + np.log(total), np.vstack([np.exp(-DEPTH / 2) < terms[:, [0, -1]].T, rough])
+    return top + np.log(total), np.vstack([np.exp(-LOG_CUTOFF / 2) < terms[:, [0, -1]].T, rough])
 
 
-class Table(Batch):
+class Tabulated(Batch):
     """A distribution held as polynomials on panels, which are halved until they fit its density.
 
     Attributes:
@@ -132,7 +132,7 @@ class Table(Batch):
             top = values.max()
             series = np.exp(values - top) @ _TO_SERIES
             misfit = np.abs(series[:, -2:]).sum(axis=1)
-            noise = EPS * (abs(top) + DEPTH + np.abs(edges[1:]) / half)
+            noise = EPS * (abs(top) + LOG_CUTOFF + np.abs(edges[1:]) / half)
             rough = misfit > (1e-11 + 128 * noise) * series[:, 0] + 1e-24
             if not rough.any() or len(edges) > 2000:
                 break
@@ -142,8 +142,8 @@ class Table(Batch):
                 break
             before = worst
             edges = np.union1d(edges, (edges[:-1] + half)[rough])
-        alive = np.flatnonzero(values.max(axis=1) > top - DEPTH)
-        kept = slice(alive[0], alive[-1] + 1)
+        needed = np.flatnonzero(values.max(axis=1) > top - LOG_CUTOFF)
+        kept = slice(needed[0], needed[-1] + 1)
         self.edges, self.points = self.edges[kept.start : kept.stop + 1], self.points[kept]
         half, values, series, misfit, noise = (
             a[kept] for a in (half, values, series, misfit, noise)
@@ -161,7 +161,7 @@ class Table(Batch):
     @classmethod
     def around(
         cls, log_density: Curve, start: float, scale: float, kinks: Sequence[float] = ()
-    ) -> Table:
+    ) -> Tabulated:
         """For a density with one peak, within some orders of magnitude of `scale` wide."""
         low, high = extent(log_density, start, 1e12 * scale)
         inner = [kink for kink in kinks if low < kink < high]
@@ -170,7 +170,7 @@ class Table(Batch):
     @classmethod
     def log_concave(
         cls, log_density: Curve, mean: float, sd: float, kinks: Sequence[float] = ()
-    ) -> Table:
+    ) -> Tabulated:
         """Its tails fall at least as fast as exp(1 - distance / sd), so no search is needed."""
         edges = mean + sd * np.concatenate([-_SDS, _SDS])
         inner = [kink for kink in kinks if abs(kink - mean) < sd * _SDS[-1]]
@@ -182,7 +182,7 @@ class Table(Batch):
         top = logs.max(axis=(-2, -1))
         series = np.exp(logs - top[..., None, None]) @ _TO_SERIES
         total, misfit = series[..., 0].sum(axis=-1), np.abs(series[..., -2:]).sum(axis=(-2, -1))
-        covered = np.maximum(logs[..., 0, 0], logs[..., -1, -1]) < top - DEPTH / 2
+        covered = np.maximum(logs[..., 0, 0], logs[..., -1, -1]) < top - LOG_CUTOFF / 2
         fitted = misfit < (1e-10 + 10 * self.error) * total
         return np.where(covered & fitted, top + np.log(2 * total), np.nan)
 
@@ -216,8 +216,8 @@ class Table(Batch):
         inside = np.clip(doubles(x), self.edges[0], self.edges[-1])
         panel = np.clip(np.searchsorted(self.edges, inside) - 1, 0, len(self.edges) - 2)
         left, right = self.edges[panel], self.edges[panel + 1]
-        place = 2 * (inside - left) / (right - left) - 1
-        return panel, doubles(legendre.legval(place, self._integrals[:, panel], tensor=False))
+        position = 2 * (inside - left) / (right - left) - 1
+        return panel, doubles(legendre.legval(position, self._integrals[:, panel], tensor=False))
 
     def cdf(self, x: ArrayLike) -> Array:
         panel, part = self._locate(x)
@@ -236,7 +236,7 @@ class Table(Batch):
 class Exponentiated(Batch):
     """The distribution of a positive variable, from a table of its log."""
 
-    log: Table
+    log: Tabulated
 
     def mean(self) -> Array:
         return doubles(self.log.expect(np.exp))

@@ -75,8 +75,8 @@ class Mixture(Batch):
         # The start adds the spreads within and between the parts, as it would for normal ones.
         with np.errstate(all="ignore"):
             between = special.ndtri(levels) ** 2 * ((medians - centre[..., None]) ** 2 @ weights)
-            reach = np.sqrt((each - medians) ** 2 @ weights + between)
-            start = np.fmin(np.fmax(centre + np.sign(levels - 0.5) * reach, low), high)
+            distance = np.sqrt((each - medians) ** 2 @ weights + between)
+            start = np.fmin(np.fmax(centre + np.sign(levels - 0.5) * distance, low), high)
         return np.where(levels == 0, low, self.invert(levels, start, low, high))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
-from conjugant.analytic.fits.linear import DELICATE
-from conjugant.analytic.quadrature import DEPTH
+from conjugant.analytic.fits.linear import CANCELLATION
+from conjugant.analytic.quadrature import LOG_CUTOFF
 from conjugant.core.arrays import Array
 
 _legendre = cache(legendre.leggauss)
@@ -69,8 +69,8 @@ class TwoPiece(Batch):
     @cached_property
     def _mu(self) -> Array:
         """(2, ...): the positive side, then the negative side mirrored."""
-        place, shrink = self.centre / self.scale, self.rate * self.scale
-        return np.stack(np.broadcast_arrays(place - shrink, -place - shrink))
+        standardised, shrink = self.centre / self.scale, self.rate * self.scale
+        return np.stack(np.broadcast_arrays(standardised - shrink, -standardised - shrink))
 
     @cached_property
     def _log_areas(self) -> Array:
@@ -148,7 +148,7 @@ class TwoPiece(Batch):
 
     def rule(self) -> tuple[Array, Array]:
         """(points, ...) nodes and weights for the expectations of smooth functions."""
-        mu, depth = self._mu, 2 * DEPTH
+        mu, depth = self._mu, 2 * LOG_CUTOFF
         low, gap = np.maximum(mu - depth**0.5, 0), np.maximum(-mu, 0)
         high = np.maximum(mu, 0) + depth / (gap + np.sqrt(gap**2 + depth))
         nodes, weights = (np.multiply.outer(a, (high - low) / 2) for a in _legendre(96))
@@ -169,8 +169,8 @@ class TwoPiece(Batch):
 
     def log_growth(self, slope: Array, target: Array) -> Array:
         """ln E exp((target - slope * x)² / 2), likewise; `nan` where little precision is left."""
-        slack = 1 - (slope * self.scale) ** 2
-        scale = self.scale / np.sqrt(np.where(slack > DELICATE, slack, np.nan))
+        one_minus_h = 1 - (slope * self.scale) ** 2
+        scale = self.scale / np.sqrt(np.where(one_minus_h > CANCELLATION, one_minus_h, np.nan))
         centre = self.centre - scale**2 * slope * (target - slope * self.centre)
         grown = TwoPiece(centre, scale, self.rate)
         point = grown.mode

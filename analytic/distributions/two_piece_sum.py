@@ -16,7 +16,7 @@ from conjugant.core.arrays import Array
 _PERIOD = 80.0
 """In sds. The sum is log-concave, so less than exp(-39) of it lies outside one period."""
 _MOST_TERMS = 16_384
-_FAINT = 1e-7
+_SMALLEST = 1e-7
 """Below this the series' rounding would show, and the distribution is tilted towards the point."""
 
 
@@ -81,9 +81,9 @@ class TwoPieceSum(Batch):
     def logpdf(self, x: ArrayLike) -> Array:
         values = np.ravel(doubles(x))
         density = 1 / _PERIOD + self._sum(values)[1]
-        logs = np.log(np.maximum(density, _FAINT) / self.std())
+        logs = np.log(np.maximum(density, _SMALLEST) / self.std())
         logs[np.isinf(values)] = -np.inf
-        for index in np.flatnonzero((density < _FAINT) & np.isfinite(values)):
+        for index in np.flatnonzero((density < _SMALLEST) & np.isfinite(values)):
             tilted, _, ratio = self._towards(values[index])
             near = 1 / _PERIOD + tilted._sum(values[index])[1]
             logs[index] = ratio + np.log(max(float(near), 1e-300) / tilted.std())
@@ -94,7 +94,7 @@ class TwoPieceSum(Batch):
         z, series = self._sum(values, damping=0.0)
         tail = np.clip(0.5 - z / _PERIOD + series, 0, 1)
         tail[values == np.inf] = 0
-        for index in np.flatnonzero((tail < _FAINT) & np.isfinite(values)):
+        for index in np.flatnonzero((tail < _SMALLEST) & np.isfinite(values)):
             tilted, slope, ratio = self._towards(values[index])
             damping = slope * float(tilted.std())
             near = 1 / (_PERIOD * damping) + tilted._sum(values[index], damping)[1]
@@ -112,8 +112,8 @@ class TwoPieceSum(Batch):
         return self._mirrored.sf(-doubles(x))
 
     def ppf(self, q: ArrayLike) -> Array:
-        mean, reach = self.mean(), _PERIOD / 2 * self.std()
-        return self.invert(q, mean, mean - reach, mean + reach)
+        mean, radius = self.mean(), _PERIOD / 2 * self.std()
+        return self.invert(q, mean, mean - radius, mean + radius)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         latent = self.weights.draw(rng, (*shape, len(self.row))) @ self.row

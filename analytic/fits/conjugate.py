@@ -20,10 +20,10 @@ from conjugant.analytic.distributions.univariate import (
 )
 from conjugant.analytic.fit import counted, unknown_variable
 from conjugant.analytic.fits.defaults import rounding_length
-from conjugant.analytic.fits.linear import DELICATE
+from conjugant.analytic.fits.linear import CANCELLATION
 from conjugant.analytic.fits.penalised import PenalisedFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError
 from conjugant.analytic.linalg.triangles import Root
 from conjugant.core.arrays import Array, Points, Seed
@@ -137,12 +137,17 @@ class ConjugateFit(PenalisedFit):
 
 class KnownNoiseFit(ConjugateFit):
     def __init__(
-        self, variant: Variant, factor: Factor, data: Data | None, prior: Prior, precision: float
+        self,
+        variant: Variant,
+        factor: TriangularFactor,
+        data: Data | None,
+        prior: Prior,
+        precision: float,
     ) -> None:
         super().__init__(variant, factor, data, prior)
         self.noise_precision = precision
 
-    def refit(self, factor: Factor) -> Self:
+    def refit(self, factor: TriangularFactor) -> Self:
         return type(self)(self.variant, factor, None, self.prior, self.noise_precision)
 
     @property
@@ -156,11 +161,11 @@ class KnownNoiseFit(ConjugateFit):
     @property
     def log_evidence(self) -> float:
         constant = self.informative_rows * (np.log(self.noise) - LOG_TWO_PI)
-        return float(self.log_contraction + (constant - self.noise * self.solution.squares) / 2)
+        return float(self.log_occam_factor + (constant - self.noise * self.solution.squares) / 2)
 
-    def quick_loo(self, data: Data) -> Array:
-        residuals, slack = self.deletions(data)
-        return Normal(residuals[:, 0] / slack, (self.noise * slack) ** -0.5).logpdf(0)
+    def loo_by_formula(self, data: Data) -> Array:
+        residuals, one_minus_h = self.loo_terms(data)
+        return Normal(residuals[:, 0] / one_minus_h, (self.noise * one_minus_h) ** -0.5).logpdf(0)
 
 
 class UnknownNoiseFit(ConjugateFit):
@@ -172,7 +177,7 @@ class UnknownNoiseFit(ConjugateFit):
     def __init__(
         self,
         variant: Variant,
-        factor: Factor,
+        factor: TriangularFactor,
         data: Data | None,
         prior: Prior,
         noise_prior: tuple[float, float],
@@ -188,7 +193,7 @@ class UnknownNoiseFit(ConjugateFit):
             )
         super().__init__(variant, factor, data, prior)
 
-    def refit(self, factor: Factor) -> Self:
+    def refit(self, factor: TriangularFactor) -> Self:
         return type(self)(self.variant, factor, None, self.prior, self.noise_prior, self.constant)
 
     @property
@@ -228,11 +233,13 @@ class UnknownNoiseFit(ConjugateFit):
             gamma_integral(*self.noise_prior) if self.noise_prior[1] else -np.log(self.constant)
         )
         after = gamma_integral(float(self.noise.shape), float(self.noise.rate))
-        return float(self.log_contraction - self.informative_rows * LOG_TWO_PI / 2 + after - before)
+        return float(
+            self.log_occam_factor - self.informative_rows * LOG_TWO_PI / 2 + after - before
+        )
 
-    def quick_loo(self, data: Data) -> Array:
-        residuals, slack = self.deletions(data)
-        return student_loo(residuals[:, 0], slack, float(self.noise.shape), self.noise.rate)
+    def loo_by_formula(self, data: Data) -> Array:
+        residuals, one_minus_h = self.loo_terms(data)
+        return student_loo(residuals[:, 0], one_minus_h, float(self.noise.shape), self.noise.rate)
 
     def loo(self, data: Data | None = None) -> Array:
         if self.exact_fit:
@@ -245,8 +252,8 @@ def gamma_integral(shape: float, rate: float) -> float:
     return float(special.gammaln(shape) - shape * np.log(rate))
 
 
-def student_loo(residuals: Array, slack: Array, shape: float, rate: Array | float) -> Array:
+def student_loo(residuals: Array, one_minus_h: Array, shape: float, rate: Array | float) -> Array:
     """Leave-one-out under a Gamma(shape, rate) posterior; `nan` where a row carries the rate."""
-    dof, left = 2 * shape - 1, 2 * rate - residuals**2 / slack
-    left = np.where((left > DELICATE * rate) & (dof > 0), left, np.nan)
-    return Student(residuals / slack, np.sqrt(left / (dof * slack)), dof).logpdf(0)
+    dof, left = 2 * shape - 1, 2 * rate - residuals**2 / one_minus_h
+    left = np.where((left > CANCELLATION * rate) & (dof > 0), left, np.nan)
+    return Student(residuals / one_minus_h, np.sqrt(left / (dof * one_minus_h)), dof).logpdf(0)

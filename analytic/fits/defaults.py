@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from conjugant.analytic.fits.prior import mean_columns
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, Root, lengths, unit_columns
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.errors import InputError
@@ -31,18 +31,18 @@ class _LeastSquares(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scales:
+class DataScales:
     """The sizes of the noise and of the weights, worked out only if a default asks for them.
 
     `least_noise_sd` is what the given settings imply, however little the targets vary.
     """
 
-    factor: Factor
+    factor: TriangularFactor
     prior_mean: Any = 0.0
     least_noise_sd: float = 0.0
 
     @classmethod
-    def given(cls, variant: Any, factor: Factor, prior_mean: Any = 0.0) -> Scales:
+    def given(cls, variant: Any, factor: TriangularFactor, prior_mean: Any = 0.0) -> DataScales:
         """For a prior on the weights that does not scale with the noise."""
         if hasattr(variant, "noise_precision"):
             return cls(factor, prior_mean, (variant.noise_precision or np.inf) ** -0.5)
@@ -93,11 +93,11 @@ class Scales:
         return spread / float(np.sqrt(factor.rows))
 
     @property
-    def _felt_noise_sd(self) -> Array:
+    def _assumed_noise_sd(self) -> Array:
         return np.maximum(self.noise_sd, self.least_noise_sd)
 
     @cached_property
-    def reach(self) -> Array:
+    def prior_scale(self) -> Array:
         """(weights, outputs): how far from the prior mean least squares could put each weight.
 
         It is the Cauchy-Schwarz bound. The targets' level counts for the intercept alone.
@@ -107,31 +107,33 @@ class Scales:
         centre = mean_columns(self.prior_mean, factor.weights, factor.outputs)
         left = factor.targets - factor.design @ centre
         first = int(factor.intercept is not None)
-        reach = np.outer(spreads, np.maximum(lengths(left[first:]), self._felt_noise_sd))
+        prior_scale = np.outer(spreads, np.maximum(lengths(left[first:]), self._assumed_noise_sd))
         if first:
-            reach[factor.intercept] += np.abs(left[0] / factor.triangle[0, 0])
-        return reach
+            prior_scale[factor.intercept] += np.abs(left[0] / factor.triangle[0, 0])
+        return prior_scale
 
     @property
     def typical_squares(self) -> Array:
         """(weights,): each least squares weight squared, plus its variance."""
         loadings, estimate, _, _ = self._least_squares
-        squares: Array = estimate[:, 0] ** 2 + (self._felt_noise_sd[0] * lengths(loadings.T)) ** 2
+        squares: Array = (
+            estimate[:, 0] ** 2 + (self._assumed_noise_sd[0] * lengths(loadings.T)) ** 2
+        )
         return squares
 
     @property
     def prior_sd(self) -> Array:
-        return WIDTH * self.reach[:, 0]
+        return WIDTH * self.prior_scale[:, 0]
 
     @property
     def prior_rate(self) -> Array:
         """A Laplace prior that pulls as hard as the default Gaussian does at the reach."""
-        return self.reach[:, 0] / self.prior_sd**2
+        return self.prior_scale[:, 0] / self.prior_sd**2
 
     @property
     def relative_precision(self) -> Array:
         """A weak prior precision, as a multiple of the noise precision."""
-        precision: Array = (WIDTH * self.reach / self.noise_sd).max(axis=1) ** -2.0
+        precision: Array = (WIDTH * self.prior_scale / self.noise_sd).max(axis=1) ** -2.0
         return precision
 
     @property
@@ -144,13 +146,15 @@ def rounding_length(targets: Array) -> float:
     return EPS * float(blas.dnrm2(targets) or 1)
 
 
-def noise_prior(variant: Any, scales: Scales) -> dict[str, float]:
+def noise_prior(variant: Any, scales: DataScales) -> dict[str, float]:
     """The Gamma prior's settings: by default worth two rows, at the estimated noise."""
     shape = variant.shape or 1.0
     return {"shape": shape, "rate": variant.rate or shape / scales.noise_precision}
 
 
-def flattened(penalty: Any, flat_intercept: bool, factor: Factor, name: str) -> Any:
+def with_flat_intercept(
+    penalty: Any, flat_intercept: bool, factor: TriangularFactor, name: str
+) -> Any:
     """A precision or a rate, with zero for the intercept if `flat_intercept` asks for it."""
     if not flat_intercept:
         return penalty
@@ -163,18 +167,20 @@ def flattened(penalty: Any, flat_intercept: bool, factor: Factor, name: str) -> 
     return penalty
 
 
-def intercept_of(factor: Factor) -> int:
+def intercept_of(factor: TriangularFactor) -> int:
     if factor.intercept is None:
         raise InputError("flat_intercept needs a constant column, and the design has none.")
     return factor.intercept
 
 
-def with_prior[V: Variant](variant: V, scales: Scales, *, relative: bool, **others: Any) -> V:
+def with_prior[V: Variant](variant: V, scales: DataScales, *, relative: bool, **others: Any) -> V:
     """`variant` with `prior_precision` filled in, `flat_intercept` folded in, and `others` set."""
     given: Any = variant
     precision = given.prior_precision
     if precision is None:
         precision = scales.relative_precision if relative else scales.prior_sd**-2.0
-    precision = flattened(precision, given.flat_intercept, scales.factor, "prior_precision")
+    precision = with_flat_intercept(
+        precision, given.flat_intercept, scales.factor, "prior_precision"
+    )
     filled: V = replace(given, prior_precision=precision, flat_intercept=False, **others)
     return filled

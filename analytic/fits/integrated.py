@@ -11,14 +11,14 @@ import numpy as np
 from scipy import special
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
-from conjugant.analytic.fits.integrated_predictive import Given, JointMixture, Marginals
-from conjugant.analytic.fits.linear import DELICATE, LinearFit
+from conjugant.analytic.fits.integrated_predictive import JointMixture, Marginals, NodeMoments
+from conjugant.analytic.fits.linear import CANCELLATION, LinearFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
 from conjugant.analytic.linalg.spectrum import Spectrum
 from conjugant.analytic.linalg.triangles import blocks
-from conjugant.analytic.quadrature import DEPTH, REACH, Grid, Table, extent
+from conjugant.analytic.quadrature import LOG_CUTOFF, LOG_RANGE, Grid, Tabulated, extent
 from conjugant.core.arrays import EPS, Array, Points, Seed
 from conjugant.core.data import Data
 from conjugant.core.settings import Variant
@@ -32,15 +32,20 @@ class IntegratedFit(LinearFit):
 
     variables: tuple[str, ...]
 
-    def __init__(self, variant: Variant, factor: Factor, data: Data | None, prior: Prior) -> None:
+    def __init__(
+        self, variant: Variant, factor: TriangularFactor, data: Data | None, prior: Prior
+    ) -> None:
         super().__init__(variant, factor, data)
         self.prior, self.spectrum = prior, Spectrum.of(factor, prior)
         tops = self.find_peaks()
         heights = self.log_density(tops)
-        spans = [extent(self.log_density, u, REACH) for u in tops[heights > heights.max() - DEPTH]]
+        spans = [
+            extent(self.log_density, u, LOG_RANGE)
+            for u in tops[heights > heights.max() - LOG_CUTOFF]
+        ]
         self.span = min(low for low, _ in spans), max(high for _, high in spans)
         self.step = min(_WIDEST_STEP, *((high - low) / 30 for low, high in spans))
-        rounding = 16 * EPS * (float(np.abs(heights).max()) + factor.rows + DEPTH)
+        rounding = 16 * EPS * (float(np.abs(heights).max()) + factor.rows + LOG_CUTOFF)
         for _ in range(8):
             self.grid, finer = self.grid_of(self.step), self.grid_of(self.step / 2)
             self._error = abs(self.grid.log_total - finer.log_total) + rounding
@@ -70,7 +75,7 @@ class IntegratedFit(LinearFit):
         """The scale of the noise given u, which is Student if `dof` is finite."""
 
     @abstractmethod
-    def node_loo(self, residuals: Array, slack: Array) -> Array:
+    def node_loo(self, residuals: Array, one_minus_h: Array) -> Array:
         """(rows, nodes) leave-one-out log densities given each node."""
 
     @abstractmethod
@@ -94,31 +99,31 @@ class IntegratedFit(LinearFit):
         return Grid.of(self.log_density, *self.span, step)
 
     @cached_property
-    def table(self) -> Table:
+    def log_ratio(self) -> Tabulated:
         """The posterior of u."""
         low, high = self.span
-        return Table(
+        return Tabulated(
             self.log_density, np.linspace(low, high, int((high - low) / self.step / 2) + 2)
         )
 
     def centre_at(self, ratio: Array) -> Array:
         """(..., weights) posterior means given the ratio."""
-        return self._centre + self.spectrum.moves(ratio, self._origin) @ self.spectrum.basis.T
+        return self._centre + self.spectrum.mean_shifts(ratio, self._origin) @ self.spectrum.basis.T
 
-    def refit(self, factor: Factor) -> Self:
-        return self.held_refit(factor)
+    def refit(self, factor: TriangularFactor) -> Self:
+        return self.refit_same_prior(factor)
 
-    def held_refit(self, factor: Factor) -> Self:
+    def refit_same_prior(self, factor: TriangularFactor) -> Self:
         return type(self)(self.variant, factor, None, self.prior)
 
     @cached_property
     def posterior(self) -> IntegratedPosterior:
         return IntegratedPosterior(self)
 
-    def _given(self, u: Array) -> Given:
+    def _given(self, u: Array) -> NodeMoments:
         ratio, noises = np.exp(u), self.noise_scale(u)
         scales = noises[:, None] / np.sqrt(self.spectrum.precisions(ratio))
-        return Given(self.spectrum.moves(ratio, self._origin), scales, noises)
+        return NodeMoments(self.spectrum.mean_shifts(ratio, self._origin), scales, noises)
 
     @cached_property
     def _weights(self) -> JointMixture:
@@ -150,24 +155,24 @@ class IntegratedFit(LinearFit):
     def pointwise(self, design: Array, *, noise: bool) -> Marginals:
         return Marginals(self.jointly(design, noise=noise))
 
-    def quick_loo(self, data: Data) -> Array:
+    def loo_by_formula(self, data: Data) -> Array:
         values, ratios = np.empty(data.rows), np.exp(self.grid.nodes)
         for run in blocks(data.rows, len(ratios)):
             latent = self.jointly(data.design[run], noise=False).entries(slice(None))
             residuals = data.targets[run, None] - latent.location
-            slack = 1 - (latent.scale / self.noise_scale(self.grid.nodes)) ** 2
-            if (delicate := slack < DELICATE).any():
-                summed = self.spectrum.deletions(data.design[run], ratios)
-                residuals, slack = np.where(delicate, summed, (residuals, slack))
-            logs = self.grid.log_weights - self.node_loo(residuals, slack)
+            one_minus_h = 1 - (latent.scale / self.noise_scale(self.grid.nodes)) ** 2
+            if (cancelled := one_minus_h < CANCELLATION).any():
+                summed = self.spectrum.loo_terms(data.design[run], ratios)
+                residuals, one_minus_h = np.where(cancelled, summed, (residuals, one_minus_h))
+            logs = self.grid.log_weights - self.node_loo(residuals, one_minus_h)
             total = special.logsumexp(logs, axis=1)
             # The grid must also cover the posterior without the row.
-            covered = logs[:, [0, -1]].max(axis=1) < total - DEPTH / 2
+            covered = logs[:, [0, -1]].max(axis=1) < total - LOG_CUTOFF / 2
             values[run] = np.where(covered, -total, np.nan)
         return values
 
-    def loo_by_refit(self, others: Factor, row: Data) -> float:
-        return self.log_evidence - self.held_refit(others).log_evidence
+    def loo_by_refit(self, others: TriangularFactor, row: Data) -> float:
+        return self.log_evidence - self.refit_same_prior(others).log_evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,24 +192,24 @@ class IntegratedPosterior:
         distance = ((deviations @ fit.factor.design.T) ** 2).sum(axis=-1)
         distance += ratio * ((deviations @ prior.rows.T) ** 2).sum(axis=-1)
         volume = prior.log_determinant + prior.rank * np.log(ratio) / 2
-        volume -= fit.spectrum.log_contraction(ratio)
+        volume -= fit.spectrum.log_occam_factor(ratio)
         normal = volume + (fit.factor.weights * (np.log(noise) - LOG_TWO_PI) - noise * distance) / 2
         return doubles(normal + fit.precision_logpdf(ratio, noise))
 
-    def _sharpness(self, ratio: Array, noise: Array) -> Array:
+    def _root_precision(self, ratio: Array, noise: Array) -> Array:
         return np.sqrt(noise[:, None] * self.fit.spectrum.precisions(ratio))
 
     def scores(self, points: Points) -> Array:
         ratio, noise = self.fit.precisions_of(points)
-        coordinates = (points["w"] - self.fit.centre_at(ratio)) @ self.fit.spectrum.analysis.T
-        white = coordinates * self._sharpness(ratio, noise)
+        coordinates = (points["w"] - self.fit.centre_at(ratio)) @ self.fit.spectrum.inverse_basis.T
+        white = coordinates * self._root_precision(ratio, noise)
         return np.column_stack([white, *self.fit.precision_scores(ratio, noise)])
 
     def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]:
         fit, rng = self.fit, np.random.default_rng(random_state)
-        draws = fit.precision_draws(fit.table.rvs(size, rng), rng)
+        draws = fit.precision_draws(fit.log_ratio.rvs(size, rng), rng)
         ratio, noise = fit.precisions_of(draws)
-        coordinates = rng.standard_normal((size, fit.factor.weights)) / self._sharpness(
+        coordinates = rng.standard_normal((size, fit.factor.weights)) / self._root_precision(
             ratio, noise
         )
         return {"w": fit.centre_at(ratio) + coordinates @ fit.spectrum.basis.T, **draws}

@@ -20,15 +20,15 @@ from conjugant.analytic.distributions.univariate import (
     variance_inflation,
 )
 from conjugant.analytic.linalg.triangles import blocks, lengths
-from conjugant.analytic.quadrature import DEPTH, Grid
+from conjugant.analytic.quadrature import LOG_CUTOFF, Grid
 from conjugant.core.arrays import Array, Seed
 from conjugant.core.errors import NoClosedFormError
 
 
-class Given(NamedTuple):
+class NodeMoments(NamedTuple):
     """The sources' (nodes, sources) means and scales, and the noise's (nodes,) scales."""
 
-    moves: Array
+    mean_shifts: Array
     scales: Array
     noises: Array
 
@@ -43,39 +43,39 @@ class JointMixture:
     """
 
     grid: Grid
-    given: Callable[[Array], Given]
+    given: Callable[[Array], NodeMoments]
     dof: float
     centre: Array
     loadings: Array
     noise: bool = False
 
     @cached_property
-    def _at_nodes(self) -> Given:
+    def _at_nodes(self) -> NodeMoments:
         return self.given(self.grid.nodes)
 
-    def _part(self, given: Given, node: int) -> Elliptical:
-        centre, noise = self.centre + self.loadings @ given.moves[node], given.noises[node]
+    def _part(self, given: NodeMoments, node: int) -> Elliptical:
+        centre, noise = self.centre + self.loadings @ given.mean_shifts[node], given.noises[node]
         return Elliptical(centre, self.loadings * given.scales[node], self.noise * noise, self.dof)
 
     def entries(self, rows: slice | np.ndarray, u: Array | None = None) -> Normal:
         """The (rows, nodes) distributions of some entries given u; by default, at the grid's."""
-        moves, scales, noises = self._at_nodes if u is None else self.given(u)
-        means = self.centre[rows, None] + self.loadings[rows] @ moves.T
+        mean_shifts, scales, noises = self._at_nodes if u is None else self.given(u)
+        means = self.centre[rows, None] + self.loadings[rows] @ mean_shifts.T
         squares = self.loadings[rows] ** 2 @ scales.T**2 + self.noise * noises**2
         return student_or_normal(means, np.sqrt(squares), self.dof)
 
     def mean(self) -> Array:
-        return self.centre + self.loadings @ (self.grid.weights @ self._at_nodes.moves)
+        return self.centre + self.loadings @ (self.grid.weights @ self._at_nodes.mean_shifts)
 
     @cached_property
     def _spread(self) -> tuple[Array, Array, np.ndarray]:
         """Variances within nodes, a root of the covariance between them, and which are infinite."""
-        weights, (moves, scales, _) = self.grid.weights, self._at_nodes
+        weights, (mean_shifts, scales, _) = self.grid.weights, self._at_nodes
         shares = weights[:, None] * scales**2
         within = shares.sum(axis=0)
         # If the outermost nodes still count, the tail is too heavy for a variance.
         heavy = (shares[0] + shares[-1] > 1e-6 * within) | (self.dof <= 2)
-        between = np.sqrt(weights)[:, None] * (moves - weights @ moves)
+        between = np.sqrt(weights)[:, None] * (mean_shifts - weights @ mean_shifts)
         within = np.where(heavy, 0, variance_inflation(self.dof) * within)
         return within, doubles(np.linalg.qr(between, mode="r")), heavy
 
@@ -144,7 +144,7 @@ class Marginals(Rowwise):
         rows, values = np.broadcast_arrays(np.arange(len(self._mean)), doubles(x))
         # An outlier's density comes from values of u that lie beyond the grid.
         with np.errstate(all="ignore"):
-            far = logs + np.log(np.abs(values - self._mean)) < -DEPTH / 2
+            far = logs + np.log(np.abs(values - self._mean)) < -LOG_CUTOFF / 2
         rows, values = rows[far], values[far, None]
         logs[far] = self._joint.grid.log_expect(
             lambda which, u: self._joint.entries(rows[which], u).logpdf(values[which]), len(rows)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conjugant.analytic.fit import Fit
-from conjugant.analytic.linalg.factor import Factor, target_columns
+from conjugant.analytic.linalg.factor import TriangularFactor, target_columns
 from conjugant.analytic.linalg.solve import ImproperError
 from conjugant.analytic.linalg.triangles import unit_columns
 from conjugant.core.arrays import Array
@@ -18,7 +18,7 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import Variant
 
-DELICATE = 1e-4
+CANCELLATION = 1e-4
 """A difference this small, relative to its terms, has lost too many digits to be relied on."""
 _SAME = 1e-9
 _NOT_FITTED = "These are not rows that were fitted; score new rows with predict."
@@ -32,26 +32,26 @@ class LinearFit(Fit):
         data: the rows themselves, if they were all given to `fit` at once.
     """
 
-    def __init__(self, variant: Variant, factor: Factor, data: Data | None) -> None:
+    def __init__(self, variant: Variant, factor: TriangularFactor, data: Data | None) -> None:
         self.variant, self.factor, self.data = variant, factor, data
         self.names, self.target_names = factor.names, factor.target_names
         self.rows, self.coding = factor.rows, factor.coding
 
     @abstractmethod
-    def refit(self, factor: Factor) -> Self:
+    def refit(self, factor: TriangularFactor) -> Self:
         """The fit of other rows under the same settings."""
 
     @abstractmethod
-    def quick_loo(self, data: Data) -> Array:
+    def loo_by_formula(self, data: Data) -> Array:
         """Leave-one-out without refitting; `nan` wherever that would not be accurate."""
 
-    def held_refit(self, factor: Factor) -> Fit:
+    def refit_same_prior(self, factor: TriangularFactor) -> Fit:
         """The fit of other rows under this very prior, even if these rows helped to shape it."""
         return self.refit(factor)
 
-    def loo_by_refit(self, others: Factor, row: Data) -> float:
+    def loo_by_refit(self, others: TriangularFactor, row: Data) -> float:
         """ln p(row | others)."""
-        reduced = self.held_refit(others)
+        reduced = self.refit_same_prior(others)
         if reduced.exact_fit:
             return np.nan
         return float(reduced.jointly(row.design, noise=True).logpdf(row.targets.ravel()))
@@ -68,9 +68,11 @@ class LinearFit(Fit):
         """Without the rows themselves, only all of them together can be recognised."""
         self.require_same_columns(data)
         if self.data is not None:
-            fitted_places(self.data, data)
+            fitted_indices(self.data, data)
         elif data.rows >= self.rows:
-            ours, theirs = (np.c_[f.design, f.targets] for f in (self.factor, Factor.of(data)))
+            ours, theirs = (
+                np.c_[f.design, f.targets] for f in (self.factor, TriangularFactor.of(data))
+            )
             ours, sizes = unit_columns(ours)
             theirs = theirs / sizes
             if data.rows > self.rows or np.abs(ours.T @ ours - theirs.T @ theirs).max() > _SAME:
@@ -82,20 +84,20 @@ class LinearFit(Fit):
             raise InputError("This fit keeps no rows: pass the fitted rows to loo.")
         self.require_fitted(data)
         with np.errstate(all="ignore"):
-            values = self.quick_loo(data)
+            values = self.loo_by_formula(data)
         doubtful = np.flatnonzero(np.isnan(values))
         if not len(doubtful):
             return values
         fitted = self.data or data
         if fitted.rows != self.rows:
             raise InputError("Leaving out these rows needs a refit: pass every fitted row to loo.")
-        places = doubtful if fitted is data else fitted_places(fitted, data.take(doubtful))
-        distinct, back = np.unique(places, return_inverse=True)
-        rest = Factor.of(fitted.take(np.delete(np.arange(fitted.rows), distinct)))
+        indices = doubtful if fitted is data else fitted_indices(fitted, data.take(doubtful))
+        distinct, back = np.unique(indices, return_inverse=True)
+        rest = TriangularFactor.of(fitted.take(np.delete(np.arange(fitted.rows), distinct)))
         values[doubtful] = np.array(list(self._each_left_out(rest, fitted.take(distinct))))[back]
         return values
 
-    def _each_left_out(self, rest: Factor, rows: Data) -> Iterator[float]:
+    def _each_left_out(self, rest: TriangularFactor, rows: Data) -> Iterator[float]:
         """By halves, so that each row is absorbed only a logarithmic number of times."""
         if rows.rows == 1:
             try:
@@ -108,7 +110,7 @@ class LinearFit(Fit):
         yield from self._each_left_out(rest.absorb(first), second)
 
 
-def fitted_places(fitted: Data, some: Data) -> NDArray[np.intp]:
+def fitted_indices(fitted: Data, some: Data) -> NDArray[np.intp]:
     """Where each of `some` rows stands among the `fitted` ones."""
     if some is fitted or all(
         np.array_equal(getattr(some, part), getattr(fitted, part)) for part in ("targets", "design")
@@ -121,8 +123,8 @@ def fitted_places(fitted: Data, some: Data) -> NDArray[np.intp]:
         ]  # No negative zero.
 
     near = np.flatnonzero(np.isin(target_columns(fitted)[:, 0], target_columns(some)[:, 0]))
-    places = dict(zip(keys(fitted.take(near)), near, strict=True))
+    indices = dict(zip(keys(fitted.take(near)), near, strict=True))
     try:
-        return np.array([places[key] for key in keys(some)], dtype=np.intp)
+        return np.array([indices[key] for key in keys(some)], dtype=np.intp)
     except KeyError:
         raise InputError(_NOT_FITTED) from None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from conjugant.analytic.fits.linear import DELICATE, LinearFit
+from conjugant.analytic.fits.linear import CANCELLATION, LinearFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor, target_columns
+from conjugant.analytic.linalg.factor import TriangularFactor, target_columns
 from conjugant.analytic.linalg.solve import Solution, solve
 from conjugant.analytic.linalg.triangles import Order, blocks, lengths
 from conjugant.core.arrays import EPS, Array
@@ -17,7 +17,9 @@ from conjugant.core.settings import Variant
 class PenalisedFit(LinearFit):
     """A fit that is one penalised least squares problem; `prior` is relative to the noise."""
 
-    def __init__(self, variant: Variant, factor: Factor, data: Data | None, prior: Prior) -> None:
+    def __init__(
+        self, variant: Variant, factor: TriangularFactor, data: Data | None, prior: Prior
+    ) -> None:
         super().__init__(variant, factor, data)
         self.prior = prior
         self.solution = self._solve()
@@ -35,7 +37,7 @@ class PenalisedFit(LinearFit):
         return self.rows - self.factor.weights + self.prior.rank
 
     @property
-    def log_contraction(self) -> float:
+    def log_occam_factor(self) -> float:
         """ln of the weights' posterior volume over their prior volume."""
         return self.prior.log_determinant - self.solution.root.log_determinant
 
@@ -47,27 +49,31 @@ class PenalisedFit(LinearFit):
             values[block] = np.vecdot(projected, projected)
         return values
 
-    def deletions(self, data: Data) -> tuple[Array, Array]:
+    def loo_terms(self, data: Data) -> tuple[Array, Array]:
         """(rows, outputs) residuals, and one minus the leverages (`nan` where that cancels)."""
-        slack = 1 - self.leverages(data.design)
+        one_minus_h = 1 - self.leverages(data.design)
         residuals = target_columns(data) - data.design @ self.solution.mean
-        doubtful = np.flatnonzero(~(slack > DELICATE))
-        slack[doubtful] = np.nan
+        doubtful = np.flatnonzero(~(one_minus_h > CANCELLATION))
+        one_minus_h[doubtful] = np.nan
         if data is self.data and self.prior.rank and len(doubtful) > 1:
-            residuals[doubtful], slack[doubtful] = self._summed_deletions(data, doubtful, residuals)
-        return residuals, slack
+            residuals[doubtful], one_minus_h[doubtful] = self._summed_loo_terms(
+                data, doubtful, residuals
+            )
+        return residuals, one_minus_h
 
-    def _summed_deletions(self, data: Data, places: Order, residuals: Array) -> tuple[Array, Array]:
+    def _summed_loo_terms(
+        self, data: Data, indices: Order, residuals: Array
+    ) -> tuple[Array, Array]:
         """The same without subtracting from one, for wide data, where every leverage is near it.
 
         The slack is the penalised sum of squares left by fitting the row's own indicator, and the
         residual is the inner product of that fit's residuals with the targets'.
         """
         root, prior = self.solution.root, self.prior
-        weights = root.solve(root.project(data.design[places]).T)
-        misses, pulls = -data.design @ weights, prior.rows @ weights
-        misses[places, np.arange(weights.shape[1])] += 1
-        slack = lengths(misses) ** 2 + lengths(pulls) ** 2
-        own = misses.T @ residuals + pulls.T @ (prior.rows @ (self.solution.mean - prior.mean))
+        weights = root.solve(root.project(data.design[indices]).T)
+        errors, penalties = -data.design @ weights, prior.rows @ weights
+        errors[indices, np.arange(weights.shape[1])] += 1
+        one_minus_h = lengths(errors) ** 2 + lengths(penalties) ** 2
+        own = errors.T @ residuals + penalties.T @ (prior.rows @ (self.solution.mean - prior.mean))
         rounding = EPS * lengths(root.triangle) @ np.abs(weights[root.order])
-        return own, np.where(np.sqrt(slack) > 1e10 * rounding, slack, np.nan)
+        return own, np.where(np.sqrt(one_minus_h) > 1e10 * rounding, one_minus_h, np.nan)

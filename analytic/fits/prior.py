@@ -46,9 +46,9 @@ class Prior:
             if np.count_nonzero(matrix) > np.count_nonzero(precision):
                 return cls._of_matrix(matrix, centre)
         roots = np.sqrt(as_vector(precision, weights, "prior_precision"))
-        held = roots > 0
-        rows, flat = np.diag(roots)[held], np.eye(weights)[:, ~held]
-        return cls(rows, centre, flat, float(np.log(roots[held]).sum()))
+        positive = roots > 0
+        rows, flat = np.diag(roots)[positive], np.eye(weights)[:, ~positive]
+        return cls(rows, centre, flat, float(np.log(roots[positive]).sum()))
 
     @classmethod
     def _of_matrix(cls, matrix: Array, centre: Array) -> Prior:
@@ -56,13 +56,13 @@ class Prior:
         used = matrix.diagonal() > 0
         sizes = np.sqrt(matrix.diagonal()[used])
         values, vectors = linalg.eigh(matrix[np.ix_(used, used)] / np.outer(sizes, sizes))
-        held = values > 16 * len(matrix) * EPS
-        rows = np.zeros((held.sum(), len(matrix)))
-        rows[:, used] = (vectors[:, held] * np.sqrt(values[held])).T * sizes
-        null = np.zeros((len(matrix), (~held).sum()))
-        null[used] = vectors[:, ~held] / sizes[:, None]
+        positive = values > 16 * len(matrix) * EPS
+        rows = np.zeros((positive.sum(), len(matrix)))
+        rows[:, used] = (vectors[:, positive] * np.sqrt(values[positive])).T * sizes
+        null = np.zeros((len(matrix), (~positive).sum()))
+        null[used] = vectors[:, ~positive] / sizes[:, None]
         # The pseudo-determinant by complementary minors, which stay accurate in mixed units.
-        volume = np.log(values[held]).sum() / 2 + np.log(sizes).sum()
+        volume = np.log(values[positive]).sum() / 2 + np.log(sizes).sum()
         if null.size:
             volume += log_determinant(triangle_of(null))
         flat = np.hstack([np.eye(len(matrix))[:, ~used], np.linalg.qr(null)[0]])

@@ -26,7 +26,7 @@ _ONES = np.ones(_FEW_CELLS)
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class TriangularFactor:
     """Rows reduced to a square, whose size does not depend on how many there were.
 
     Attributes:
@@ -46,7 +46,7 @@ class Factor:
     coding: Coding | None
 
     @classmethod
-    def of(cls, data: Data) -> Factor:
+    def of(cls, data: Data) -> TriangularFactor:
         design, targets = data.design, target_columns(data)
         rows, weights = design.shape
         width, small = weights + targets.shape[1], design.size <= _FEW_CELLS
@@ -114,7 +114,7 @@ class Factor:
             2 * EPS * math.sqrt(self.rows) * float(terms[int(self.intercept is not None) :].sum())
         )
 
-    def absorb(self, data: Data) -> Factor:
+    def absorb(self, data: Data) -> TriangularFactor:
         """The factor of the earlier rows and these."""
         if self.rows and data.design.size <= _FEW_CELLS:
             same = data.design == self.levels
@@ -124,9 +124,9 @@ class Factor:
                 levels = np.where(constant, self.levels, np.nan)
                 triangle = stack(self.shifted, rows)
                 return self._grown(triangle, self.shift, levels, self.intercept, data.rows)
-        return self.merge(Factor.of(data))
+        return self.merge(TriangularFactor.of(data))
 
-    def merge(self, other: Factor) -> Factor:
+    def merge(self, other: TriangularFactor) -> TriangularFactor:
         """The factor of both factors' rows."""
         if not (self.rows and other.rows):
             full = self if self.rows else other
@@ -150,9 +150,9 @@ class Factor:
 
     def _grown(
         self, shifted: Array, shift: Array, levels: Array, intercept: int | None, added: int
-    ) -> Factor:
+    ) -> TriangularFactor:
         labels = self.names, self.target_names, self.coding
-        return Factor(shifted, shift, levels, intercept, self.rows + added, *labels)
+        return TriangularFactor(shifted, shift, levels, intercept, self.rows + added, *labels)
 
 
 def target_columns(data: Data) -> Array:

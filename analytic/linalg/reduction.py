@@ -36,10 +36,10 @@ def reduce_rows(design: Array, targets: Array, order: Order, shift: Array, sampl
 
     if len(design) > 8 * width:
         with np.errstate(all="ignore"):
-            mixing = _mixing(triangle_of(*shifted([sample])))
-            if mixing is not None:
+            preconditioner = _preconditioner(triangle_of(*shifted([sample])))
+            if preconditioner is not None:
                 gram = _gram(
-                    blas.dtrmm(1.0, mixing, rows.T, trans_a=1, overwrite_b=1).T
+                    blas.dtrmm(1.0, preconditioner, rows.T, trans_a=1, overwrite_b=1).T
                     for rows in shifted(runs)
                 )
             elif shift.any():
@@ -47,21 +47,25 @@ def reduce_rows(design: Array, targets: Array, order: Order, shift: Array, sampl
             else:
                 gram = _gram_in_place(design, targets, order, runs)
         if (root := _safe_cholesky(gram)) is not None:
-            return root if mixing is None else np.asarray(blas.dtrsm(1.0, mixing, root, side=1))
+            return (
+                root
+                if preconditioner is None
+                else np.asarray(blas.dtrsm(1.0, preconditioner, root, side=1))
+            )
     triangle = np.zeros((width, width), order="F")
     for rows in shifted(runs):
         triangle = stack(triangle, rows)
     return triangle
 
 
-def _mixing(pilot: Array) -> Array | None:
+def _preconditioner(pilot: Array) -> Array | None:
     """The pilot's inverse, if the columns need it and it can be undone without losing digits."""
     unit, sizes = unit_columns(pilot)
     inverse, singular = lapack.dtrtri(unit)
     if singular or lapack.dpocon(unit, 1.0)[0] * _MAGNIFICATION > 4:
         return None
-    harm = (np.abs(inverse).sum(axis=0) @ np.abs(unit)).max()
-    return np.asfortranarray(inverse / sizes[:, None]) if harm < _MAGNIFICATION else None
+    magnification = (np.abs(inverse).sum(axis=0) @ np.abs(unit)).max()
+    return np.asfortranarray(inverse / sizes[:, None]) if magnification < _MAGNIFICATION else None
 
 
 def _gram(parts: Iterable[Array]) -> Array:

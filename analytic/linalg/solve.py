@@ -10,7 +10,7 @@ from scipy.linalg import blas
 
 from conjugant.analytic.fit import counted
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import OUT_OF_RANGE, Factor, target_columns
+from conjugant.analytic.linalg.factor import OUT_OF_RANGE, TriangularFactor, target_columns
 from conjugant.analytic.linalg.reduction import joined
 from conjugant.analytic.linalg.refinement import refine
 from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
@@ -45,7 +45,9 @@ class Solution:
         return float(self.residual.item(0, 0) ** 2)
 
 
-def solve(factor: Factor, prior: Prior | None = None, data: Data | None = None) -> Solution:
+def solve(
+    factor: TriangularFactor, prior: Prior | None = None, data: Data | None = None
+) -> Solution:
     """Least squares, with `prior` as a penalty. Given the factor's `data`, it can be refined."""
     weights, triangle, order = factor.weights, factor.triangle, factor.order
     parts = []
@@ -92,7 +94,7 @@ def _too_rough(
     return False
 
 
-def require_identified(factor: Factor, flat: Array) -> None:
+def require_identified(factor: TriangularFactor, flat: Array) -> None:
     """Refuse, naming the columns, unless the rows fix all the (weights, k) `flat` directions."""
     count = flat.shape[1]
     if factor.rows < count:

@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 
 from conjugant.analytic.distributions.univariate import doubles
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import require_identified
 from conjugant.analytic.linalg.triangles import (
     RANK_TOLERANCE,
@@ -34,24 +34,24 @@ class Spectrum:
 
     Attributes:
         basis: (weights, weights), from coordinates to deviations of the weights.
-        analysis: the inverse of `basis`.
-        gains, signals, held: (weights,); `held` is False where the prior is flat.
-        floor: the sum of squares that no weights can explain.
+        inverse_basis: the inverse of `basis`.
+        singular_values, projections, penalised: (weights,); the last is False for a flat prior.
+        rss: the sum of squares that no weights can explain.
         rows: the rows left once the flat weights have taken theirs.
         flat_volume: ln of the volume that the flat directions span in the design.
     """
 
     basis: Array
-    analysis: Array
-    gains: Array
-    signals: Array
-    held: np.ndarray
-    floor: float
+    inverse_basis: Array
+    singular_values: Array
+    projections: Array
+    penalised: np.ndarray
+    rss: float
     rows: int
     flat_volume: float
 
     @classmethod
-    def of(cls, factor: Factor, prior: Prior) -> Spectrum:
+    def of(cls, factor: TriangularFactor, prior: Prior) -> Spectrum:
         flat, design = prior.flat.shape[1], factor.design
         if flat:
             require_identified(factor, prior.flat)
@@ -60,20 +60,20 @@ class Spectrum:
         rotation, triangle = linalg.qr(design @ prior.flat)
         triangle, sizes = triangle[:flat], unit_columns(seen)[1]
         seen, targets = rotation.T @ seen, rotation.T @ targets
-        left, gains, right = graded_svd(seen[flat:])
+        left, singular_values, right = graded_svd(seen[flat:])
         rank = (linalg.svdvals(seen[flat:] / sizes) > RANK_TOLERANCE).sum()
         rank = min(rank, factor.rows - flat)
-        signals = left.T @ targets[flat:]
-        floor = float(signals[rank:] @ signals[rank:]) if factor.rows - flat > rank else 0.0
-        gains[rank:] = signals[rank:] = 0
+        projections = left.T @ targets[flat:]
+        rss = float(projections[rank:] @ projections[rank:]) if factor.rows - flat > rank else 0.0
+        singular_values[rank:] = projections[rank:] = 0
         flat_basis = prior.flat @ np.linalg.inv(triangle)
         return cls(
             basis=np.hstack([flat_basis, (free - flat_basis @ seen[:flat]) @ right]),
-            analysis=np.vstack([rotation[:, :flat].T @ design, right.T @ prior.rows]),
-            gains=np.concatenate([np.ones(flat), gains]),
-            signals=np.concatenate([targets[:flat], signals[: prior.rank]]),
-            held=np.arange(factor.weights) >= flat,
-            floor=floor,
+            inverse_basis=np.vstack([rotation[:, :flat].T @ design, right.T @ prior.rows]),
+            singular_values=np.concatenate([np.ones(flat), singular_values]),
+            projections=np.concatenate([targets[:flat], projections[: prior.rank]]),
+            penalised=np.arange(factor.weights) >= flat,
+            rss=rss,
             rows=factor.rows - flat,
             flat_volume=log_determinant(triangle),
         )
@@ -81,50 +81,52 @@ class Spectrum:
     @property
     def seen(self) -> tuple[Array, Array]:
         """Squared gains and squared signals of the penalised coordinates that the data reach."""
-        chosen = self.held & (self.gains > 0)
-        return self.gains[chosen] ** 2, self.signals[chosen] ** 2
+        chosen = self.penalised & (self.singular_values > 0)
+        return self.singular_values[chosen] ** 2, self.projections[chosen] ** 2
 
     def precisions(self, ratio: Array) -> Array:
         """(..., weights) posterior precisions of the coordinates, over the noise precision."""
-        return doubles(self.gains**2 + ratio[..., None] * self.held)
+        return doubles(self.singular_values**2 + ratio[..., None] * self.penalised)
 
-    def moves(self, ratio: Array, origin: float) -> Array:
+    def mean_shifts(self, ratio: Array, origin: float) -> Array:
         """(..., weights): the coordinates' means at `ratio`, less their means at `origin`."""
-        start = self.gains * self.signals / self.precisions(doubles(origin))
-        return doubles(start * self.held * (origin - ratio[..., None]) / self.precisions(ratio))
+        start = self.singular_values * self.projections / self.precisions(doubles(origin))
+        return doubles(
+            start * self.penalised * (origin - ratio[..., None]) / self.precisions(ratio)
+        )
 
     def squares(self, ratio: Array) -> Array:
         """The penalised sum of squares at its minimum."""
-        return self.floor + self._sum(ratio, lambda fit, signal: signal / (1 + fit))
+        return self.rss + self._sum(ratio, lambda snr, explained: explained / (1 + snr))
 
     def squares_slope(self, ratio: Array) -> Array:
         """The derivative of `squares` in ln ratio."""
-        return self._sum(ratio, lambda fit, signal: signal * fit / (1 + fit) / (1 + fit))
+        return self._sum(ratio, lambda snr, explained: explained * snr / (1 + snr) / (1 + snr))
 
-    def log_contraction(self, ratio: Array) -> Array:
+    def log_occam_factor(self, ratio: Array) -> Array:
         """ln of the weights' posterior volume over their prior volume."""
-        return -self.flat_volume - self._sum(ratio, lambda fit, _: np.log1p(fit)) / 2
+        return -self.flat_volume - self._sum(ratio, lambda snr, _: np.log1p(snr)) / 2
 
-    def determined(self, ratio: Array) -> Array:
+    def effective_parameters(self, ratio: Array) -> Array:
         """How many penalised weights the data determine; twice the contraction's slope."""
-        return self._sum(ratio, lambda fit, _: fit / (1 + fit))
+        return self._sum(ratio, lambda snr, _: snr / (1 + snr))
 
-    def deletions(self, design: Array, ratios: Array) -> tuple[Array, Array]:
+    def loo_terms(self, design: Array, ratios: Array) -> tuple[Array, Array]:
         """(rows, ratios) residuals of fitted rows, and one minus their leverages, as sums.
 
         They are `nan` unless the rows are few enough for the coordinates to span them all.
         """
-        seen = self.gains > 0
-        left = design @ self.basis[:, seen] / self.gains[seen]
+        seen = self.singular_values > 0
+        left = design @ self.basis[:, seen] / self.singular_values[seen]
         left[(np.abs(lengths(left.T) - 1) > 1e-12) | (self.rows > len(self.seen[0]))] = np.nan
-        kept = (ratios[:, None] * self.held / self.precisions(ratios))[:, seen].T
-        return (left * self.signals[seen]) @ kept, left**2 @ kept
+        kept = (ratios[:, None] * self.penalised / self.precisions(ratios))[:, seen].T
+        return (left * self.projections[seen]) @ kept, left**2 @ kept
 
     def _sum(self, ratio: Array, term: Callable[[Array, Array], Array]) -> Array:
-        (gains, signals), ratios = self.seen, np.ravel(ratio)
+        (eigenvalues, explained), ratios = self.seen, np.ravel(ratio)
         sums = np.empty(len(ratios))
-        for block in blocks(len(ratios), len(self.gains)):
-            sums[block] = term(gains / ratios[block, None], signals).sum(axis=1)
+        for block in blocks(len(ratios), len(self.singular_values)):
+            sums[block] = term(eigenvalues / ratios[block, None], explained).sum(axis=1)
         return sums.reshape(np.shape(ratio))
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from conjugant.analytic.fit import require_same_columns
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 
 
-def reduce_chunks(chunks: Iterable[Data]) -> Factor:
+def reduce_chunks(chunks: Iterable[Data]) -> TriangularFactor:
     """The factor of all the chunks' rows, none of which is kept.
 
     Nothing is solved on the way, so the early chunks may be too short or dependent to fit.
@@ -20,7 +20,7 @@ def reduce_chunks(chunks: Iterable[Data]) -> Factor:
         if not isinstance(chunk, Data):
             raise InputError("Each chunk must come from conjugant.read or conjugant.Data.")
         if factor is None:
-            factor = Factor.of(chunk)
+            factor = TriangularFactor.of(chunk)
         else:
             require_same_columns(factor, chunk)
             factor = factor.absorb(chunk)

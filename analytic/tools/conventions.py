@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.tools.arguments import positive, require_data
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
@@ -17,7 +17,7 @@ def cost(data: Data, weights: ArrayLike, penalty: float = 0.0, *, q: float = 2.0
     w = finite_array(weights, "The weights")
     if w.shape[-1:] != (data.weights,):
         raise InputError(f"The weights need a last axis of {data.weights}, not shape {w.shape}.")
-    factor = Factor.of(data)
+    factor = TriangularFactor.of(data)
     residuals = factor.targets[:, 0] - w @ factor.design.T
     size = (np.abs(w) ** positive(q, "q")).sum(axis=-1)
     total: Array = (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.tools.arguments import STORED, positive, require_data
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
@@ -48,7 +48,7 @@ class DivergenceError(InputError):
 def step_limit(data: Data) -> float:
     """Batch descent converges for steps below this: 2 / the largest eigenvalue of X'X."""
     require_data(data)
-    return _limit(Factor.of(data).fewest_rows(data)[0])
+    return _limit(TriangularFactor.of(data).fewest_rows(data)[0])
 
 
 def gradient_descent(
@@ -74,7 +74,7 @@ def gradient_descent(
     single = method == "single"
     kept = data.rows if single and every_item else 1
     STORED.enforce(passes * kept * data.weights, "The descent")
-    design, targets = Factor.of(data).fewest_rows(data)
+    design, targets = TriangularFactor.of(data).fewest_rows(data)
     limit = _limit(design)
     if single:
         limit = 2 / float(np.vecdot(data.design, data.design).max())

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 
 from conjugant.analytic.fit import coded_rows
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError, Solution, solve
 from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, blocks, lengths, unit_columns
 from conjugant.analytic.tools.arguments import require_data
@@ -98,7 +98,7 @@ def least_squares(data: Data, *, minimum_norm: bool = False) -> LeastSquares:
     shortest of the many solutions instead.
     """
     require_data(data, one_output=False)
-    factor, span = Factor.of(data), data
+    factor, span = TriangularFactor.of(data), data
     try:
         solution = solve(factor, None, data)
         weights = solution.mean
@@ -108,14 +108,14 @@ def least_squares(data: Data, *, minimum_norm: bool = False) -> LeastSquares:
             raise InputError(f"{cause}: change the design, or pass minimum_norm=True.") from None
         kept, expansion = _independent_columns(factor)
         span = Data(data.design[:, kept], data.targets)
-        solution = solve(Factor.of(span), None, span)
+        solution = solve(TriangularFactor.of(span), None, span)
         basis, triangle = linalg.qr(expansion.T, mode="economic")
         weights = basis @ linalg.solve_triangular(triangle, solution.mean, trans="T")
     weights = weights[:, 0] if data.outputs == 1 else weights
     return LeastSquares(weights, span.weights, data, span, solution)
 
 
-def _independent_columns(factor: Factor) -> tuple[NDArray[np.intp], Array]:
+def _independent_columns(factor: TriangularFactor) -> tuple[NDArray[np.intp], Array]:
     """Columns that span the design, and (rank, weights) C with design = design[:, those] @ C."""
     unit, sizes = unit_columns(factor.design)
     rank = min(int((linalg.svdvals(unit) >= RANK_TOLERANCE).sum()), factor.rows)

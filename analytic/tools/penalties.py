@@ -92,12 +92,12 @@ class _Problem:
             return _Smooth(self.design, self.targets, slope, self.q, dual=False).minimiser()
         # Below 2 the curvature is infinite at zero. The dual problem, in the residuals, has the
         # conjugate power, which is above 2.
-        pull, power = self.design.T / slope, self.q / (self.q - 1)
-        residuals = _Smooth(pull, self.targets, slope, power, dual=True).minimiser()
+        matrix, power = self.design.T / slope, self.q / (self.q - 1)
+        residuals = _Smooth(matrix, self.targets, slope, power, dual=True).minimiser()
         # Under a weak penalty the pulls cancel to rounding, so they only set a ridge's penalties.
-        pulls = np.abs(pull @ residuals) + EPS * np.abs(pull) @ np.abs(residuals)
+        correlations = np.abs(matrix @ residuals) + EPS * np.abs(matrix) @ np.abs(residuals)
         with np.errstate(over="ignore"):
-            weights = self._tangent_ridge(pulls ** (power - 1))
+            weights = self._tangent_ridge(correlations ** (power - 1))
         for _ in range(_MOST_STEPS):
             before, weights = self.cost(weights), self._tangent_ridge(weights)
             if not self.cost(weights) < (1 - 1e-13) * before:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conjugant.analytic.fits.defaults import intercept_of
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.tools.arguments import require_data
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
@@ -35,7 +35,7 @@ class Reduced:
     @classmethod
     def of(cls, data: Data, flat_intercept: bool) -> Reduced:
         require_data(data)
-        factor = Factor.of(data)
+        factor = TriangularFactor.of(data)
         if not flat_intercept:
             return cls(*factor.fewest_rows(data), None, np.zeros(data.weights + 1), 1.0)
         flat, triangle = intercept_of(factor), factor.triangle

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from conjugant.analytic.fits.defaults import flattened
+from conjugant.analytic.fits.defaults import with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
 from conjugant.analytic.linalg.spectrum import graded_svd
 from conjugant.analytic.linalg.triangles import blocks, lengths
@@ -20,15 +20,17 @@ from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 
-_LEAST_SLACK = 1e-6
+_CANCELLATION = 1e-6
 """Where one minus a leverage is smaller, it has lost too many digits and the row is refitted."""
 
 
 def ridge(data: Data, penalty: float, *, flat_intercept: bool = False) -> Array:
     """The ridge weights: (weights,), or (weights, outputs)."""
     require_data(data, one_output=False)
-    factor = Factor.of(data)
-    each = flattened(positive(penalty, "penalty", or_zero=True), flat_intercept, factor, "penalty")
+    factor = TriangularFactor.of(data)
+    each = with_flat_intercept(
+        positive(penalty, "penalty", or_zero=True), flat_intercept, factor, "penalty"
+    )
     weights = solve(factor, Prior.of(each, 0.0, data.weights, data.outputs), data).mean
     return weights[:, 0] if data.outputs == 1 else weights
 
@@ -58,7 +60,7 @@ class RidgePath:
 
 
 @dataclass(frozen=True, eq=False)
-class Shrinker:
+class RidgeSVD:
     """The singular value decomposition from which every penalty's answer follows.
 
     Attributes:
@@ -74,7 +76,7 @@ class Shrinker:
     complete: Array | None
 
     @classmethod
-    def of(cls, data: Data, flat_intercept: bool) -> Shrinker:
+    def of(cls, data: Data, flat_intercept: bool) -> RidgeSVD:
         reduced = Reduced.of(data, flat_intercept)
         if data.rows < 2:
             raise InputError("A ridge path needs at least 2 rows.")
@@ -105,45 +107,45 @@ def ridge_path(
 
     By default, 50 penalties run from hardly any shrinkage to nearly complete shrinkage.
     """
-    shrinker = Shrinker.of(data, flat_intercept)
+    svd = RidgeSVD.of(data, flat_intercept)
     if penalties is None:
-        seen = shrinker.values[shrinker.values > EPS * data.weights * shrinker.values.max()]
+        seen = svd.values[svd.values > EPS * data.weights * svd.values.max()]
         low, high = (seen.min(), seen.max()) if len(seen) else (1, 1)
         penalties = np.geomspace(1e-3 * low**2, 1e2 * high**2, 50)
     penalties = penalty_list(penalties)
     STORED.enforce(len(penalties) * data.weights, "The path")
-    damping = shrinker.damping(penalties)
-    if shrinker.complete is None:
-        squares = _loo_squares(shrinker, data, penalties)
+    damping = svd.damping(penalties)
+    if svd.complete is None:
+        squares = _loo_squares(svd, data, penalties)
     else:
         # Every leverage tends to one, so what is left of it is summed, not found by subtraction.
-        left = shrinker.complete
-        squares = lengths(left @ (damping * shrinker.along).T / (left**2 @ damping.T)) ** 2
-    parameters = damping @ shrinker.values**2 + flat_intercept
-    return RidgePath(penalties, shrinker.weights(penalties), squares / data.rows, parameters)
+        left = svd.complete
+        squares = lengths(left @ (damping * svd.along).T / (left**2 @ damping.T)) ** 2
+    parameters = damping @ svd.values**2 + flat_intercept
+    return RidgePath(penalties, svd.weights(penalties), squares / data.rows, parameters)
 
 
-def _loo_squares(shrinker: Shrinker, data: Data, penalties: Array) -> Array:
-    reduced, flat = shrinker.reduced, shrinker.reduced.flat is not None
+def _loo_squares(svd: RidgeSVD, data: Data, penalties: Array) -> Array:
+    reduced, flat = svd.reduced, svd.reduced.flat is not None
     # A last row for the targets, and for the one in 1 - leverage, makes each a single product.
     ones = np.ones(len(penalties))
-    to_residual = np.column_stack([-shrinker.coordinates(penalties), ones])
-    to_slack = np.column_stack([-shrinker.damping(penalties), ones - flat / data.rows])
+    to_residual = np.column_stack([-svd.coordinates(penalties), ones])
+    to_one_minus_h = np.column_stack([-svd.damping(penalties), ones - flat / data.rows])
     gentlest, total = penalties.argmin(), np.zeros(len(penalties))
     for block in blocks(data.rows, data.weights + len(penalties)):
         design = reduced.centred(data.design[block])
-        rotated = np.empty((to_slack.shape[1], len(design)))
-        np.matmul(shrinker.directions.T, design.T, out=rotated[:-1])
+        rotated = np.empty((to_one_minus_h.shape[1], len(design)))
+        np.matmul(svd.directions.T, design.T, out=rotated[:-1])
         rotated[-1] = data.targets[block] - reduced.means[-1]
         residuals = to_residual @ rotated
         rotated *= rotated
         rotated[-1] = 1
-        slack = to_slack @ rotated
-        for place in np.flatnonzero(slack[gentlest] < _LEAST_SLACK):
-            row = block.start + place
-            others = Shrinker.of(data.take(np.arange(data.rows) != row), flat)
-            residuals[:, place] = data.targets[row] - others.weights(penalties) @ data.design[row]
-            slack[:, place] = 1
-        residuals /= slack
+        one_minus_h = to_one_minus_h @ rotated
+        for index in np.flatnonzero(one_minus_h[gentlest] < _CANCELLATION):
+            row = block.start + index
+            others = RidgeSVD.of(data.take(np.arange(data.rows) != row), flat)
+            residuals[:, index] = data.targets[row] - others.weights(penalties) @ data.design[row]
+            one_minus_h[:, index] = 1
+        residuals /= one_minus_h
         total += np.vecdot(residuals, residuals)
     return total

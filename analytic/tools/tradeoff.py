@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugant.analytic.tools.arguments import STORED, penalty_list, positive, require_data
-from conjugant.analytic.tools.shrinkage import Shrinker
+from conjugant.analytic.tools.shrinkage import RidgeSVD
 from conjugant.core.arrays import Array, Seed
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
@@ -55,10 +55,10 @@ def bias_variance(
     sets, penalties = _checked(truths, test, penalties, noise_sd)
     curves, from_noise = [], np.zeros(len(penalties))
     for data in sets:
-        shrinker = Shrinker.of(data, flat_intercept)
-        curves.append(shrinker.weights(penalties) @ test.design.T)
-        reach = np.mean((shrinker.reduced.centred(test.design) @ shrinker.directions) ** 2, axis=0)
-        from_noise += (shrinker.damping(penalties) * shrinker.values) ** 2 @ reach
+        svd = RidgeSVD.of(data, flat_intercept)
+        curves.append(svd.weights(penalties) @ test.design.T)
+        mean_squares = np.mean((svd.reduced.centred(test.design) @ svd.directions) ** 2, axis=0)
+        from_noise += (svd.damping(penalties) * svd.values) ** 2 @ mean_squares
         from_noise += flat_intercept / data.rows
     return _summary(curves, test, penalties, noise_sd, noise_sd**2 * from_noise / len(sets))
 
@@ -85,7 +85,7 @@ def simulate_bias_variance(
     rng, curves = np.random.default_rng(seed), []
     for data in sets * repeats:
         noisy = Data(data.design, data.targets + rng.normal(0, noise_sd, data.rows))
-        curves.append(Shrinker.of(noisy, flat_intercept).weights(penalties) @ test.design.T)
+        curves.append(RidgeSVD.of(noisy, flat_intercept).weights(penalties) @ test.design.T)
     return _summary(curves, test, penalties, noise_sd, 0.0)
 
 

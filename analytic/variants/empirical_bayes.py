@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from conjugant.analytic.fits.conjugate import KnownNoiseFit
-from conjugant.analytic.fits.defaults import flattened, rounding_length
+from conjugant.analytic.fits.defaults import rounding_length, with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError
 from conjugant.analytic.linalg.spectrum import Spectrum
 from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, lengths
@@ -35,9 +35,13 @@ class EmpiricalBayesFit(KnownNoiseFit):
 
     variant: EmpiricalBayes
 
-    def __init__(self, variant: EmpiricalBayes, factor: Factor, data: Data | None) -> None:
+    def __init__(
+        self, variant: EmpiricalBayes, factor: TriangularFactor, data: Data | None
+    ) -> None:
         pattern = _variances(factor) if variant.standardise else np.ones(factor.weights)
-        self._pattern = flattened(pattern, variant.flat_intercept, factor, "prior_precision")
+        self._pattern = with_flat_intercept(
+            pattern, variant.flat_intercept, factor, "prior_precision"
+        )
         prior = Prior.of(self._pattern, 0.0, factor.weights)
         spectrum = Spectrum.of(factor, prior)
         if spectrum.rows < 2:
@@ -48,12 +52,14 @@ class EmpiricalBayesFit(KnownNoiseFit):
         if not len(spectrum.seen[0]):
             raise InputError("Empirical Bayes needs a penalised column that carries information.")
         if spectrum.rows > len(spectrum.seen[0]) or not spectrum.seen[1].any():
-            floor = max(spectrum.floor, rounding_length(factor.targets[:, 0]) ** 2)
-            spectrum = replace(spectrum, floor=floor)
+            rss = max(spectrum.rss, rounding_length(factor.targets[:, 0]) ** 2)
+            spectrum = replace(spectrum, rss=rss)
         ratio, self.boundary = _best_ratio(spectrum)
         precision = spectrum.rows / float(spectrum.squares(ratio))
         self.prior_precision = float(ratio) * precision
-        self.effective_parameters = float(spectrum.determined(ratio)) + variant.flat_intercept
+        self.effective_parameters = (
+            float(spectrum.effective_parameters(ratio)) + variant.flat_intercept
+        )
         super().__init__(variant, factor, data, prior.scaled(float(ratio)), precision)
 
     @property
@@ -61,10 +67,10 @@ class EmpiricalBayesFit(KnownNoiseFit):
         precision = self.prior_precision * self._pattern
         return Gaussian(prior_precision=precision, noise_precision=self.noise_precision)
 
-    def refit(self, factor: Factor) -> EmpiricalBayesFit:
+    def refit(self, factor: TriangularFactor) -> EmpiricalBayesFit:
         return EmpiricalBayesFit(self.variant, factor, None)
 
-    def held_refit(self, factor: Factor) -> KnownNoiseFit:
+    def refit_same_prior(self, factor: TriangularFactor) -> KnownNoiseFit:
         return KnownNoiseFit(self.model_settings, factor, None, self.prior, self.noise_precision)
 
     def __repr__(self) -> str:
@@ -73,11 +79,11 @@ class EmpiricalBayesFit(KnownNoiseFit):
 
 
 def fit(variant: EmpiricalBayes, data: Data) -> EmpiricalBayesFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
 def from_factor(
-    variant: EmpiricalBayes, factor: Factor, data: Data | None = None
+    variant: EmpiricalBayes, factor: TriangularFactor, data: Data | None = None
 ) -> EmpiricalBayesFit:
     return EmpiricalBayesFit(variant, factor, data)
 
@@ -88,13 +94,16 @@ def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
     def slope(u: Array) -> Array:
         ratio = np.exp(u)
         growth = spectrum.squares_slope(ratio) / spectrum.squares(ratio)
-        return spectrum.determined(ratio) - spectrum.rows * growth
+        return spectrum.effective_parameters(ratio) - spectrum.rows * growth
 
-    gains, signals = spectrum.seen
-    unexplained = spectrum.floor / (spectrum.floor + signals.sum()) if spectrum.floor else 1
-    low, high = np.log(gains.min() * unexplained / _LIMIT), np.log(gains.max() * _LIMIT)
+    eigenvalues, explained = spectrum.seen
+    unexplained = spectrum.rss / (spectrum.rss + explained.sum()) if spectrum.rss else 1
+    low, high = (
+        np.log(eigenvalues.min() * unexplained / _LIMIT),
+        np.log(eigenvalues.max() * _LIMIT),
+    )
     ratios = np.exp([high, low, *peaks(slope, low, high)])
-    heights = spectrum.log_contraction(ratios) - spectrum.rows / 2 * np.log(
+    heights = spectrum.log_occam_factor(ratios) - spectrum.rows / 2 * np.log(
         spectrum.squares(ratios)
     )
     # Rounding must not decide between a limit and a plateau beside it.
@@ -102,7 +111,7 @@ def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
     return np.asarray(ratios[best]), {0: "no signal", 1: "no noise"}.get(best)
 
 
-def _variances(factor: Factor) -> Array:
+def _variances(factor: TriangularFactor) -> Array:
     """Each column's mean square: about its mean if there is an intercept, unless it is constant."""
     whole = lengths(factor.design)
     centred = lengths(factor.design[int(factor.intercept is not None) :])

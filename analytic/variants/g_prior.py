@@ -6,7 +6,7 @@ import numpy as np
 
 from conjugant.analytic.fits.conjugate import UnknownNoiseFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import Solution, solve
 from conjugant.analytic.linalg.triangles import Root, log_determinant, stack
 from conjugant.core.data import Data
@@ -14,7 +14,7 @@ from conjugant.core.settings import GPrior
 
 
 class GPriorFit(UnknownNoiseFit):
-    def __init__(self, g: float, factor: Factor, data: Data | None) -> None:
+    def __init__(self, g: float, factor: TriangularFactor, data: Data | None) -> None:
         self.g, self._least_squares = g, solve(factor, None, data)
         # Below the intercept's row, the triangle is the factor of the centred predictors.
         self._slopes = slopes = slice(int(factor.intercept is not None), factor.weights)
@@ -35,16 +35,16 @@ class GPriorFit(UnknownNoiseFit):
         residual = stack(plain.residual, explained / np.sqrt(1 + self.g))
         return Solution(Root(triangle, plain.root.order), mean, residual)
 
-    def refit(self, factor: Factor) -> GPriorFit:
+    def refit(self, factor: TriangularFactor) -> GPriorFit:
         return GPriorFit(self.g, factor, None)
 
-    def held_refit(self, factor: Factor) -> UnknownNoiseFit:
+    def refit_same_prior(self, factor: TriangularFactor) -> UnknownNoiseFit:
         return UnknownNoiseFit(self.variant, factor, None, self.prior, self.noise_prior)
 
 
 def fit(variant: GPrior, data: Data) -> GPriorFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
-def from_factor(variant: GPrior, factor: Factor, data: Data | None = None) -> GPriorFit:
+def from_factor(variant: GPrior, factor: TriangularFactor, data: Data | None = None) -> GPriorFit:
     return GPriorFit(variant.g or float(factor.rows), factor, data)

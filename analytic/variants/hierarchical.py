@@ -16,10 +16,10 @@ from conjugant.analytic.distributions.mixtures import Mixture
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, doubles
 from conjugant.analytic.fit import unknown_variable
 from conjugant.analytic.fits.conjugate import gamma_integral, student_loo
-from conjugant.analytic.fits.defaults import Scales, flattened, noise_prior
+from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_flat_intercept
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.quadrature import Grid, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
@@ -35,7 +35,7 @@ class HierarchicalFit(IntegratedFit):
     def dof(self) -> float:
         return float(2 * (self.variant.shape + self.variant.hyper_shape) + self.spectrum.rows)
 
-    def refit(self, factor: Factor) -> HierarchicalFit:
+    def refit(self, factor: TriangularFactor) -> HierarchicalFit:
         """Which column is the flat intercept may only now have come to light."""
         return from_factor(self.variant, factor)
 
@@ -56,7 +56,7 @@ class HierarchicalFit(IntegratedFit):
             - self.spectrum.rows * LOG_TWO_PI / 2
         )
         varying = settings.hyper_shape * u - self.dof / 2 * np.log(self._rate(ratio))
-        return doubles(constant + varying + self.spectrum.log_contraction(ratio))
+        return doubles(constant + varying + self.spectrum.log_occam_factor(ratio))
 
     def _peaks(self, rise: float, fall: float, *, integrated: bool) -> Array:
         """Maxima of rise * u - (rise + fall) * ln(rate), plus the contraction if asked."""
@@ -65,13 +65,15 @@ class HierarchicalFit(IntegratedFit):
         def slope(u: Array) -> Array:
             ratio = np.exp(u)
             growth = (hyper_rate * ratio + spectrum.squares_slope(ratio) / 2) / self._rate(ratio)
-            return doubles(rise - power * growth + integrated * spectrum.determined(ratio) / 2)
+            return doubles(
+                rise - power * growth + integrated * spectrum.effective_parameters(ratio) / 2
+            )
 
-        gains, signals = spectrum.seen
-        least = self.variant.rate + spectrum.floor / 2
-        low = rise / power * least / (hyper_rate + (signals / gains).sum() / 2)
-        spare = fall - integrated * len(gains) / 2
-        high = power / spare * (least + signals.sum() / 2) / hyper_rate
+        eigenvalues, explained = spectrum.seen
+        least = self.variant.rate + spectrum.rss / 2
+        low = rise / power * least / (hyper_rate + (explained / eigenvalues).sum() / 2)
+        spare = fall - integrated * len(eigenvalues) / 2
+        high = power / spare * (least + explained.sum() / 2) / hyper_rate
         return peaks(slope, np.log(low) - 1, np.log(high) + 1)
 
     def find_peaks(self) -> Array:
@@ -94,8 +96,10 @@ class HierarchicalFit(IntegratedFit):
     def noise_scale(self, u: Array) -> Array:
         return self._noise(np.exp(u)).mean() ** -0.5
 
-    def node_loo(self, residuals: Array, slack: Array) -> Array:
-        return student_loo(residuals, slack, self.dof / 2, self._rate(np.exp(self.grid.nodes)))
+    def node_loo(self, residuals: Array, one_minus_h: Array) -> Array:
+        return student_loo(
+            residuals, one_minus_h, self.dof / 2, self._rate(np.exp(self.grid.nodes))
+        )
 
     def precisions_of(self, points: Points) -> tuple[Array, Array]:
         noise = doubles(points["noise_precision"])
@@ -106,7 +110,7 @@ class HierarchicalFit(IntegratedFit):
         return of_ratio + self._noise(ratio).logpdf(noise) - np.log(ratio * noise)
 
     def precision_scores(self, ratio: Array, noise: Array) -> list[Array]:
-        return [self._noise(ratio).score(noise), self.table.score(np.log(ratio))]
+        return [self._noise(ratio).score(noise), self.log_ratio.score(np.log(ratio))]
 
     def precision_draws(self, u: Array, rng: np.random.Generator) -> dict[str, Array]:
         noise = self._noise(np.exp(u)).draw(rng, u.shape)
@@ -126,12 +130,16 @@ class HierarchicalFit(IntegratedFit):
 
 
 def fit(variant: Hierarchical, data: Data) -> HierarchicalFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
-def from_factor(variant: Hierarchical, factor: Factor, data: Data | None = None) -> HierarchicalFit:
-    scales = Scales.given(variant, factor)
-    pattern = flattened(np.ones(factor.weights), variant.flat_intercept, factor, "prior_precision")
+def from_factor(
+    variant: Hierarchical, factor: TriangularFactor, data: Data | None = None
+) -> HierarchicalFit:
+    scales = DataScales.given(variant, factor)
+    pattern = with_flat_intercept(
+        np.ones(factor.weights), variant.flat_intercept, factor, "prior_precision"
+    )
     if not pattern.any():
         raise InputError("With a flat intercept, a hierarchical prior needs another column.")
     shape = variant.hyper_shape or 1.0

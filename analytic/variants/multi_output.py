@@ -11,11 +11,11 @@ from scipy.linalg import lapack
 from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Student, doubles
 from conjugant.analytic.distributions.wishart import MatrixNormalWishart, MatrixStudent, Wishart
-from conjugant.analytic.fits.defaults import Scales, with_prior
-from conjugant.analytic.fits.linear import DELICATE
+from conjugant.analytic.fits.defaults import DataScales, with_prior
+from conjugant.analytic.fits.linear import CANCELLATION
 from conjugant.analytic.fits.penalised import PenalisedFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.triangles import Root, stack
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
@@ -26,14 +26,19 @@ from conjugant.core.validation import as_matrix
 
 class MultiOutputFit(PenalisedFit):
     def __init__(
-        self, variant: Variant, factor: Factor, data: Data | None, prior: Prior, noise: Wishart
+        self,
+        variant: Variant,
+        factor: TriangularFactor,
+        data: Data | None,
+        prior: Prior,
+        noise: Wishart,
     ) -> None:
         super().__init__(variant, factor, data, prior)
         self.noise_prior = noise
         triangle = stack(noise.root.triangle, self.solution.residual)
         self.noise = Wishart(noise.dof + self.informative_rows, Root(triangle, slice(None)))
 
-    def refit(self, factor: Factor) -> MultiOutputFit:
+    def refit(self, factor: TriangularFactor) -> MultiOutputFit:
         return MultiOutputFit(self.variant, factor, None, self.prior, self.noise_prior)
 
     @cached_property
@@ -56,7 +61,7 @@ class MultiOutputFit(PenalisedFit):
 
     @property
     def log_evidence(self) -> float:
-        each = self.log_contraction - self.informative_rows * LOG_TWO_PI / 2
+        each = self.log_occam_factor - self.informative_rows * LOG_TWO_PI / 2
         return self.noise.size * each + self.noise.log_normaliser - self.noise_prior.log_normaliser
 
     def pointwise(self, design: Array, *, noise: bool) -> Student:
@@ -66,22 +71,24 @@ class MultiOutputFit(PenalisedFit):
         across = Elliptical(np.zeros(len(design)), self.solution.root.project(design), float(noise))
         return MatrixStudent(design @ self.mean, across, self.noise)
 
-    def quick_loo(self, data: Data) -> Array:
-        residuals, slack = self.deletions(data)
+    def loo_by_formula(self, data: Data) -> Array:
+        residuals, one_minus_h = self.loo_terms(data)
         dof, half = self.noise.dof, self.noise.size / 2
-        share = (self.noise.root.project(residuals) ** 2).sum(axis=1) / slack
-        share = np.where(share < 1 - DELICATE, share, np.nan)
+        share = (self.noise.root.project(residuals) ** 2).sum(axis=1) / one_minus_h
+        share = np.where(share < 1 - CANCELLATION, share, np.nan)
         constant = special.gammaln(half) - special.betaln(dof / 2 - half, half)
-        volume = self.noise.root.log_determinant - half * np.log(slack / np.pi)
+        volume = self.noise.root.log_determinant - half * np.log(one_minus_h / np.pi)
         return doubles(constant - volume + (dof - 1) / 2 * np.log1p(-share))
 
 
 def fit(variant: MultiOutput, data: Data) -> MultiOutputFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
-def from_factor(variant: MultiOutput, factor: Factor, data: Data | None = None) -> MultiOutputFit:
-    scales, outputs = Scales(factor, variant.prior_mean), factor.outputs
+def from_factor(
+    variant: MultiOutput, factor: TriangularFactor, data: Data | None = None
+) -> MultiOutputFit:
+    scales, outputs = DataScales(factor, variant.prior_mean), factor.outputs
     dof = variant.dof or outputs + 1.0
     if dof <= outputs - 1:
         raise InputError(f"With {outputs} outputs, dof must exceed {outputs - 1}, not be {dof:g}.")

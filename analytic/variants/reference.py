@@ -2,16 +2,18 @@
 
 from conjugant.analytic.fits.conjugate import UnknownNoiseFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.core.data import Data
 from conjugant.core.settings import Reference
 
 
 def fit(variant: Reference, data: Data) -> UnknownNoiseFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
-def from_factor(variant: Reference, factor: Factor, data: Data | None = None) -> UnknownNoiseFit:
+def from_factor(
+    variant: Reference, factor: TriangularFactor, data: Data | None = None
+) -> UnknownNoiseFit:
     # Density 1 in sigma is x ** -1.5 / 2 in the precision x.
     shape, constant = (-0.5, 0.5) if variant.flat_on == "sigma" else (0.0, 1.0)
     prior = Prior.none(factor.weights)

@@ -9,11 +9,11 @@ import numpy as np
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, Normal, doubles
 from conjugant.analytic.fit import unknown_variable
-from conjugant.analytic.fits.defaults import Scales, noise_prior, with_prior
+from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_prior
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
-from conjugant.analytic.quadrature import Exponentiated, Table, peaks
+from conjugant.analytic.linalg.factor import TriangularFactor
+from conjugant.analytic.quadrature import Exponentiated, Tabulated, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
@@ -28,7 +28,7 @@ class SemiConjugateFit(IntegratedFit):
         ratio, spectrum = np.exp(u), self.spectrum
         fit = spectrum.rows * (u + LOG_TWO_PI) + spectrum.squares(ratio) / ratio
         prior = Gamma(self.variant.shape, self.variant.rate).logpdf(1 / ratio) - u
-        return spectrum.log_contraction(ratio) - fit / 2 + prior
+        return spectrum.log_occam_factor(ratio) - fit / 2 + prior
 
     def _peaks(self, power: float, *, integrated: bool) -> Array:
         """Maxima of -power * u - (rate + squares / 2) / ratio, plus the contraction if asked."""
@@ -37,11 +37,13 @@ class SemiConjugateFit(IntegratedFit):
         def slope(u: Array) -> Array:
             ratio = np.exp(u)
             misfit = rate + (spectrum.squares(ratio) - spectrum.squares_slope(ratio)) / 2
-            return doubles(misfit / ratio - power + integrated * spectrum.determined(ratio) / 2)
+            return doubles(
+                misfit / ratio - power + integrated * spectrum.effective_parameters(ratio) / 2
+            )
 
-        gains, signals = spectrum.seen
-        least = rate + spectrum.floor / 2
-        most = (least + signals.sum() / 2) / (power - integrated * len(gains) / 2)
+        eigenvalues, explained = spectrum.seen
+        least = rate + spectrum.rss / 2
+        most = (least + explained.sum() / 2) / (power - integrated * len(eigenvalues) / 2)
         return peaks(slope, np.log(least / power) - 1, np.log(most) + 1)
 
     def find_peaks(self) -> Array:
@@ -60,8 +62,10 @@ class SemiConjugateFit(IntegratedFit):
     def noise_scale(self, u: Array) -> Array:
         return np.exp(u / 2)
 
-    def node_loo(self, residuals: Array, slack: Array) -> Array:
-        return Normal(residuals / slack, np.sqrt(np.exp(self.grid.nodes) / slack)).logpdf(0)
+    def node_loo(self, residuals: Array, one_minus_h: Array) -> Array:
+        return Normal(
+            residuals / one_minus_h, np.sqrt(np.exp(self.grid.nodes) / one_minus_h)
+        ).logpdf(0)
 
     def precisions_of(self, points: Points) -> tuple[Array, Array]:
         noise = doubles(points["noise_precision"])
@@ -83,20 +87,20 @@ class SemiConjugateFit(IntegratedFit):
 
     @cached_property
     def _noise(self) -> Exponentiated:
-        return Exponentiated(Table(self._mirrored_density, -self.table.edges[::-1]))
+        return Exponentiated(Tabulated(self._mirrored_density, -self.log_ratio.edges[::-1]))
 
     def _mirrored_density(self, log_noise: Array) -> Array:
         return self.log_density(-log_noise)
 
 
 def fit(variant: SemiConjugate, data: Data) -> SemiConjugateFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
 def from_factor(
-    variant: SemiConjugate, factor: Factor, data: Data | None = None
+    variant: SemiConjugate, factor: TriangularFactor, data: Data | None = None
 ) -> SemiConjugateFit:
-    scales = Scales.given(variant, factor, variant.prior_mean)
+    scales = DataScales.given(variant, factor, variant.prior_mean)
     variant = with_prior(variant, scales, relative=False, **noise_prior(variant, scales))
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)
     return SemiConjugateFit(variant, factor, data, prior)

@@ -192,7 +192,7 @@ def test_the_spectrum_is_accurate_in_mixed_units(shared_data, name, variant):
     constant = data.rows * np.log(noise / (2 * np.pi)) - noise * spectrum.squares(ratio)
     # What rounding the design alone could do to the log likelihood.
     rounding = 16 * EPS * np.sqrt(noise.item()) * (np.abs(data.design) @ np.abs(mean)).sum() + 1e-12
-    assert_allclose(spectrum.log_contraction(ratio) + constant / 2, evidence, atol=rounding)
+    assert_allclose(spectrum.log_occam_factor(ratio) + constant / 2, evidence, atol=rounding)
     assert (np.abs(fit.centre_at(ratio) - mean) < rounding * sd).all()
 
 
@@ -241,11 +241,11 @@ def test_wide_data_leave_rows_out_without_refits(strength):
     data = regression(6, 9)
     precision = strength * np.arange(9.0)
     fit = cj.fit(cj.Gaussian(prior_precision=precision, noise_precision=1), data)
-    assert_allclose(fit.quick_loo(data), precise_gaussian(data, precision)[3], rtol=1e-10)
+    assert_allclose(fit.loo_by_formula(data), precise_gaussian(data, precision)[3], rtol=1e-10)
     variant = cj.SemiConjugate(prior_precision=precision, shape=3, rate=2)
     fit = cj.fit(variant, data)
     rests = [cj.fit(variant, data.take(np.arange(6) != row)).log_evidence for row in range(6)]
-    assert_allclose(fit.quick_loo(data), fit.log_evidence - np.array(rests), rtol=1e-10)
+    assert_allclose(fit.loo_by_formula(data), fit.log_evidence - np.array(rests), rtol=1e-10)
 
 
 @given(seed=st.integers(0, 10**6), degree=st.integers(1, 9), noise=st.sampled_from([1, 1e-6]))

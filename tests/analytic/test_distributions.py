@@ -6,7 +6,7 @@ from scipy import stats
 from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.mixtures import Mixture
 from conjugant.analytic.distributions.univariate import Gamma, Normal, Student
-from conjugant.analytic.quadrature import Exponentiated, Table
+from conjugant.analytic.quadrature import Exponentiated, Tabulated
 
 AT, SCALE = np.array([1.0, -2e12]), np.array([1e-3, 1e12])
 RATES = np.full(3, 2.0)
@@ -20,8 +20,8 @@ RATES = np.full(3, 2.0)
         (Student(AT, SCALE, 1.5), stats.t(1.5, AT, SCALE)),
         (Gamma(0.7, SCALE), stats.gamma(0.7, scale=1 / SCALE)),
         (Mixture(np.array([0.2, 0.3, 0.5]), Gamma(3.0, RATES)), stats.gamma(3, scale=0.5)),
-        (Table.around(lambda x: -np.abs(x), 0.3, 1.0, kinks=[0.0]), stats.laplace()),
-        (Exponentiated(Table.around(lambda u: 3 * u - np.exp(u), 1.0, 1.0)), stats.gamma(3)),
+        (Tabulated.around(lambda x: -np.abs(x), 0.3, 1.0, kinks=[0.0]), stats.laplace()),
+        (Exponentiated(Tabulated.around(lambda u: 3 * u - np.exp(u), 1.0, 1.0)), stats.gamma(3)),
     ],
 )
 def test_against_scipy(ours, theirs):

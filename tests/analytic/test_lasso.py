@@ -143,7 +143,7 @@ def test_leave_one_out_needs_a_refit_only_for_the_outlier(weights, rate):
     data = cj.Data(base.design, base.targets + 300 * (np.arange(60) == 0))
     variant = cj.Lasso(prior_rate=rate, noise_precision=1)
     fit = cj.fit(variant, data)
-    assert np.isnan(fit.quick_loo(data)).sum() <= 1
+    assert np.isnan(fit.loo_by_formula(data)).sum() <= 1
     for row in range(0, 60, 12):
         rest = cj.fit(variant, data.take(np.arange(60) != row))
         ratio = fit.log_evidence - rest.log_evidence

@@ -58,5 +58,5 @@ def test_a_far_off_cell_in_a_workbook_is_refused():
 
 
 def test_the_options_import_no_heavy_library():
-    code = "import sys, conjugant.reading.options; sys.exit('pandas' in sys.modules)"
+    code = "import sys, conjugant.io.reading.options; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -18,10 +18,10 @@ from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Normal, doubles
 from conjugant.analytic.fit import Fit
 from conjugant.analytic.fits.conjugate import KnownNoiseFit
-from conjugant.analytic.fits.defaults import Scales
-from conjugant.analytic.fits.linear import fitted_places
+from conjugant.analytic.fits.defaults import DataScales
+from conjugant.analytic.fits.linear import fitted_indices
 from conjugant.analytic.fits.prior import Prior
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.triangles import blocks, lengths, log_determinant
 from conjugant.analytic.variants.gaussian_process import covariance
 from conjugant.analytic.variants.gaussian_process.latent import LatentPosterior
@@ -80,7 +80,7 @@ class GaussianProcessFit(Fit):
 
     def require_fitted(self, data: Data) -> None:
         self.require_same_columns(data)
-        fitted_places(self.data, data)
+        fitted_indices(self.data, data)
 
     def update(self, data: Data) -> Self:
         self.require_same_columns(data)
@@ -111,7 +111,7 @@ class FunctionSpaceFit(GaussianProcessFit):
                 "precision, and no jitter is added: lower noise_precision."
             )
         self._white = self._solve(data.targets[:, None] - self.variant.prior_mean)[:, 0]
-        self._pull = self._solve(self._white[:, None].copy(), transposed=True)[:, 0]
+        self._u = self._solve(self._white[:, None].copy(), transposed=True)[:, 0]
 
     def _covariances(self, design: Array) -> Array:
         return covariance.covariances(self.variant.kernel, design, self.data.design)
@@ -128,7 +128,7 @@ class FunctionSpaceFit(GaussianProcessFit):
         return axes, np.sqrt(np.maximum(values, 0))
 
     def _latent_mean(self) -> Array:
-        return doubles(self.data.targets - self._noise * self._pull)
+        return doubles(self.data.targets - self._noise * self._u)
 
     @property
     def log_evidence(self) -> float:
@@ -162,14 +162,14 @@ class FunctionSpaceFit(GaussianProcessFit):
         return Elliptical(centre, axes[:, kept] * np.sqrt(values[kept]), noise * self._noise**0.5)
 
     def loo(self, data: Data | None = None) -> Array:
-        places = np.arange(self.rows)
+        indices = np.arange(self.rows)
         if data is not None:
             self.require_same_columns(data)
-            places = fitted_places(self.data, data)
-        picks = np.zeros((self.rows, len(places)), order="F")
-        picks[places, np.arange(len(places))] = 1
-        sharpness = lengths(self._solve(picks))
-        return Normal(self._pull[places] / sharpness**2, 1 / sharpness).logpdf(0)
+            indices = fitted_indices(self.data, data)
+        picks = np.zeros((self.rows, len(indices)), order="F")
+        picks[indices, np.arange(len(indices))] = 1
+        root_precision = lengths(self._solve(picks))
+        return Normal(self._u[indices] / root_precision**2, 1 / root_precision).logpdf(0)
 
 
 class WeightSpaceFit(GaussianProcessFit):
@@ -183,7 +183,7 @@ class WeightSpaceFit(GaussianProcessFit):
         if not self._prior.proper:
             raise InputError("A kernel needs a positive definite prior_precision, with no zeros.")
         relative = self._prior.scaled(1 / noise)
-        self._linear = KnownNoiseFit(variant, Factor.of(rows), rows, relative, noise)
+        self._linear = KnownNoiseFit(variant, TriangularFactor.of(rows), rows, relative, noise)
 
     def _features(self, design: Array) -> Array:
         return covariance.features(self.variant.kernel, design)
@@ -215,7 +215,7 @@ class WeightSpaceFit(GaussianProcessFit):
         if data is None:
             return self._linear.loo()
         self.require_same_columns(data)
-        return self._linear.loo(self._rows.take(fitted_places(self.data, data)))
+        return self._linear.loo(self._rows.take(fitted_indices(self.data, data)))
 
 
 def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
@@ -227,7 +227,7 @@ def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
         mean = 0.0 if given else float(data.targets[0] + np.mean(data.targets - data.targets[0]))
     if isinstance(kernel, Linear | Induced):
         features = covariance.features(kernel, data.design)
-        scales = Scales.given(variant, Factor.of(Data(features, data.targets - mean)))
+        scales = DataScales.given(variant, TriangularFactor.of(Data(features, data.targets - mean)))
         kernel = covariance.complete_finite(kernel, scales, data.weights)
         noise = noise or scales.noise_precision
         return WeightSpaceFit(

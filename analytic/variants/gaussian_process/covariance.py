@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from conjugant.analytic.distributions.univariate import doubles
-from conjugant.analytic.fits.defaults import Scales
+from conjugant.analytic.fits.defaults import DataScales
 from conjugant.analytic.linalg.triangles import blocks
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.errors import InputError
@@ -76,7 +76,7 @@ def is_complete(kernel: Stationary | Linear | Induced) -> bool:
     return kernel.lengthscale is not None and kernel.variance is not None
 
 
-def complete_finite(kernel: Linear | Induced, scales: Scales, columns: int) -> Linear | Induced:
+def complete_finite(kernel: Linear | Induced, scales: DataScales, columns: int) -> Linear | Induced:
     """The kernel of the weak default prior on the features' weights."""
     if is_complete(kernel):
         return kernel

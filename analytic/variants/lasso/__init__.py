@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from conjugant.analytic.distributions.two_piece import TwoPiece
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
-from conjugant.analytic.fits.defaults import Scales, flattened
+from conjugant.analytic.fits.defaults import DataScales, with_flat_intercept
 from conjugant.analytic.fits.linear import LinearFit
-from conjugant.analytic.linalg.factor import Factor
+from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import require_identified
 from conjugant.analytic.linalg.triangles import lengths, unit_columns
 from conjugant.analytic.variants.lasso.mode import lasso_mode
@@ -31,7 +31,7 @@ from conjugant.core.validation import as_vector
 
 _ORTHOGONAL = 1e-13
 """Columns whose cosine is below this are orthogonal to rounding."""
-_FAINT = 1e-12
+_DIFFUSE = 1e-12
 """A normal factor this much wider than a weight's Laplace prior changes no digit of a density."""
 
 
@@ -40,7 +40,7 @@ class LassoFit(LinearFit):
 
     variant: Lasso
 
-    def __init__(self, variant: Lasso, factor: Factor, data: Data | None) -> None:
+    def __init__(self, variant: Lasso, factor: TriangularFactor, data: Data | None) -> None:
         super().__init__(variant, factor, data)
         self._rates = rates = as_vector(variant.prior_rate, factor.weights, "prior_rate")
         if not rates.all():
@@ -49,11 +49,11 @@ class LassoFit(LinearFit):
         design, targets = (part / self._noise for part in factor.fewest_rows(data))
         self._mode, self.optimality_gap = lasso_mode(design, targets, rates)
         # A direction that no row informs still needs a normal factor to be integrated along.
-        faint = np.diag(_FAINT * rates)[(lengths(design) == 0) | (factor.weights == 2)]
-        targets = np.append(targets, np.zeros(len(faint)))
-        self._density = LassoDensity(np.vstack([design, faint]), targets, rates)
+        diffuse = np.diag(_DIFFUSE * rates)[(lengths(design) == 0) | (factor.weights == 2)]
+        targets = np.append(targets, np.zeros(len(diffuse)))
+        self._density = LassoDensity(np.vstack([design, diffuse]), targets, rates)
 
-    def refit(self, factor: Factor) -> LassoFit:
+    def refit(self, factor: TriangularFactor) -> LassoFit:
         return LassoFit(self.variant, factor, None)
 
     def full_conditional(self, weights: ArrayLike) -> TwoPiece:
@@ -133,21 +133,21 @@ class LassoFit(LinearFit):
 
         return LinearImage(self.posterior, design, noise * self._noise, log_density)
 
-    def quick_loo(self, data: Data) -> Array:
+    def loo_by_formula(self, data: Data) -> Array:
         growth = self.posterior.log_growth(data.design / self._noise, data.targets / self._noise)
         return -growth - self._log_row_constant
 
-    def loo_by_refit(self, others: Factor, row: Data) -> float:
+    def loo_by_refit(self, others: TriangularFactor, row: Data) -> float:
         return self.log_evidence - self.refit(others).log_evidence
 
 
 def fit(variant: Lasso, data: Data) -> LassoFit:
-    return from_factor(variant, Factor.of(data), data)
+    return from_factor(variant, TriangularFactor.of(data), data)
 
 
-def from_factor(variant: Lasso, factor: Factor, data: Data | None = None) -> LassoFit:
-    scales = Scales.given(variant, factor)
+def from_factor(variant: Lasso, factor: TriangularFactor, data: Data | None = None) -> LassoFit:
+    scales = DataScales.given(variant, factor)
     rate = scales.prior_rate if variant.prior_rate is None else variant.prior_rate
-    rate = flattened(rate, variant.flat_intercept, factor, "prior_rate")
+    rate = with_flat_intercept(rate, variant.flat_intercept, factor, "prior_rate")
     precision = variant.noise_precision or scales.noise_precision
     return LassoFit(Lasso(prior_rate=rate, noise_precision=precision), factor, data)

@@ -21,7 +21,7 @@ TERMS = 48
 _ORDERS = doubles(np.arange(TERMS))
 _MIXING = np.sqrt(special.binom(_ORDERS[:, None] + _ORDERS, _ORDERS))
 _STANDARD = Normal(doubles(0), 1.0)
-_REACH = 5.5
+_MOST_SDS = 5.5
 """In sds. Further out, the coefficients' rounding shows in the tails."""
 
 
@@ -78,7 +78,7 @@ class HermiteSeries(Batch):
         return self.scale**2
 
     def _standard(self, x: ArrayLike) -> Array:
-        return np.clip((doubles(x) - self.location) / self.scale, -_REACH, _REACH)
+        return np.clip((doubles(x) - self.location) / self.scale, -_MOST_SDS, _MOST_SDS)
 
     def _sum(self, y: Array, coefficients: Array) -> Array:
         return doubles(sum(map(np.multiply, coefficients, polynomials(y))))
@@ -100,12 +100,14 @@ class HermiteSeries(Batch):
         return _STANDARD.sf(y) + self._excess(y)
 
     def ppf(self, q: ArrayLike) -> Array:
-        start = self.location + self.scale * np.clip(special.ndtri(q), -_REACH, _REACH)
-        reach = _REACH * self.scale
-        return self.invert(q, start, self.location - reach, self.location + reach)
+        start = self.location + self.scale * np.clip(special.ndtri(q), -_MOST_SDS, _MOST_SDS)
+        radius = _MOST_SDS * self.scale
+        return self.invert(q, start, self.location - radius, self.location + radius)
 
     def holds_at(self, x: Array) -> np.ndarray:
         """Where the series has eleven digits. No |h_n(y)| is much above exp(y² / 4)."""
         y = self._standard(x)
         error = (np.abs(self.coefficients[-6:]).sum(axis=0) + 1e-14) * np.exp(y**2 / 4)
-        return np.asarray((error < 1e-11 * self._sum(y, self.coefficients)) & (np.abs(y) < _REACH))
+        return np.asarray(
+            (error < 1e-11 * self._sum(y, self.coefficients)) & (np.abs(y) < _MOST_SDS)
+        )

@@ -37,8 +37,12 @@ def optimality_gap(design: Array, targets: Array, rates: Array, weights: Array) 
     A value of a few 1e-16 proves that the weights are the mode, to rounding.
     """
     unit, sizes = unit_columns(design)
-    pull, limits = unit.T @ (targets - design @ weights), rates / sizes
-    breach = np.where(weights != 0, np.abs(pull - limits * np.sign(weights)), np.abs(pull) - limits)
+    correlations, limits = unit.T @ (targets - design @ weights), rates / sizes
+    breach = np.where(
+        weights != 0,
+        np.abs(correlations - limits * np.sign(weights)),
+        np.abs(correlations) - limits,
+    )
     terms = np.linalg.norm(targets) + np.abs(weights) @ sizes
     return max(float(breach.max() / terms), 0.0) if terms else 0.0
 
@@ -93,15 +97,15 @@ class _ActiveSet:
 
     def admit(self, residual: Array) -> bool:
         """Activate the weight that most breaks its condition, if one does."""
-        pull = self.design.T @ residual
-        excess = np.where(self.barred, 0, np.abs(pull) - self.rates)
+        correlations = self.design.T @ residual
+        excess = np.where(self.barred, 0, np.abs(correlations) - self.rates)
         excess[self.active] = 0
         column, count = int(excess.argmax()), len(self.active)
         if excess[column] <= 16 * EPS * np.linalg.norm(residual):
             return False
         self.q, self.r = linalg.qr_insert(self.q, self.r, self.design[:, column], count, "col")
         self.active.append(column)
-        self.signs[column] = np.sign(pull[column])
+        self.signs[column] = np.sign(correlations[column])
         if abs(self.r[count, count]) < RANK_TOLERANCE:
             # The column depends on the others: trade them for it, which leaves the fit unchanged.
             trade = linalg.solve_triangular(self.r[:count, :count], self.r[:count, count])
@@ -118,16 +122,16 @@ class _ActiveSet:
         steps = np.divide(-current, direction, out=np.full(len(current), np.inf), where=closing)
         if not closing.any() or steps.min() > most:
             return False
-        place = int(steps.argmin())
-        self.weights[self.active] = current + steps[place] * direction
-        if steps[place] > 0:
+        index = int(steps.argmin())
+        self.weights[self.active] = current + steps[index] * direction
+        if steps[index] > 0:
             self.barred[:] = False
-        elif place == len(current) - 1:
+        elif index == len(current) - 1:
             # Only rounding makes a weight leave as it enters; admitting it again would cycle.
-            self.barred[self.active[place]] = True
-        self._drop(place)
+            self.barred[self.active[index]] = True
+        self._drop(index)
         return True
 
-    def _drop(self, place: int) -> None:
-        self.weights[self.active.pop(place)] = 0
-        self.q, self.r = linalg.qr_delete(self.q, self.r, place, which="col")
+    def _drop(self, index: int) -> None:
+        self.weights[self.active.pop(index)] = 0
+        self.q, self.r = linalg.qr_delete(self.q, self.r, index, which="col")

@@ -11,7 +11,7 @@ from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.two_piece import TwoPiece
 from conjugant.analytic.distributions.two_piece_sum import TwoPieceSum
 from conjugant.analytic.distributions.univariate import Batch, Normal, doubles
-from conjugant.analytic.quadrature import Table
+from conjugant.analytic.quadrature import Tabulated
 from conjugant.analytic.variants.lasso import hermite
 from conjugant.analytic.variants.lasso.pair import TwoWeightPosterior
 from conjugant.analytic.variants.lasso.posterior import LassoDensity, LassoPosterior
@@ -90,4 +90,4 @@ class OrthogonalPosterior(LassoPosterior):
             growth = self.pieces.log_mgf(z[..., None] * row).sum(axis=-1) - z * miss
             return doubles(growth + Normal(doubles(0), 1.0).logpdf(z))
 
-        return Table.around(integrand, -miss, 1.0).log_total
+        return Tabulated.around(integrand, -miss, 1.0).log_total

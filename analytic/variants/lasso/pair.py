@@ -13,7 +13,7 @@ from conjugant.analytic.distributions.mixtures import Mixture
 from conjugant.analytic.distributions.two_piece import TwoPiece, mills
 from conjugant.analytic.distributions.univariate import Batch, Normal, doubles
 from conjugant.analytic.linalg.triangles import blocks, lengths, triangle_of
-from conjugant.analytic.quadrature import DEPTH, Table
+from conjugant.analytic.quadrature import LOG_CUTOFF, Tabulated
 from conjugant.analytic.variants.lasso import hermite
 from conjugant.analytic.variants.lasso.posterior import LassoDensity, LassoPosterior
 from conjugant.core.arrays import Array, Points, Seed
@@ -41,9 +41,9 @@ class TwoWeightPosterior(LassoPosterior):
         return doubles(own + self._second_given(first).log_integral)
 
     @cached_property
-    def _first(self) -> Table:
+    def _first(self) -> Tabulated:
         scale = float(self.density.conditional(self.mode).std()[0])
-        return Table.around(self._log_marginal, self.mode[0], scale, kinks=[0.0])
+        return Tabulated.around(self._log_marginal, self.mode[0], scale, kinks=[0.0])
 
     @property
     def log_total(self) -> float:
@@ -104,7 +104,7 @@ class TwoWeightPosterior(LassoPosterior):
     def combination(self, row: Array, noise: float) -> Batch:
         centre = float(row @ self.moments.centre)
         sd = float(np.linalg.norm(row @ self.moments.loadings))
-        latent = Table.log_concave(
+        latent = Tabulated.log_concave(
             _Lines(self.density, self.mode, row).log_integral, centre, sd, [0.0]
         )
         if not noise:
@@ -112,7 +112,7 @@ class TwoWeightPosterior(LassoPosterior):
         if np.ptp(latent.edges) > _MOST_PANELS * 4 * noise:
             raise NoClosedFormError("So far from the data, only the latent predictive is exact.")
         nodes, weights = latent.rule(4 * noise)
-        return _Blurred(weights, Normal(nodes, noise), latent, noise)
+        return _WithNoise(weights, Normal(nodes, noise), latent, noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,17 +145,17 @@ class _Lines:
         """ln of the density's integral along each line, up to a constant: three normal pieces."""
         (across, along), triangle, rates = self._directions, self._triangle, self.density.rates
         shift = np.ravel(value) - self.row @ self.mode
-        pull = (triangle[0, 2] - triangle[0, 1] * shift) * triangle[0, 0]
+        estimate = (triangle[0, 2] - triangle[0, 1] * shift) * triangle[0, 0]
         base, moving = self.mode[:, None] + across[:, None] * shift, along != 0
         kinks = -base[moving] / along[moving, None]
         inner = [kinks.min(axis=0), kinks.max(axis=0)][: len(kinks)]
         ends = np.stack(np.broadcast_arrays(-np.inf, *inner, np.inf))
         low, high = ends[:-1], ends[1:]
         slopes = (rates * np.abs(along))[moving]
-        peak = pull - slopes @ np.where(kinks <= low[:, None], 1.0, -1.0)
+        peak = estimate - slopes @ np.where(kinks <= low[:, None], 1.0, -1.0)
         top = np.clip(peak, low, high)
         prior = rates @ np.abs(base + top[:, None] * along[:, None])
-        heights = -((top - pull) ** 2) / 2 - prior
+        heights = -((top - estimate) ** 2) / 2 - prior
         gap, runs = np.abs(peak - top), np.stack([top - low, high - top])
         areas = _partial_mills(gap, runs).sum(axis=0)
         highest = heights.max(axis=0)
@@ -165,25 +165,29 @@ class _Lines:
 
 
 @dataclass(frozen=True, eq=False)
-class _Blurred(Mixture):
+class _WithNoise(Mixture):
     """A tabled value plus normal noise."""
 
-    latent: Table
+    latent: Tabulated
     noise: float
 
     def logpdf(self, x: ArrayLike) -> Array:
         values = doubles(x)
         logs = np.array(super().logpdf(values))
         # An outlier's density comes from latent values that lie beyond the table.
-        far = (logs + np.log(self.noise) < -DEPTH / 2) & np.isfinite(values)
+        far = (logs + np.log(self.noise) < -LOG_CUTOFF / 2) & np.isfinite(values)
         logs[far] = [self._far_logpdf(value) for value in values[far]]
         return logs
 
     def _far_logpdf(self, x: float) -> float:
-        mean, var, blur = self.latent.mean(), self.latent.var(), Normal(doubles(x), self.noise)
+        mean, var, likelihood = (
+            self.latent.mean(),
+            self.latent.var(),
+            Normal(doubles(x), self.noise),
+        )
         share = float(var / (var + self.noise**2))
-        return Table.around(
-            lambda value: self.latent.logpdf(value) + blur.logpdf(value),
+        return Tabulated.around(
+            lambda value: self.latent.logpdf(value) + likelihood.logpdf(value),
             float(mean + share * (x - mean)),
             self.noise * share**0.5,
             kinks=[0.0],

@@ -40,8 +40,8 @@ class LassoDensity:
     def conditional(self, weights: Array) -> TwoPiece:
         """Each weight given the others in its row of the (..., weights) array."""
         sizes = lengths(self.design)
-        pull = (self.targets - weights @ self.design.T) @ self.design
-        return TwoPiece(weights + pull / sizes**2, 1 / sizes, self.rates)
+        correlations = (self.targets - weights @ self.design.T) @ self.design
+        return TwoPiece(weights + correlations / sizes**2, 1 / sizes, self.rates)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.core.errors import InputError
-from conjugant.io.reading.table import Table, shown
+from conjugant.io.reading.table import RawTable, shown
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Cells:
 
     array: Any
     name: str
-    table: Table
+    table: RawTable
     positions: Any = None
 
     @classmethod
-    def of(cls, table: Table, name: str) -> Cells:
+    def of(cls, table: RawTable, name: str) -> Cells:
         array = table.cells(table.names.index(name))
         return cls(pa.chunked_array([array]) if isinstance(array, pa.Array) else array, name, table)
 

@@ -14,20 +14,20 @@ import pandas as pd
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data, Origin
 from conjugant.core.errors import InputError
-from conjugant.io.reading.columns import Kind
-from conjugant.io.reading.formula import Names, mentioned, parse
+from conjugant.io.reading.columns import ColumnType
+from conjugant.io.reading.formula import Aliases, mentioned, parse
 from conjugant.io.reading.frames import read_frame
-from conjugant.io.reading.matrix import Place, build, levels
+from conjugant.io.reading.matrix import RowLabel, build, levels
 from conjugant.io.reading.options import ReadOptions
-from conjugant.io.reading.rows import Frame, Rows, complete_rows
+from conjugant.io.reading.rows import Columns, CompleteRows, complete_rows
 from conjugant.io.reading.sources import is_table, open_table, path_of
-from conjugant.io.reading.table import Table, loose, shown
+from conjugant.io.reading.table import RawTable, loose, shown
 
 
 def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: ReadOptions) -> Data:
     table = open_table(source, mentioned(formula), options)
     left, right, names = parse(formula, table, namespace)
-    expected: dict[str, Kind | None] = dict.fromkeys(names.used_by([*left, *right]))
+    expected: dict[str, ColumnType | None] = dict.fromkeys(names.used_by([*left, *right]))
     expected.update({str(term): "number" for term in left if str(term) in expected})
     rows = complete_rows(table, names, expected, options)
     targets, trained_targets = _Side.learn(left, rows, names)
@@ -43,25 +43,25 @@ class _Side:
     """One side of a trained formula, with a few training rows and the values that they gave."""
 
     spec: Any
-    witnesses: Frame
-    witnessed: Array
+    sample: Columns
+    sample_values: Array
 
     @classmethod
-    def learn(cls, terms: Any, rows: Rows, names: Names) -> tuple[Array, _Side]:
+    def learn(cls, terms: Any, rows: CompleteRows, names: Aliases) -> tuple[Array, _Side]:
         values, spec = build(terms, rows.frame, names, rows.place)
         some = np.linspace(0, len(values) - 1, min(8, (len(values) + 1) // 2), dtype=int)
         columns = {key: rows.frame.columns[key][some] for key in names.used_by(terms)}
-        return values, cls(spec, Frame(columns, len(some)), values[some])
+        return values, cls(spec, Columns(columns, len(some)), values[some])
 
     @property
     def keys(self) -> list[str]:
         """The stand-ins of the columns that this side uses."""
-        return list(self.witnesses.columns)
+        return list(self.sample.columns)
 
-    def labels(self, names: Names) -> list[str]:
+    def labels(self, names: Aliases) -> list[str]:
         return [names.restore(label) for label in self.spec.column_names]
 
-    def apply(self, frame: Frame, names: Names, place: Place) -> Array:
+    def apply(self, frame: Columns, names: Aliases, place: RowLabel) -> Array:
         """The values at new rows.
 
         A term such as I(x - x.mean()) would be worked out afresh from the new rows. So training
@@ -70,8 +70,8 @@ class _Side:
         if names.computed.isdisjoint(self.keys):
             return build(self.spec, frame, names, place)[0]
         count = frame.count
-        joined = {k: _joined(frame.columns[k], old) for k, old in self.witnesses.columns.items()}
-        both = Frame(joined, count + self.witnesses.count)
+        joined = {k: _joined(frame.columns[k], old) for k, old in self.sample.columns.items()}
+        both = Columns(joined, count + self.sample.count)
         values, _ = build(
             self.spec, both, names, lambda row: place(row) if row < count else "a training row"
         )
@@ -84,8 +84,8 @@ class _Side:
 
     def differs(self, values: Array) -> Any:
         """For each column, whether these values of the witnesses are more than rounding away."""
-        room = 1e-12 * np.abs(self.witnessed).max(axis=0)
-        return (np.abs(values - self.witnessed) > room).any(axis=0)
+        room = 1e-12 * np.abs(self.sample_values).max(axis=0)
+        return (np.abs(values - self.sample_values) > room).any(axis=0)
 
 
 def _joined(new: Any, old: Any) -> Any:
@@ -103,8 +103,8 @@ class FormulaCoding:
 
     formula: str
     options: ReadOptions
-    names: Names
-    kinds: Mapping[str, Kind]
+    names: Aliases
+    kinds: Mapping[str, ColumnType]
     right: _Side
     left: _Side
 
@@ -144,7 +144,7 @@ class FormulaCoding:
 
     def along(self, values: Array) -> Array:
         inputs = finite_array(values, "The new inputs").reshape(-1)
-        frame = Frame({self.right.keys[0]: inputs}, len(inputs))
+        frame = Columns({self.right.keys[0]: inputs}, len(inputs))
         return self.right.apply(
             frame, self.names, lambda row: f"the row with {self.inputs[0]} = {inputs[row]:g}"
         )
@@ -161,7 +161,7 @@ class FormulaCoding:
         targets = self.left.apply(rows.frame, self.names, rows.place)
         return self.assemble(design, targets, rows, source)
 
-    def assemble(self, design: Array, targets: Array, rows: Rows, source: Any) -> Data:
+    def assemble(self, design: Array, targets: Array, rows: CompleteRows, source: Any) -> Data:
         predictor = None
         if self._is_curve():
             predictor = self.inputs[0], rows.frame.columns[self.right.keys[0]].copy()
@@ -175,7 +175,7 @@ class FormulaCoding:
             origin=Origin(path_of(source), self.formula, rows.dropped),
         )
 
-    def _design_of(self, table: Table) -> Array:
+    def _design_of(self, table: RawTable) -> Array:
         expected = {key: self.kinds[key] for key in self.right.keys}
         rows = complete_rows(table, self.names, expected, self.options, predicting=True)
         return self.right.apply(rows.frame, self.names, rows.place)
@@ -189,7 +189,7 @@ class FormulaCoding:
             return False
         try:
             if key in self.names.computed:
-                self.along(self.right.witnesses.columns[key][:1])
+                self.along(self.right.sample.columns[key][:1])
         except InputError:
             return False
         return True
@@ -206,11 +206,11 @@ class FormulaCoding:
         sides = (self.right, self.left)
         return [(s.labels(self.names), list(levels(s.spec).values())) for s in sides]
 
-    def _reproduces(self, mine: _Side, theirs: _Side, their_names: Names) -> bool:
+    def _reproduces(self, mine: _Side, theirs: _Side, their_names: Aliases) -> bool:
         if not (self.names.computed or their_names.computed):
             return True
-        columns = dict(zip(mine.keys, theirs.witnesses.columns.values(), strict=True))
-        frame = replace(theirs.witnesses, columns=columns)
+        columns = dict(zip(mine.keys, theirs.sample.columns.values(), strict=True))
+        frame = replace(theirs.sample, columns=columns)
         try:
             return not theirs.differs(mine.apply(frame, self.names, str)).any()
         except InputError:

@@ -20,7 +20,7 @@ from conjugant.io.reading.numbers import parse_numbers, plain_numbers
 from conjugant.io.reading.options import ReadOptions
 from conjugant.io.reading.table import loose, shown, tidy
 
-type Kind = Literal["number", "date", "category", "code"]
+type ColumnType = Literal["number", "date", "category", "code"]
 """A code is a number that stands for a category, as in C(cylinders)."""
 
 _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
@@ -50,12 +50,12 @@ class ColumnReader:
     """
 
     options: ReadOptions
-    expected: Kind | None
+    expected: ColumnType | None
     declared: bool
     computed: bool
     literals: Collection[str]
 
-    def read(self, cells: Cells) -> tuple[Kind, Any]:
+    def read(self, cells: Cells) -> tuple[ColumnType, Any]:
         """The kind, and the values: doubles with NaN for missing, or a pandas Categorical."""
         if pa.types.is_dictionary(cells.array.type):
             if self.expected in (None, "category"):
@@ -69,7 +69,7 @@ class ColumnReader:
             cells.refuse(np.isfinite(values), f"is not a {_noun(self.expected)}")
         return self._checked(cells, kind, values)
 
-    def _from_text(self, cells: Cells) -> tuple[Kind, Any]:
+    def _from_text(self, cells: Cells) -> tuple[ColumnType, Any]:
         if self.expected in (None, "number") and not self.declared:
             values = plain_numbers(cells, self.options.decimal, self._cleaned)
             if values is not None:
@@ -92,7 +92,7 @@ class ColumnReader:
         missing = pc.is_in(texts, pa.array(words, texts.type))
         return replace(cells, array=pc.if_else(missing, None, texts))
 
-    def _judge(self, cells: Cells) -> tuple[Kind, Any]:
+    def _judge(self, cells: Cells) -> tuple[ColumnType, Any]:
         """Read a column's distinct texts."""
         if self.expected == "category":
             return "category", _categories(cells.array)
@@ -120,7 +120,7 @@ class ColumnReader:
             return np.full(len(cells.array), np.nan)
         return np.where(cells.present, cells.match("(?i:true)"), np.nan)
 
-    def _quantities(self, cells: Cells) -> tuple[Kind, Array]:
+    def _quantities(self, cells: Cells) -> tuple[ColumnType, Array]:
         """The texts as numbers or as dates, whichever reads more of them; NaN where unread."""
         values = np.full(len(cells.array), np.nan)
         if self.expected != "date":
@@ -138,12 +138,12 @@ class ColumnReader:
             limits.CATEGORIES.enforce(pc.count_distinct(cells.array).as_py(), shown(cells.name))
         return _categories(cells.array)
 
-    def _checked(self, cells: Cells, kind: Kind, values: Array) -> tuple[Kind, Array]:
+    def _checked(self, cells: Cells, kind: ColumnType, values: Array) -> tuple[ColumnType, Array]:
         cells.refuse(np.isinf(values), "is not a finite number")
         return self.expected or ("code" if self.declared else kind), values
 
 
-def _typed(array: Any) -> tuple[Kind, Array] | None:
+def _typed(array: Any) -> tuple[ColumnType, Array] | None:
     kind, types = array.type, pa.types
     if types.is_timestamp(kind) or types.is_date(kind):
         return "date", days(array)
@@ -156,7 +156,7 @@ def _typed(array: Any) -> tuple[Kind, Array] | None:
     return "number", array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _are_codes(kind: Kind, values: Array) -> bool:
+def _are_codes(kind: ColumnType, values: Array) -> bool:
     """Whether these numbers can label categories. Long IDs that differ may be one double."""
     return kind == "number" and not (np.isfinite(values) & (np.abs(values) >= 2**53)).any()
 
@@ -206,7 +206,7 @@ def _declare(cells: Cells) -> str:
     return f"write C({written}) if these are categories"
 
 
-def _noun(kind: Kind) -> str:
+def _noun(kind: ColumnType) -> str:
     return "date" if kind == "date" else "number"
 
 

@@ -22,7 +22,7 @@ from formulaic.parser.types import Factor, Token
 from conjugant.core import limits
 from conjugant.core.errors import InputError
 from conjugant.io.reading.functions import FUNCTIONS
-from conjugant.io.reading.table import Table, loose, shown
+from conjugant.io.reading.table import RawTable, loose, shown
 
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(?:"([^"]*)"|'([^']*)')\s*\)|"[^"]*"|'[^']*'""")
 _NOT_CALLED = re.compile(r"(?<![\w.])[^\W\d][\w.]*+(?!\s*\()")
@@ -31,7 +31,7 @@ _STAND_IN = re.compile(r"_(?:column|object|function|quoted)\d+_")
 
 
 @dataclass
-class Names:
+class Aliases:
     """What a formula's stand-ins stand for.
 
     Attributes:
@@ -65,7 +65,7 @@ def mentioned(formula: str) -> set[str]:
     return {loose(name) for name in quoted + _NOT_CALLED.findall(_QUOTED.sub(" ", formula)) if name}
 
 
-def parse(formula: str, table: Table, namespace: Mapping[str, Any]) -> tuple[Any, Any, Names]:
+def parse(formula: str, table: RawTable, namespace: Mapping[str, Any]) -> tuple[Any, Any, Aliases]:
     """The terms of the targets and of the design, each in the order written."""
     binder = _Binder(table, namespace)
     try:
@@ -87,8 +87,8 @@ def parse(formula: str, table: Table, namespace: Mapping[str, Any]) -> tuple[Any
 class _Binder(ast.NodeTransformer):
     """Replaces names by stand-ins, and records what they stand for."""
 
-    def __init__(self, table: Table, namespace: Mapping[str, Any]) -> None:
-        self.table, self.namespace, self.names = table, namespace, Names()
+    def __init__(self, table: RawTable, namespace: Mapping[str, Any]) -> None:
+        self.table, self.namespace, self.names = table, namespace, Aliases()
         self.stand_ins: dict[str, str] = {}
         self.bound: set[str] = set()
 
@@ -222,6 +222,9 @@ def _check_operators(formula: str, tokens: list[Any]) -> int:
     if set(signs[:tilde]) - {"", "+"} or any(t.kind is Token.Kind.VALUE for t in tokens[:tilde]):
         raise InputError("Targets are joined by +; for arithmetic, write it as in I(y / n) ~ x.")
     for base, operator in pairwise(tokens):
-        if operator.token in ("**", "^") and base.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
+        if operator.token in ("**", "^") and base.kind in (
+            Token.Kind.NAME,
+            Token.Kind.PYTHON,
+        ):
             raise InputError("For a power, write I(x**2) or polynomial(x, 2): x**2 alone means x.")
     return tilde

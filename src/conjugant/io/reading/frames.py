@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from conjugant.core import limits
 from conjugant.core.errors import InputError
-from conjugant.io.reading.table import Table
+from conjugant.io.reading.table import RawTable
 
 
 def is_frame(source: Any) -> bool:
@@ -25,12 +25,12 @@ def is_frame(source: Any) -> bool:
     )
 
 
-def read_frame(source: Any) -> Table:
+def read_frame(source: Any) -> RawTable:
     library = type(source).__module__.partition(".")[0]
     if library == "polars":
         return _from_polars(source.lazy().collect())
     if isinstance(source, pa.Table):
-        return Table(source.column_names, source.column, range(len(source)))
+        return RawTable(source.column_names, source.column, range(len(source)))
     try:
         if library == "xarray":
             return _from_pandas(_flattened(source))
@@ -43,7 +43,7 @@ def read_frame(source: Any) -> Table:
         raise InputError(f"The columns do not make a table ({error}).") from None
 
 
-def read_parquet(file: Any) -> Table:
+def read_parquet(file: Any) -> RawTable:
     import pyarrow.parquet
 
     def attempt(action: Any) -> Any:
@@ -55,7 +55,7 @@ def read_parquet(file: Any) -> Table:
     parquet = attempt(lambda: pyarrow.parquet.ParquetFile(file))
     names = parquet.schema_arrow.names
     saved_index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    return Table(
+    return RawTable(
         names,
         lambda j: attempt(lambda: parquet.read([names[j]], use_threads=False).column(names[j])),
         range(parquet.metadata.num_rows),
@@ -99,7 +99,7 @@ def _is_mixed(values: Any) -> bool:
     return len(set(map(type, pd.Series(values, dtype=object).dropna()))) > 1
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any) -> RawTable:
     columns = frame.columns.tolist()
     levels = [name for name in frame.index.names if name is not None and name not in columns]
     keys = columns + levels
@@ -109,10 +109,10 @@ def _from_pandas(frame: Any) -> Table:
             frame.iloc[:, j] if j < len(columns) else frame.index.get_level_values(keys[j])
         )
 
-    return Table([*map(str, keys)], cells, frame.index, index=[*map(str, levels)])
+    return RawTable([*map(str, keys)], cells, frame.index, index=[*map(str, levels)])
 
 
-def _from_polars(frame: Any) -> Table:
+def _from_polars(frame: Any) -> RawTable:
     import polars as pl
 
     def cells(j: int) -> Any:
@@ -122,7 +122,7 @@ def _from_polars(frame: Any) -> Table:
             series = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
         return series.to_arrow()
 
-    return Table(frame.columns, cells, range(len(frame)))
+    return RawTable(frame.columns, cells, range(len(frame)))
 
 
 def _flattened(source: Any) -> Any:

@@ -19,16 +19,16 @@ from interface_meta import override
 from conjugant.core import limits
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.errors import InputError
-from conjugant.io.reading.formula import Names
+from conjugant.io.reading.formula import Aliases
 from conjugant.io.reading.functions import FUNCTIONS, adapted
-from conjugant.io.reading.rows import Frame
+from conjugant.io.reading.rows import Columns
 from conjugant.io.reading.table import listed, shown
 
-type Place = Callable[[int], str]
+type RowLabel = Callable[[int], str]
 """Names the row at a position, for messages."""
 
 
-def build(terms: Any, frame: Frame, names: Names, place: Place) -> tuple[Array, Any]:
+def build(terms: Any, frame: Columns, names: Aliases, place: RowLabel) -> tuple[Array, Any]:
     """The matrix of terms or of a trained `ModelSpec`, and the trained spec."""
     if not isinstance(terms, ModelSpec):
         terms = ModelSpec(formula=terms, output="numpy", na_action="ignore")
@@ -66,7 +66,7 @@ class _Materializer(PandasMaterializer):  # type: ignore[misc]
     It also writes each column straight into the matrix, where formulaic would copy it three times.
     """
 
-    def __init__(self, frame: Frame, names: Names, place: Place) -> None:
+    def __init__(self, frame: Columns, names: Aliases, place: RowLabel) -> None:
         self.frame, self.names, self.place = frame, names, place
         self.widths: dict[str, int] = {}
         columns = {

@@ -12,17 +12,17 @@ import pyarrow as pa
 from conjugant.core import limits
 from conjugant.core.errors import InputError
 from conjugant.io.reading.cells import Cells
-from conjugant.io.reading.columns import ColumnReader, Kind
-from conjugant.io.reading.formula import Names
+from conjugant.io.reading.columns import ColumnReader, ColumnType
+from conjugant.io.reading.formula import Aliases
 from conjugant.io.reading.options import ReadOptions, spelled
-from conjugant.io.reading.table import Table, listed, shown
+from conjugant.io.reading.table import RawTable, listed, shown
 from conjugant.io.reading.totals import refuse_summary_rows
 
 _LONG = 10_000
 
 
 @dataclass(frozen=True)
-class Frame:
+class Columns:
     """Columns of `count` rows: NumPy vectors, or pandas Categoricals."""
 
     columns: Mapping[str, Any]
@@ -30,12 +30,12 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Rows:
+class CompleteRows:
     """Columns under their stand-ins, and where their rows came from."""
 
-    frame: Frame
-    kinds: Mapping[str, Kind]
-    table: Table
+    frame: Columns
+    kinds: Mapping[str, ColumnType]
+    table: RawTable
     kept: Any
 
     @property
@@ -47,13 +47,13 @@ class Rows:
 
 
 def complete_rows(
-    table: Table,
-    names: Names,
-    expected: Mapping[str, Kind | None],
+    table: RawTable,
+    names: Aliases,
+    expected: Mapping[str, ColumnType | None],
     options: ReadOptions,
     *,
     predicting: bool = False,
-) -> Rows:
+) -> CompleteRows:
     """Read the columns whose stand-ins are the keys of `expected`.
 
     Predictions must line up with the rows asked for, so when `predicting` none is ever dropped.
@@ -62,7 +62,7 @@ def complete_rows(
     limits.DESIGN_CELLS.enforce(count * max(len(expected), 1), "The table")
     found = {key: table.require(names.written[key]) for key in expected}
 
-    def read(key: str, cells: Cells) -> tuple[Kind, Any]:
+    def read(key: str, cells: Cells) -> tuple[ColumnType, Any]:
         computed = key in names.computed
         declared = key in names.declared and not computed
         return ColumnReader(options, expected[key], declared, computed, names.literals).read(cells)
@@ -85,10 +85,10 @@ def complete_rows(
         where = table.place(*np.flatnonzero(missing).tolist())
         raise InputError(f"{subject} {where}: fill them in{advice}.")
     columns = {key: _finished(v[kept] if gaps else v, kinds[key]) for key, v in values.items()}
-    return Rows(Frame(columns, len(kept)), kinds, table, kept)
+    return CompleteRows(Columns(columns, len(kept)), kinds, table, kept)
 
 
-def _finished(values: Any, kind: Kind) -> Any:
+def _finished(values: Any, kind: ColumnType) -> Any:
     if kind == "category":
         used = np.zeros(len(values.categories), bool)
         used[values.codes] = True  # remove_unused_categories would sort the rows.

@@ -1,4 +1,4 @@
-"""Open whatever the user gave as a `Table`. A file's format is told by its first bytes."""
+"""Open whatever the user gave as a `RawTable`. A file's format is told by its first bytes."""
 
 import io
 import os
@@ -12,7 +12,7 @@ from conjugant.core.errors import InputError
 from conjugant.io.reading.buffers import arrow_file
 from conjugant.io.reading.frames import is_frame, read_frame, read_parquet
 from conjugant.io.reading.options import ReadOptions
-from conjugant.io.reading.table import Table
+from conjugant.io.reading.table import RawTable
 from conjugant.io.reading.text import read_text
 from conjugant.io.reading.workbook import read_workbook
 
@@ -27,7 +27,7 @@ def path_of(source: Any) -> str | None:
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
 
 
-def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Table:
+def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> RawTable:
     """`wanted` holds the loose spelling of names that the header is expected to have."""
     if is_frame(source):
         return read_frame(source)

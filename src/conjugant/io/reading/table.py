@@ -23,7 +23,7 @@ _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """Named columns of equal length.
 
     Attributes:

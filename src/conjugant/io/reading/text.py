@@ -18,12 +18,12 @@ from conjugant.core.errors import InputError
 from conjugant.io.reading.buffers import arrow_file, may_hold
 from conjugant.io.reading.header import PREVIEW_ROWS, find_header
 from conjugant.io.reading.options import ReadOptions, spelled
-from conjugant.io.reading.table import Table, edge_positions, shown
+from conjugant.io.reading.table import RawTable, edge_positions, shown
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
+def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> RawTable:
     content = _as_utf8(content, options.encoding)
     separator = options.separator or _separator(content)
     rows, ends = _first_rows(content, separator, PREVIEW_ROWS + (options.header_row or 0))
@@ -48,7 +48,7 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
     cells, labels = _without_empty_rows(cells, labels)
     columns = cells.columns
     edges = {row: [column[row].as_py() for column in columns] for row in edge_positions(len(cells))}
-    return Table(names, cells.column, labels, preview=below, edges=edges, separator=separator)
+    return RawTable(names, cells.column, labels, preview=below, edges=edges, separator=separator)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:

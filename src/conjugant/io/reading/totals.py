@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
-from conjugant.io.reading.table import Table, shown
+from conjugant.io.reading.table import RawTable, shown
 
 _SUMMARY = re.compile(
     r"(?i)\W*((grand )?total(s|e|t)?\b.*|.* total|totaal|sum|summe|gesamt|all|average|mean)\W*"
@@ -16,7 +16,7 @@ _SUMMARY = re.compile(
 _SUBTOTAL = re.compile(r"(?i)\W*(sub-? ?total|zwischensumme)\b.*")
 
 
-def refuse_summary_rows(table: Table, columns: Sequence[Array]) -> None:
+def refuse_summary_rows(table: RawTable, columns: Sequence[Array]) -> None:
     """`columns` are the numeric ones in use, with NaN for missing."""
     if len(table.labels) < 3:
         return
@@ -27,7 +27,7 @@ def refuse_summary_rows(table: Table, columns: Sequence[Array]) -> None:
             )
 
 
-def _summary(table: Table, row: Sequence[str], position: int, columns: Sequence[Array]) -> str:
+def _summary(table: RawTable, row: Sequence[str], position: int, columns: Sequence[Array]) -> str:
     """What shows this row to be a summary, if it is one."""
     if subtotal := next(filter(_SUBTOTAL.fullmatch, row), None):
         return shown(subtotal)
