@@ -93,6 +93,8 @@ class Fit(ABC):
         variant: the settings, with everything that was left out filled in.
         names: labels of the entries of `mean`, along its first axis.
         rows: how many rows have been fitted.
+        exact_fit: true if no residual is left to make an improper prior on the noise proper.
+            The weights are then right, and every spread stands at the rounding of the targets.
     """
 
     variant: Variant
@@ -100,6 +102,7 @@ class Fit(ABC):
     target_names: tuple[str, ...]
     rows: int
     coding: Coding | None
+    exact_fit = False
 
     @property
     @abstractmethod
@@ -161,14 +164,6 @@ class Fit(ABC):
     def quadrature_error(self) -> float:
         """A bound on the error of log densities that were integrated numerically."""
         return 0.0
-
-    @property
-    def exact_fit(self) -> bool:
-        """True if no residual is left to make an improper prior on the noise proper.
-
-        The weights are then right, and every spread stands at the rounding of the targets.
-        """
-        return False
 
     @property
     def known_log_evidence(self) -> float | None:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from conjugant import catalogue
+from conjugant.analytic import notation
 from conjugant.core.records import Mixing, Status
-from conjugant.reports import formulas, text, wording
+from conjugant.reports import text, wording
 from conjugant.reports.figures import calibration, curves, draws, pairs, predictive
 from conjugant.reports.figures.panels import Plate, house_style
 from conjugant.reports.pages import render
@@ -36,16 +38,16 @@ def report_page(result: Result, front_page: str | None = None) -> str:
     answer = (curves.errors, draws.marginals, pairs.pairs, curves.ecdfs, predictive.predictives)
     settings = _flattened(result.settings)
     failed_fits = settings.pop("failed_fits", [])
-    known = result.subject is not None and result.variant in formulas.FORMULAS
+    formulas = () if result.subject is None else catalogue.formulas(result.variant)
     return render(
         "report.html",
         result=result,
         front_page=front_page,
         text=text,
         wording=wording,
-        formulas=formulas.FORMULAS[result.variant] if known else (),
-        notation=formulas.NOTATION,
-        symbols=formulas.SYMBOLS if known else {},
+        formulas=formulas,
+        notation=notation.NOTATION,
+        symbols=notation.SYMBOLS if formulas else {},
         settings={name: value for name, value in settings.items() if value is not None},
         failed_fits=failed_fits,
         core_source=_core(result.model_source),

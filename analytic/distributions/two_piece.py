@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
-from conjugant.analytic.fits.linear import CANCELLATION
+from conjugant.analytic.linalg.triangles import CANCELLATION
 from conjugant.analytic.quadrature import LOG_CUTOFF
 from conjugant.core.arrays import Array
 

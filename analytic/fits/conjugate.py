@@ -1,10 +1,11 @@
-"""Fits whose weights are normal given the noise, which is either known or Gamma distributed."""
+"""What follows from a normal or Normal-Gamma posterior: predictive, evidence and leave-one-out.
+
+The update that gives the posterior is in each variant's own file.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy import special
@@ -20,12 +21,10 @@ from conjugant.analytic.distributions.univariate import (
 )
 from conjugant.analytic.fit import counted, unknown_variable
 from conjugant.analytic.fits.defaults import rounding_length
-from conjugant.analytic.fits.linear import CANCELLATION
-from conjugant.analytic.fits.penalised import PenalisedFit
-from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.linalg.solve import ImproperError
-from conjugant.analytic.linalg.triangles import Root
+from conjugant.analytic.linalg.solve import ImproperError, Solution
+from conjugant.analytic.linalg.triangles import CANCELLATION, Root
 from conjugant.core.arrays import Array, Points, Seed
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
@@ -34,7 +33,10 @@ from conjugant.core.settings import Variant
 
 @dataclass(frozen=True, eq=False)
 class ConjugatePosterior:
-    """w | noise ~ Normal(centre, inverse(root'root * noise)); the noise precision may be Gamma."""
+    """w | β ~ Normal(centre, V / β), where the noise precision β is known or Gamma.
+
+    `root` is a triangular square root of V⁻¹.
+    """
 
     centre: Array
     root: Root
@@ -95,156 +97,112 @@ class ConjugatePosterior:
         return Elliptical(self.centre[both], loadings, dof=self.dof)
 
 
-class ConjugateFit(PenalisedFit):
-    """One output, with known or unknown noise."""
+class ConjugateFit(LinearFit):
+    """A fit of one output, whose weights are normal given the noise precision.
+
+    Attributes:
+        solution: the completed square from which the variant's update made the posterior.
+        log_prior_integral: ln of what divides β^(a₀ − 1) exp(−b₀β) in the prior of an unknown β.
+    """
+
+    log_prior_integral = 0.0
+
+    def __init__(
+        self,
+        variant: Variant,
+        factor: TriangularFactor,
+        data: Data | None,
+        solution: Solution,
+        posterior: ConjugatePosterior,
+    ) -> None:
+        super().__init__(variant, factor, data)
+        self.solution, self.prior, self._posterior = solution, solution.prior, posterior
 
     @property
-    def noise(self) -> float | Gamma:
-        """The noise precision, or its posterior."""
-        raise NotImplementedError
-
-    @cached_property
     def posterior(self) -> ConjugatePosterior:
-        return ConjugatePosterior(self.solution.mean[:, 0], self.solution.root, self.noise)
+        return self._posterior
 
     @property
     def mean(self) -> Array:
         """The centre of the posterior, which is its mean whenever a mean exists."""
-        return self.solution.mean[:, 0].copy()
+        return self.posterior.centre.copy()
 
     @property
     def cov(self) -> Array:
-        inverse, variance = self.solution.root.inverse, self.noise_variance
+        inverse, variance = self.posterior.root.inverse, self.noise_variance
         unit = inverse.dot(inverse.T)
         return unit * variance if variance < np.inf else np.where(unit, unit, np.nan) * variance
 
     @property
     def noise_variance(self) -> float:
-        """Its posterior mean, which is `inf` or `nan` if there is none."""
-        noise = self.noise
+        """The posterior mean of 1 / β, which is `inf` or `nan` if there is none."""
+        noise = self.posterior.noise
         if not isinstance(noise, Gamma):
             return 1 / noise
         return float(noise.rate / noise.shape) * variance_inflation(2 * float(noise.shape))
+
+    def leverages(self, design: Array) -> Array:
+        """φᵀVφ: the latent variance at each row, in units of the noise variance."""
+        return self.posterior.root.leverages(design)
 
     def pointwise(self, design: Array, *, noise: bool) -> Normal:
         scales = self.posterior.noise_scale * np.sqrt(self.leverages(design) + noise)
         return student_or_normal(design @ self.mean, scales, self.posterior.dof)
 
     def jointly(self, design: Array, *, noise: bool) -> Elliptical:
-        scale, projected = self.posterior.noise_scale, self.solution.root.project(design)
+        scale, projected = self.posterior.noise_scale, self.posterior.root.project(design)
         return Elliptical(design @ self.mean, scale * projected, scale * noise, self.posterior.dof)
-
-
-class KnownNoiseFit(ConjugateFit):
-    def __init__(
-        self,
-        variant: Variant,
-        factor: TriangularFactor,
-        data: Data | None,
-        prior: Prior,
-        precision: float,
-    ) -> None:
-        super().__init__(variant, factor, data, prior)
-        self.noise_precision = precision
-
-    def refit(self, factor: TriangularFactor) -> Self:
-        return type(self)(self.variant, factor, None, self.prior, self.noise_precision)
-
-    @property
-    def noise(self) -> float:
-        return self.noise_precision
 
     @property
     def mode(self) -> dict[str, Array]:
-        return {"w": self.mean}
-
-    @property
-    def log_evidence(self) -> float:
-        constant = self.informative_rows * (np.log(self.noise) - LOG_TWO_PI)
-        return float(self.log_occam_factor + (constant - self.noise * self.solution.squares) / 2)
-
-    def loo_by_formula(self, data: Data) -> Array:
-        residuals, one_minus_h = self.loo_terms(data)
-        return Normal(residuals[:, 0] / one_minus_h, (self.noise * one_minus_h) ** -0.5).logpdf(0)
-
-
-class UnknownNoiseFit(ConjugateFit):
-    """The noise precision x has the prior x ** (shape - 1) * exp(-rate * x).
-
-    That is normalised if the rate is positive; otherwise it is improper, times `constant`.
-    """
-
-    def __init__(
-        self,
-        variant: Variant,
-        factor: TriangularFactor,
-        data: Data | None,
-        prior: Prior,
-        noise_prior: tuple[float, float],
-        constant: float = 1.0,
-    ) -> None:
-        self.noise_prior, self.constant = noise_prior, constant
-        needed = factor.weights - prior.rank + int(-2 * noise_prior[0]) + 1
-        if not noise_prior[1] and factor.rows < needed:
-            raise ImproperError(
-                f"The {variant.name} variant has an improper prior, and with "
-                f"{counted(factor.weights, 'weight')} needs at least {counted(needed, 'row')}, "
-                f"not {factor.rows}: add rows or use a proper prior."
-            )
-        super().__init__(variant, factor, data, prior)
-
-    def refit(self, factor: TriangularFactor) -> Self:
-        return type(self)(self.variant, factor, None, self.prior, self.noise_prior, self.constant)
-
-    @property
-    def _rounding(self) -> float:
-        """The sum of squares below which an improper prior on the noise sees no residual."""
-        if self.noise_prior[1]:
-            return 0.0
-        length = rounding_length(self.factor.triangle[:, -1])
-        if self.data is None:  # Without the rows, the residual cannot be refined.
-            length += self.factor.residual_rounding(self.solution.mean[:, 0])
-        return length**2
-
-    @property
-    def exact_fit(self) -> bool:
-        return self.solution.squares < self._rounding
-
-    @cached_property
-    def noise(self) -> Gamma:
-        shape, rate = self.noise_prior
-        squares = max(self.solution.squares, self._rounding)
-        return Gamma(shape + self.informative_rows / 2, rate + squares / 2)
+        noise = self.posterior.noise
+        if not isinstance(noise, Gamma):
+            return {"w": self.mean}
+        power = max(float(noise.shape) + self.factor.weights / 2 - 1, 0)
+        return {"w": self.mean, "noise_precision": np.asarray(power / noise.rate)}
 
     @property
     def evidence_comparable(self) -> bool:
-        return self.prior.proper and self.noise_prior[1] > 0
-
-    @property
-    def mode(self) -> dict[str, Array]:
-        power = max(float(self.noise.shape) + self.factor.weights / 2 - 1, 0)
-        return {"w": self.mean, "noise_precision": np.asarray(power / self.noise.rate)}
+        return self.prior.proper
 
     @property
     def log_evidence(self) -> float:
+        """ln of (β / 2π)^(n/2) |AV|^(1/2) exp(−βQ/2), integrated over β if that is unknown."""
         if self.exact_fit:
             raise NoClosedFormError("The fit is exact, so the evidence under this prior diverges.")
-        before = (
-            gamma_integral(*self.noise_prior) if self.noise_prior[1] else -np.log(self.constant)
-        )
-        after = gamma_integral(float(self.noise.shape), float(self.noise.rate))
-        return float(
-            self.log_occam_factor - self.informative_rows * LOG_TWO_PI / 2 + after - before
-        )
+        n, beta = self.rows - self.prior.flat_count, self.posterior.noise
+        if isinstance(beta, Gamma):
+            in_beta = gamma_integral(float(beta.shape), float(beta.rate)) - self.log_prior_integral
+        else:
+            in_beta = (n * np.log(beta) - beta * self.solution.squares) / 2
+        return float(self.solution.log_occam_factor - n * LOG_TWO_PI / 2 + in_beta)
 
     def loo_by_formula(self, data: Data) -> Array:
-        residuals, one_minus_h = self.loo_terms(data)
-        return student_loo(residuals[:, 0], one_minus_h, float(self.noise.shape), self.noise.rate)
-
-    def loo(self, data: Data | None = None) -> Array:
         if self.exact_fit:
             raise NoClosedFormError("The fit is exact, so no row can be left out under this prior.")
-        return super().loo(data)
+        residuals, one_minus_h = self.solution.loo_terms(data, all_rows=data is self.data)
+        beta = self.posterior.noise
+        if isinstance(beta, Gamma):
+            return student_loo(residuals[:, 0], one_minus_h, float(beta.shape), beta.rate)
+        return Normal(residuals[:, 0] / one_minus_h, (beta * one_minus_h) ** -0.5).logpdf(0)
+
+
+def require_rows(variant: Variant, factor: TriangularFactor, needed: int) -> None:
+    """Refuse too few rows to make an improper prior on the noise proper."""
+    if factor.rows < needed:
+        raise ImproperError(
+            f"The {variant.name} variant has an improper prior, and with "
+            f"{counted(factor.weights, 'weight')} needs at least {counted(needed, 'row')}, "
+            f"not {factor.rows}: add rows or use a proper prior."
+        )
+
+
+def rounding_squares(factor: TriangularFactor, m: Array, data: Data | None) -> float:
+    """The sum of squares that rounding alone leaves at the weights `m`. Less is an exact fit."""
+    length = rounding_length(factor.triangle[:, -1])
+    if data is None:  # Without the rows, the residual cannot be refined.
+        length += factor.residual_rounding(m)
+    return length**2
 
 
 def gamma_integral(shape: float, rate: float) -> float:

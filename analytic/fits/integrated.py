@@ -12,12 +12,12 @@ from scipy import special
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
 from conjugant.analytic.fits.integrated_predictive import JointMixture, Marginals, NodeMoments
-from conjugant.analytic.fits.linear import CANCELLATION, LinearFit
+from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
 from conjugant.analytic.linalg.spectrum import Spectrum
-from conjugant.analytic.linalg.triangles import blocks
+from conjugant.analytic.linalg.triangles import CANCELLATION, blocks
 from conjugant.analytic.quadrature import LOG_CUTOFF, LOG_RANGE, Grid, Tabulated, extent
 from conjugant.core.arrays import EPS, Array, Points, Seed
 from conjugant.core.data import Data

@@ -18,8 +18,6 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import Variant
 
-CANCELLATION = 1e-4
-"""A difference this small, relative to its terms, has lost too many digits to be relied on."""
 _SAME = 1e-9
 _NOT_FITTED = "These are not rows that were fitted; score new rows with predict."
 

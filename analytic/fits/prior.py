@@ -73,8 +73,12 @@ class Prior:
         return len(self.rows)
 
     @property
+    def flat_count(self) -> int:
+        return len(self.mean) - self.rank
+
+    @property
     def proper(self) -> bool:
-        return self.rank == len(self.mean)
+        return not self.flat_count
 
     def scaled(self, by: float) -> Prior:
         """The prior whose precision is `by` times this one's."""

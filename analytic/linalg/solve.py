@@ -13,7 +13,15 @@ from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import OUT_OF_RANGE, TriangularFactor, target_columns
 from conjugant.analytic.linalg.reduction import joined
 from conjugant.analytic.linalg.refinement import refine
-from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, Root, lengths, stack, unit_columns
+from conjugant.analytic.linalg.triangles import (
+    CANCELLATION,
+    RANK_TOLERANCE,
+    Order,
+    Root,
+    lengths,
+    stack,
+    unit_columns,
+)
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
@@ -27,22 +35,58 @@ class ImproperError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The minimum of |targets - design w|² + |prior.rows (w - prior.mean)|².
+    """The completed square: |t − Φw|² + (w − m₀)ᵀA(w − m₀) = (w − m)ᵀV⁻¹(w − m) + Q.
 
     Attributes:
-        root: a square root of design'design plus the prior's precision.
-        mean: (weights, outputs), the minimiser.
-        residual: (outputs, outputs) triangle T; T'T holds the minimum's sums of squares.
+        prior: m₀ and A, which is relative to the noise precision.
+        root: a triangular square root of V⁻¹ = A + ΦᵀΦ.
+        mean: (weights, outputs), m = V(Am₀ + Φᵀt).
+        residual: (outputs, outputs) triangle T, where TᵀT = Q.
     """
 
+    prior: Prior
     root: Root
     mean: Array
     residual: Array
 
     @property
     def squares(self) -> float:
-        """The minimum, for one output."""
+        """Q, for one output."""
         return float(self.residual.item(0, 0) ** 2)
+
+    @property
+    def log_occam_factor(self) -> float:
+        """ln |AV| / 2: the weights' posterior volume over their prior volume."""
+        return self.prior.log_determinant - self.root.log_determinant
+
+    def loo_terms(self, data: Data, *, all_rows: bool) -> tuple[Array, Array]:
+        """(rows, outputs) residuals e, and 1 − h for the leverages h; `nan` where that cancels.
+
+        The other rows predict a target with the error e / (1 − h).
+        """
+        one_minus_h = 1 - self.root.leverages(data.design)
+        residuals = target_columns(data) - data.design @ self.mean
+        lost = np.flatnonzero(~(one_minus_h > CANCELLATION))
+        one_minus_h[lost] = np.nan
+        if all_rows and self.prior.rank and len(lost) > 1:
+            residuals[lost], one_minus_h[lost] = self._summed_loo_terms(data, lost, residuals)
+        return residuals, one_minus_h
+
+    def _summed_loo_terms(self, data: Data, rows: Order, residuals: Array) -> tuple[Array, Array]:
+        """`loo_terms` without subtracting from one, for wide data, where every h is near it.
+
+        1 − h is the penalised sum of squares left by fitting the row's own indicator, and e is
+        the inner product of that fit's residuals with the targets'.
+        """
+        root, prior = self.root, self.prior
+        weights = root.solve(root.project(data.design[rows]).T)
+        errors, penalties = -data.design @ weights, prior.rows @ weights
+        errors[rows, np.arange(weights.shape[1])] += 1
+        one_minus_h = lengths(errors) ** 2 + lengths(penalties) ** 2
+        own = errors.T @ residuals + penalties.T @ (prior.rows @ (self.mean - prior.mean))
+        rounding = EPS * lengths(root.triangle) @ np.abs(weights[root.order])
+        ten_digits = np.sqrt(one_minus_h) > 1e10 * rounding
+        return own, np.where(ten_digits, one_minus_h, np.nan)
 
 
 def solve(
@@ -50,8 +94,8 @@ def solve(
 ) -> Solution:
     """Least squares, with `prior` as a penalty. Given the factor's `data`, it can be refined."""
     weights, triangle, order = factor.weights, factor.triangle, factor.order
-    parts = []
-    if prior is not None and prior.rank:
+    prior, parts = prior or Prior.none(weights), []
+    if prior.rank:
         if not prior.proper:
             require_identified(factor, prior.flat)
         parts.append((prior.rows, prior.rows @ prior.mean))
@@ -59,7 +103,7 @@ def solve(
     root = Root(triangle[:weights, :weights], order)
     mean, residual = root.solve(triangle[:weights, weights:]), triangle[weights:, weights:]
     if parts and (data is None or not data.rows):
-        return Solution(root, mean, residual)
+        return Solution(prior, root, mean, residual)
     with np.errstate(all="ignore"):
         squares = root.restore(np.vecdot(root.triangle.T, root.triangle.T))
         condition = math.sqrt(squares.dot(root.variances))
@@ -72,7 +116,7 @@ def solve(
     if data and rough:
         parts.append((data.design, target_columns(data)))
         mean, residual = refine(parts, root, mean, condition)
-    return Solution(root, mean, residual)
+    return Solution(prior, root, mean, residual)
 
 
 def _too_rough(

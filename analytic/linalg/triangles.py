@@ -16,7 +16,12 @@ type Order = slice | NDArray[np.intp]
 """An arrangement of columns; a slice when they stay as they are."""
 
 RANK_TOLERANCE = 256 * EPS
-"""Columns of unit length are dependent if a combination of them is shorter than this."""
+"""Columns of unit length are dependent if a combination of them is shorter than this.
+
+It leaves room for the rounding of a QR factorisation, and accepts Filip's design.
+"""
+CANCELLATION = 1e-4
+"""A difference this small, relative to its terms, keeps under twelve digits."""
 
 
 def stack(triangle: Array, rows: Array) -> Array:
@@ -99,3 +104,11 @@ class Root:
         """(rows, weights) G, such that GG' is the covariance of design @ w."""
         # By NumPy, like the work around it: SciPy's BLAS has threads of its own to compete.
         return design @ self.inverse
+
+    def leverages(self, design: Array) -> Array:
+        """(rows,): the variance of each entry of design @ w."""
+        values = np.empty(len(design))
+        for block in blocks(*design.shape):
+            projected = self.project(design[block])
+            values[block] = np.vecdot(projected, projected)
+        return values

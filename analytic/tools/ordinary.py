@@ -13,7 +13,7 @@ from scipy import linalg
 from conjugant.analytic.fit import coded_rows
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError, Solution, solve
-from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, blocks, lengths, unit_columns
+from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, unit_columns
 from conjugant.analytic.tools.arguments import require_data
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
@@ -64,9 +64,7 @@ class LeastSquares:
     @cached_property
     def leverages(self) -> Array:
         """(rows,): the diagonal of the projection matrix."""
-        design, root = self._span.design, self._solution.root
-        parts = [lengths(root.project(design[block]).T) for block in blocks(*design.shape)]
-        return np.concatenate(parts) ** 2
+        return self._solution.root.leverages(self._span.design)
 
     @property
     def slopes(self) -> Array:

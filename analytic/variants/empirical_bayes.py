@@ -6,24 +6,43 @@ from dataclasses import replace
 
 import numpy as np
 
-from conjugant.analytic.fits.conjugate import KnownNoiseFit
+from conjugant.analytic.fits.conjugate import (
+    ConjugateFit,
+    ConjugatePosterior,
+)
 from conjugant.analytic.fits.defaults import rounding_length, with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.linalg.solve import ImproperError
+from conjugant.analytic.linalg.solve import ImproperError, solve
 from conjugant.analytic.linalg.spectrum import Spectrum
 from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, lengths
+from conjugant.analytic.notation import (
+    LIKELIHOOD,
+    NORMAL,
+    NORMAL_PREDICTIVE,
+    Formulas,
+)
 from conjugant.analytic.quadrature import peaks
+from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import EmpiricalBayes, Gaussian
 
 _LIMIT = 1e12
-"""A ratio this far beyond every squared gain stands for its limit, zero or infinity."""
+"""A ratio this far beyond every eigenvalue of ΦᵀΦ stands for its limit, zero or infinity."""
+FORMULAS: Formulas = (
+    LIKELIHOOD,
+    ("Prior", rf"w \mid \alpha \sim {NORMAL}(0,\ \alpha^{{-1}} I)"),
+    ("Evidence", rf"t \sim {NORMAL}(0,\ \beta^{{-1}} I + \alpha^{{-1}} \Phi \Phi^\top)"),
+    ("", r"A = \alpha I \text{ and } \beta \text{ are held where it is greatest}"),
+    ("Posterior", rf"w \mid t \sim {NORMAL}(m,\ S)"),
+    ("", r"S^{-1} = \alpha I + \beta \Phi^\top \Phi, \quad m = \beta S \Phi^\top t"),
+    NORMAL_PREDICTIVE,
+)
 
 
-class EmpiricalBayesFit(KnownNoiseFit):
+class EmpiricalBayesFit(ConjugateFit):
     """The Gaussian fit at the best precisions, which `update` and `merge` choose afresh.
 
     Attributes:
@@ -55,12 +74,15 @@ class EmpiricalBayesFit(KnownNoiseFit):
             rss = max(spectrum.rss, rounding_length(factor.targets[:, 0]) ** 2)
             spectrum = replace(spectrum, rss=rss)
         ratio, self.boundary = _best_ratio(spectrum)
-        precision = spectrum.rows / float(spectrum.squares(ratio))
-        self.prior_precision = float(ratio) * precision
-        self.effective_parameters = (
-            float(spectrum.effective_parameters(ratio)) + variant.flat_intercept
-        )
-        super().__init__(variant, factor, data, prior.scaled(float(ratio)), precision)
+        beta = spectrum.rows / float(spectrum.squares(ratio))  # β = N / Q
+        alpha = float(ratio) * beta
+        gamma = float(spectrum.effective_parameters(ratio))  # Σ d² / (d² + α / β)
+        ridge = solve(factor, prior.scaled(float(ratio)), data)
+        V = ridge.root  # V⁻¹ = (α / β) I + ΦᵀΦ, so S = V / β
+        m = ridge.mean[:, 0]  # m = βSΦᵀt
+        super().__init__(variant, factor, data, ridge, ConjugatePosterior(m, V, beta))
+        self.prior_precision, self.noise_precision = alpha, beta
+        self.effective_parameters = gamma + variant.flat_intercept
 
     @property
     def model_settings(self) -> Gaussian:
@@ -70,8 +92,8 @@ class EmpiricalBayesFit(KnownNoiseFit):
     def refit(self, factor: TriangularFactor) -> EmpiricalBayesFit:
         return EmpiricalBayesFit(self.variant, factor, None)
 
-    def refit_same_prior(self, factor: TriangularFactor) -> KnownNoiseFit:
-        return KnownNoiseFit(self.model_settings, factor, None, self.prior, self.noise_precision)
+    def refit_same_prior(self, factor: TriangularFactor) -> GaussianFit:
+        return GaussianFit(self.model_settings, factor, None, self.prior)
 
     def __repr__(self) -> str:
         limit = f"; the evidence is greatest with {self.boundary}" if self.boundary else ""
@@ -89,7 +111,10 @@ def from_factor(
 
 
 def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
-    """With the noise precision at its best, rows / squares, only the ratio is left to search."""
+    """The ratio α / β of greatest evidence, and which limit it stands for, if any.
+
+    At the best β for each ratio, ln Z = ln |AV| / 2 − (N / 2) ln Q + constant.
+    """
 
     def slope(u: Array) -> Array:
         ratio = np.exp(u)

@@ -1,6 +1,6 @@
 """Gamma priors on both precisions.
 
-Given their ratio exp(u), the model is Normal-Gamma, so only one integral is numerical.
+Given their ratio α / β = exp(u), the model is Normal-Gamma, so only one integral is numerical.
 """
 
 from __future__ import annotations
@@ -20,46 +20,68 @@ from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_flat_
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
+from conjugant.analytic.notation import (
+    GAMMA,
+    LIKELIHOOD,
+    MIXTURE_PREDICTIVE,
+    NORMAL,
+    Formulas,
+)
 from conjugant.analytic.quadrature import Grid, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Hierarchical
 
+FORMULAS: Formulas = (
+    LIKELIHOOD,
+    ("Prior", rf"w \mid \alpha \sim {NORMAL}(0,\ \alpha^{{-1}} I)"),
+    ("", rf"\alpha \sim {GAMMA}(c_0,\ d_0)"),
+    ("", rf"\beta \sim {GAMMA}(a_0,\ b_0)"),
+    ("Posterior", rf"w \mid \alpha, \beta, t \sim {NORMAL}(m,\ S)"),
+    ("", r"S^{-1} = \alpha I + \beta \Phi^\top \Phi, \quad m = \beta S \Phi^\top t"),
+    ("", r"p(\alpha, \beta \mid t) \propto p(\alpha)\, p(\beta)\, p(t \mid \alpha, \beta)"),
+    ("", rf"t \mid \alpha, \beta \sim {NORMAL}(0,\ \beta^{{-1}} I + \Phi \Phi^\top / \alpha)"),
+    MIXTURE_PREDICTIVE,
+)
+
 
 class HierarchicalFit(IntegratedFit):
+    """Normal-Gamma posteriors, with β | u, t ~ Gamma(a, b), mixed over p(u | t)."""
+
     variant: Any
     variables = ("w", "noise_precision", "prior_precision")
 
     @property
     def dof(self) -> float:
-        return float(2 * (self.variant.shape + self.variant.hyper_shape) + self.spectrum.rows)
+        a0, c0, N = self.variant.shape, self.variant.hyper_shape, self.spectrum.rows
+        a = a0 + c0 + N / 2
+        return float(2 * a)
 
     def refit(self, factor: TriangularFactor) -> HierarchicalFit:
-        """Which column is the flat intercept may only now have come to light."""
+        """The fit of other rows, which may show another column to be the flat intercept."""
         return from_factor(self.variant, factor)
 
     def _rate(self, ratio: Array) -> Array:
-        """The rate of the noise precision's Gamma posterior, given the ratio."""
-        prior_rate = self.variant.rate + self.variant.hyper_rate * ratio
-        return doubles(prior_rate + self.spectrum.squares(ratio) / 2)
+        """b, given the ratio α / β."""
+        b0, d0, Q = self.variant.rate, self.variant.hyper_rate, self.spectrum.squares(ratio)
+        return doubles(b0 + d0 * ratio + Q / 2)
 
     def _noise(self, ratio: Array) -> Gamma:
         return Gamma(self.dof / 2, self._rate(ratio))
 
     def log_density(self, u: Array) -> Array:
-        ratio, settings = np.exp(u), self.variant
-        constant = (
-            special.gammaln(self.dof / 2)
-            - gamma_integral(settings.shape, settings.rate)
-            - gamma_integral(settings.hyper_shape, settings.hyper_rate)
-            - self.spectrum.rows * LOG_TWO_PI / 2
-        )
-        varying = settings.hyper_shape * u - self.dof / 2 * np.log(self._rate(ratio))
-        return doubles(constant + varying + self.spectrum.log_occam_factor(ratio))
+        a0, b0 = self.variant.shape, self.variant.rate
+        c0, d0 = self.variant.hyper_shape, self.variant.hyper_rate
+        N, ratio = self.spectrum.rows, np.exp(u)
+        a, b = self.dof / 2, self._rate(ratio)
+        priors = gamma_integral(a0, b0) + gamma_integral(c0, d0)
+        constant = special.gammaln(a) - priors - N * LOG_TWO_PI / 2
+        # p(t, u) ∝ (α / β)^c₀ b^(−a) |AV|^(1/2)
+        return doubles(constant + c0 * u - a * np.log(b) + self.spectrum.log_occam_factor(ratio))
 
     def _peaks(self, rise: float, fall: float, *, integrated: bool) -> Array:
-        """Maxima of rise * u - (rise + fall) * ln(rate), plus the contraction if asked."""
+        """Maxima of rise * u - (rise + fall) * ln(rate), plus the Occam factor if asked."""
         spectrum, hyper_rate, power = self.spectrum, self.variant.hyper_rate, rise + fall
 
         def slope(u: Array) -> Array:
@@ -125,7 +147,7 @@ class HierarchicalFit(IntegratedFit):
 
     @cached_property
     def _fine_grid(self) -> Grid:
-        """Given u, a precision is known to sqrt(2 / dof), and the nodes must lie that close."""
+        """A grid finer than sqrt(2 / dof), which is the sd of a precision's log given u."""
         return self.grid_of(min(self.step, 0.6 * (2 / self.dof) ** 0.5))
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from scipy import special
 from scipy.linalg import lapack
@@ -12,19 +10,39 @@ from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Student, doubles
 from conjugant.analytic.distributions.wishart import MatrixNormalWishart, MatrixStudent, Wishart
 from conjugant.analytic.fits.defaults import DataScales, with_prior
-from conjugant.analytic.fits.linear import CANCELLATION
-from conjugant.analytic.fits.penalised import PenalisedFit
+from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.linalg.triangles import Root, stack
+from conjugant.analytic.linalg.solve import solve
+from conjugant.analytic.linalg.triangles import CANCELLATION, Root, stack
+from conjugant.analytic.notation import (
+    STUDENT,
+    Formulas,
+)
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import MultiOutput, Variant
 from conjugant.core.validation import as_matrix
 
+FORMULAS: Formulas = (
+    ("Likelihood", r"t \mid w, \Sigma \sim \text{MatrixNormal}(\Phi w,\ I,\ \Sigma)"),
+    ("Prior", r"w \mid \Sigma \sim \text{MatrixNormal}(m_0,\ A^{-1},\ \Sigma)"),
+    ("", r"\Sigma = \beta^{-1} \sim \text{InverseWishart}(n_0,\ \Psi_0)"),
+    ("Posterior", r"w \mid \Sigma, t \sim \text{MatrixNormal}(m,\ V,\ \Sigma)"),
+    ("", r"\Sigma \mid t \sim \text{InverseWishart}(n,\ \Psi)"),
+    ("", r"V^{-1} = A + \Phi^\top \Phi, \quad m = V (A m_0 + \Phi^\top t)"),
+    ("", r"n = n_0 + N - r, \quad e = t - \Phi m"),
+    ("", r"\Psi = \Psi_0 + e^\top e + (m - m_0)^\top A (m - m_0)"),
+    ("", r"r = \text{the number of flat rows of } w"),
+    ("Predictive", rf"{STUDENT}_\nu(m^\top \phi,\ (1 + \phi^\top V \phi)\, \Psi / \nu)"),
+    ("", r"\nu = n - K + 1 \text{ for } K \text{ targets}"),
+)
 
-class MultiOutputFit(PenalisedFit):
+
+class MultiOutputFit(LinearFit):
+    """The fit under a matrix normal `prior`, which holds m₀ and A, and a Wishart on the noise."""
+
     def __init__(
         self,
         variant: Variant,
@@ -33,17 +51,28 @@ class MultiOutputFit(PenalisedFit):
         prior: Prior,
         noise: Wishart,
     ) -> None:
-        super().__init__(variant, factor, data, prior)
-        self.noise_prior = noise
-        triangle = stack(noise.root.triangle, self.solution.residual)
-        self.noise = Wishart(noise.dof + self.informative_rows, Root(triangle, slice(None)))
+        super().__init__(variant, factor, data)
+        n0, Psi0, N, r = noise.dof, noise.root.triangle, factor.rows, prior.flat_count
+        ridge = solve(factor, prior, data)
+        V = ridge.root  # V⁻¹ = A + ΦᵀΦ
+        m = ridge.mean  # m = V(Am₀ + Φᵀt)
+        Q = ridge.residual  # Q = eᵀe + (m − m₀)ᵀA(m − m₀)
+        n = n0 + (N - r)
+        Psi = stack(Psi0, Q)  # Ψ = Ψ₀ + Q, each held as its triangular square root
+        self.solution, self.prior, self.noise_prior = ridge, prior, noise
+        self.noise = Wishart(n, Root(Psi, slice(None)))
+        self._posterior = MatrixNormalWishart(m, V, self.noise)
 
     def refit(self, factor: TriangularFactor) -> MultiOutputFit:
         return MultiOutputFit(self.variant, factor, None, self.prior, self.noise_prior)
 
-    @cached_property
+    @property
     def posterior(self) -> MatrixNormalWishart:
-        return MatrixNormalWishart(self.solution.mean, self.solution.root, self.noise)
+        return self._posterior
+
+    @property
+    def evidence_comparable(self) -> bool:
+        return self.prior.proper
 
     @property
     def mean(self) -> Array:
@@ -61,18 +90,19 @@ class MultiOutputFit(PenalisedFit):
 
     @property
     def log_evidence(self) -> float:
-        each = self.log_occam_factor - self.informative_rows * LOG_TWO_PI / 2
+        each = self.solution.log_occam_factor - (self.rows - self.prior.flat_count) * LOG_TWO_PI / 2
         return self.noise.size * each + self.noise.log_normaliser - self.noise_prior.log_normaliser
 
     def pointwise(self, design: Array, *, noise: bool) -> Student:
-        return self.noise.student(design @ self.mean, np.sqrt(self.leverages(design) + noise))
+        leverages = self.solution.root.leverages(design)
+        return self.noise.student(design @ self.mean, np.sqrt(leverages + noise))
 
     def jointly(self, design: Array, *, noise: bool) -> MatrixStudent:
         across = Elliptical(np.zeros(len(design)), self.solution.root.project(design), float(noise))
         return MatrixStudent(design @ self.mean, across, self.noise)
 
     def loo_by_formula(self, data: Data) -> Array:
-        residuals, one_minus_h = self.loo_terms(data)
+        residuals, one_minus_h = self.solution.loo_terms(data, all_rows=data is self.data)
         dof, half = self.noise.dof, self.noise.size / 2
         share = (self.noise.root.project(residuals) ** 2).sum(axis=1) / one_minus_h
         share = np.where(share < 1 - CANCELLATION, share, np.nan)

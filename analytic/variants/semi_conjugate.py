@@ -1,4 +1,4 @@
-"""Independent Gaussian and Gamma priors: one integral over the noise precision, exp(-u)."""
+"""Independent Gaussian and Gamma priors: one integral over the noise precision β = exp(−u)."""
 
 from __future__ import annotations
 
@@ -13,25 +13,48 @@ from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_prior
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
+from conjugant.analytic.notation import (
+    GAMMA,
+    LIKELIHOOD,
+    MIXTURE_PREDICTIVE,
+    NORMAL,
+    Formulas,
+)
 from conjugant.analytic.quadrature import Exponentiated, Tabulated, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
 from conjugant.core.settings import SemiConjugate
 
+FORMULAS: Formulas = (
+    LIKELIHOOD,
+    ("Prior", rf"w \sim {NORMAL}(m_0,\ A^{{-1}})"),
+    ("", rf"\beta \sim {GAMMA}(a_0,\ b_0)"),
+    ("Posterior", rf"w \mid \beta, t \sim {NORMAL}(m,\ S)"),
+    ("", r"S^{-1} = A + \beta \Phi^\top \Phi"),
+    ("", r"m = S (A m_0 + \beta \Phi^\top t)"),
+    ("", r"p(\beta \mid t) \propto p(\beta)\, p(t \mid \beta) \text{, by quadrature}"),
+    ("", rf"t \mid \beta \sim {NORMAL}(\Phi m_0,\ \beta^{{-1}} I + \Phi A^{{-1}} \Phi^\top)"),
+    MIXTURE_PREDICTIVE,
+)
+
 
 class SemiConjugateFit(IntegratedFit):
+    """The Gaussian variant's posterior given β, mixed over p(β | t). The ratio is 1 / β."""
+
     variant: Any
     variables = ("w", "noise_precision")
 
     def log_density(self, u: Array) -> Array:
-        ratio, spectrum = np.exp(u), self.spectrum
-        fit = spectrum.rows * (u + LOG_TWO_PI) + spectrum.squares(ratio) / ratio
-        prior = Gamma(self.variant.shape, self.variant.rate).logpdf(1 / ratio) - u
-        return spectrum.log_occam_factor(ratio) - fit / 2 + prior
+        a0, b0, N, ratio = self.variant.shape, self.variant.rate, self.spectrum.rows, np.exp(u)
+        Q, log_occam_factor = self.spectrum.squares(ratio), self.spectrum.log_occam_factor(ratio)
+        # p(t | β) = (β / 2π)^(N/2) |AS|^(1/2) exp(−βQ/2)
+        log_likelihood = log_occam_factor - (N * (u + LOG_TWO_PI) + Q / ratio) / 2
+        log_prior = Gamma(a0, b0).logpdf(1 / ratio) - u  # With the Jacobian of β = exp(−u).
+        return log_likelihood + log_prior
 
     def _peaks(self, power: float, *, integrated: bool) -> Array:
-        """Maxima of -power * u - (rate + squares / 2) / ratio, plus the contraction if asked."""
+        """Maxima of -power * u - (rate + squares / 2) / ratio, plus the Occam factor if asked."""
         spectrum, rate = self.spectrum, self.variant.rate
 
         def slope(u: Array) -> Array:

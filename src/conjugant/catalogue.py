@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from conjugant.analytic.fit import Fit
+from conjugant.analytic.notation import Formulas
 from conjugant.core import settings
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
@@ -65,6 +66,11 @@ def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
     _check_outputs(variant, factor.outputs)
     result: Fit = closed_form.from_factor(variant, factor)
     return result
+
+
+def formulas(name: str) -> Formulas:
+    """The LaTeX of the built-in variant of this name; none for any other name."""
+    return side("analytic", VARIANTS[name]).FORMULAS if name in VARIANTS else ()
 
 
 def _check_outputs(variant: Variant, outputs: int) -> None:

@@ -15,10 +15,10 @@ from report_support import bare, comparison, pictures, result_set
 from scipy import stats
 
 import conjugant as cj
+from conjugant import catalogue
 from conjugant.catalogue import VARIANTS
 from conjugant.core.plot_data import Band, Entry, Marginal, Pair, PlotData, Predictive, Slice
 from conjugant.core.records import Check, Finding, Row, Status
-from conjugant.reports import formulas
 from conjugant.reports.figures import draws, panels
 from conjugant.reports.figures.pairs import pairs
 from conjugant.reports.figures.predictive import predictives
@@ -116,8 +116,8 @@ def test_hostile_names_stay_text_and_fit_a_phone(tmp_path, visit):  # noqa: F811
 
 
 def test_every_variant_has_formulas_that_typeset():
-    assert formulas.FORMULAS.keys() <= VARIANTS.keys()
-    for name, lines in formulas.FORMULAS.items():
+    for name in VARIANTS:
+        lines = catalogue.formulas(name)
         for _, latex in lines:
             assert "\\" not in "".join(ElementTree.fromstring(math(latex)).itertext()), (
                 name,

@@ -17,12 +17,13 @@ from scipy.linalg import blas, lapack
 from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Normal, doubles
 from conjugant.analytic.fit import Fit
-from conjugant.analytic.fits.conjugate import KnownNoiseFit
 from conjugant.analytic.fits.defaults import DataScales
 from conjugant.analytic.fits.linear import fitted_indices
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.triangles import blocks, lengths, log_determinant
+from conjugant.analytic.notation import NORMAL, Formulas
+from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.analytic.variants.gaussian_process import covariance
 from conjugant.analytic.variants.gaussian_process.latent import LatentPosterior
 from conjugant.core.arrays import EPS, Array
@@ -32,9 +33,18 @@ from conjugant.core.limits import GP_ROWS, JOINT_ROWS
 from conjugant.core.settings import GaussianProcess
 from conjugant.kernels import Induced, Linear, SquaredExponential
 
+FORMULAS: Formulas = (
+    ("Likelihood", rf"t \mid f \sim {NORMAL}(f,\ \beta^{{-1}} I)"),
+    ("Prior", rf"f \sim {NORMAL}(m_0,\ K), \quad K_{{ij}} = k(\phi_i, \phi_j)"),
+    ("Posterior", rf"f \mid t \sim {NORMAL}(m_0 + K u,\ K - K C^{{-1}} K)"),
+    ("", r"C = K + \beta^{-1} I, \quad u = C^{-1} (t - m_0)"),
+    ("Predictive", rf"{NORMAL}(m_0 + \kappa^\top u,\ v), \quad \kappa_i = k(\phi_i, \phi)"),
+    ("", r"v = k(\phi, \phi) - \kappa^\top C^{-1} \kappa + \beta^{-1}"),
+)
+
 
 class GaussianProcessFit(Fit):
-    """`mean`, `cov` and "f" are the latent function at the training rows, which are kept."""
+    """A fit that keeps its rows. `mean`, `cov` and "f" are the latent function at them."""
 
     variant: Any
 
@@ -49,9 +59,6 @@ class GaussianProcessFit(Fit):
     def _prior_axes(self) -> tuple[Array, Array]:
         """The kernel matrix's eigenvectors, and the roots of its eigenvalues."""
 
-    @abstractmethod
-    def _latent_mean(self) -> Array: ...
-
     @property
     def labels(self) -> Data:
         return self.data
@@ -61,10 +68,6 @@ class GaussianProcessFit(Fit):
         return LatentPosterior(
             self, self.data.design, self.variant.noise_precision, self._prior_axes
         )
-
-    @property
-    def mean(self) -> Array:
-        return self._latent_mean()
 
     @property
     def cov(self) -> Array:
@@ -95,21 +98,23 @@ class GaussianProcessFit(Fit):
 
 
 class FunctionSpaceFit(GaussianProcessFit):
-    """From the Cholesky factor of the kernel matrix plus the noise variance."""
+    """A fit from the Cholesky factor L of the kernel matrix plus the noise variance."""
 
     def __init__(self, variant: GaussianProcess, data: Data) -> None:
         super().__init__(variant, data)
         self._noise = 1 / self.variant.noise_precision
-        matrix = self._covariances(data.design).T
-        matrix[np.diag_indices(data.rows)] += self._noise
-        self._lower, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True, clean=False)
+        C = self._covariances(data.design).T
+        C[np.diag_indices(data.rows)] += self._noise  # C = K + I / β = LLᵀ
+        self._lower, failed = lapack.dpotrf(C, lower=True, overwrite_a=True, clean=False)
         # Latent variances are differences of numbers this much larger than themselves.
+        # Beside the noise variance they must keep three digits.
         rounding = EPS * np.sqrt(data.rows) * self.variant.kernel.variance
         if failed or rounding > 1e-3 * self._noise:
             raise InputError(
                 "The noise variance is too small beside the kernel's variance for double "
                 "precision, and no jitter is added: lower noise_precision."
             )
+        # white = L⁻¹(t − m₀), and u = C⁻¹(t − m₀)
         self._white = self._solve(data.targets[:, None] - self.variant.prior_mean)[:, 0]
         self._u = self._solve(self._white[:, None].copy(), transposed=True)[:, 0]
 
@@ -117,7 +122,7 @@ class FunctionSpaceFit(GaussianProcessFit):
         return covariance.covariances(self.variant.kernel, design, self.data.design)
 
     def _solve(self, columns: Array, *, transposed: bool = False) -> Array:
-        """Overwrites `columns`."""
+        """L⁻¹ times `columns`, which it overwrites."""
         if not columns.size:
             return columns
         options = {"lower": True, "trans_a": transposed, "overwrite_b": True}
@@ -127,8 +132,9 @@ class FunctionSpaceFit(GaussianProcessFit):
         values, axes = linalg.eigh(self._covariances(self.data.design), driver="evd")
         return axes, np.sqrt(np.maximum(values, 0))
 
-    def _latent_mean(self) -> Array:
-        return doubles(self.data.targets - self._noise * self._u)
+    @property
+    def mean(self) -> Array:
+        return doubles(self.data.targets - self._noise * self._u)  # m₀ + Ku = t − u / β
 
     @property
     def log_evidence(self) -> float:
@@ -138,7 +144,7 @@ class FunctionSpaceFit(GaussianProcessFit):
     def pointwise(self, design: Array, *, noise: bool) -> Normal:
         means, explained = np.empty((2, len(design)))
         for block in blocks(len(design), self.rows + 1, cells=4_000_000):
-            white = self._solve(self._covariances(design[block]).T)
+            white = self._solve(self._covariances(design[block]).T)  # L⁻¹κ
             # Not by NumPy's BLAS, whose threads would compete with those of SciPy's solve.
             means[block] = np.einsum("n,nk->k", self._white, white)
             explained[block] = lengths(white) ** 2
@@ -173,7 +179,7 @@ class FunctionSpaceFit(GaussianProcessFit):
 
 
 class WeightSpaceFit(GaussianProcessFit):
-    """A Gaussian prior on the weights of the kernel's features."""
+    """A fit under a Gaussian prior on the weights of the kernel's features."""
 
     def __init__(self, variant: GaussianProcess, data: Data) -> None:
         super().__init__(variant, data)
@@ -183,7 +189,7 @@ class WeightSpaceFit(GaussianProcessFit):
         if not self._prior.proper:
             raise InputError("A kernel needs a positive definite prior_precision, with no zeros.")
         relative = self._prior.scaled(1 / noise)
-        self._linear = KnownNoiseFit(variant, TriangularFactor.of(rows), rows, relative, noise)
+        self._linear = GaussianFit(variant, TriangularFactor.of(rows), rows, relative)
 
     def _features(self, design: Array) -> Array:
         return covariance.features(self.variant.kernel, design)
@@ -196,7 +202,8 @@ class WeightSpaceFit(GaussianProcessFit):
         axes, sds, _ = linalg.svd(loadings, full_matrices=False)
         return axes, sds
 
-    def _latent_mean(self) -> Array:
+    @property
+    def mean(self) -> Array:
         return doubles(self.variant.prior_mean + self._rows.design @ self._linear.mean)
 
     @property

@@ -14,20 +14,18 @@ from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import require_identified
 from conjugant.analytic.linalg.triangles import lengths, unit_columns
+from conjugant.analytic.variants.lasso.density import FORMULAS, LassoDensity
 from conjugant.analytic.variants.lasso.mode import lasso_mode
 from conjugant.analytic.variants.lasso.orthogonal import OrthogonalPosterior
 from conjugant.analytic.variants.lasso.pair import TwoWeightPosterior
-from conjugant.analytic.variants.lasso.posterior import (
-    Combinations,
-    LassoDensity,
-    LassoPosterior,
-    LinearImage,
-)
+from conjugant.analytic.variants.lasso.posterior import Combinations, LassoPosterior, LinearImage
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Lasso
 from conjugant.core.validation import as_vector
+
+__all__ = ["FORMULAS", "LassoFit", "fit", "from_factor"]
 
 _ORTHOGONAL = 1e-13
 """Columns whose cosine is below this are orthogonal to rounding."""
@@ -36,7 +34,11 @@ _DIFFUSE = 1e-12
 
 
 class LassoFit(LinearFit):
-    """`optimality_gap` is the mode's largest relative breach of its optimality conditions."""
+    """The fit under Laplace priors, whose equations are in `density`.
+
+    Attributes:
+        optimality_gap: the mode's largest relative breach of its optimality conditions.
+    """
 
     variant: Lasso
 

@@ -13,8 +13,9 @@ from conjugant.analytic.distributions.two_piece_sum import TwoPieceSum
 from conjugant.analytic.distributions.univariate import Batch, Normal, doubles
 from conjugant.analytic.quadrature import Tabulated
 from conjugant.analytic.variants.lasso import hermite
+from conjugant.analytic.variants.lasso.density import LassoDensity
 from conjugant.analytic.variants.lasso.pair import TwoWeightPosterior
-from conjugant.analytic.variants.lasso.posterior import LassoDensity, LassoPosterior
+from conjugant.analytic.variants.lasso.posterior import LassoPosterior
 from conjugant.core.arrays import Array, Points, Seed
 
 

@@ -15,7 +15,8 @@ from conjugant.analytic.distributions.univariate import Batch, Normal, doubles
 from conjugant.analytic.linalg.triangles import blocks, lengths, triangle_of
 from conjugant.analytic.quadrature import LOG_CUTOFF, Tabulated
 from conjugant.analytic.variants.lasso import hermite
-from conjugant.analytic.variants.lasso.posterior import LassoDensity, LassoPosterior
+from conjugant.analytic.variants.lasso.density import LassoDensity
+from conjugant.analytic.variants.lasso.posterior import LassoPosterior
 from conjugant.core.arrays import Array, Points, Seed
 from conjugant.core.errors import NoClosedFormError
 

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.mixtures import Rowwise
-from conjugant.analytic.distributions.two_piece import TwoPiece
 from conjugant.analytic.distributions.univariate import Batch, Normal, doubles
 from conjugant.analytic.fit import unknown_variable
 from conjugant.analytic.linalg.triangles import lengths
+from conjugant.analytic.variants.lasso.density import LassoDensity
 from conjugant.analytic.variants.lasso.hermite import HermiteSeries
 from conjugant.core.arrays import Array, Points, Seed
 
@@ -23,25 +23,6 @@ _FAR = 12.0
 """In sds: the mass beyond is about 1e-33."""
 _SERIES_ROWS = 16
 """Fewer rows do not repay the moments that a series needs."""
-
-
-@dataclass(frozen=True, eq=False)
-class LassoDensity:
-    """exp(-|targets - design w|² / 2 - sum(rates |w|)), on a few rows scaled to unit noise."""
-
-    design: Array
-    targets: Array
-    rates: Array
-
-    def log(self, weights: Array) -> Array:
-        misfit = self.targets - weights @ self.design.T
-        return doubles(-(misfit**2).sum(axis=-1) / 2 - np.abs(weights) @ self.rates)
-
-    def conditional(self, weights: Array) -> TwoPiece:
-        """Each weight given the others in its row of the (..., weights) array."""
-        sizes = lengths(self.design)
-        correlations = (self.targets - weights @ self.design.T) @ self.design
-        return TwoPiece(weights + correlations / sizes**2, 1 / sizes, self.rates)
 
 
 @dataclass(frozen=True, eq=False)
