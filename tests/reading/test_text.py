@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from reading_support import contents, read, refusal
 
 import conjugant as cj
+from conjugant.core.data import Origin
 
 CLEAN = "größe,región,y\n1.5,Nord,3.25\n2.125,Süd,-4\n40,Nord,5.5\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -98,7 +99,7 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(EUROPEAN.encode("cp1252"))))
     for source in (path, str(path), "-", io.StringIO(CLEAN)):
         assert contents(cj.read(source, FORMULA)) == EXPECTED
-    assert cj.read(path, FORMULA).origin == cj.data.Origin(str(path), FORMULA, 0)
+    assert cj.read(path, FORMULA).origin == Origin(str(path), FORMULA, 0)
     assert "No such file" in refusal(tmp_path / "absent.csv")
     assert "directory" in refusal(tmp_path)
 
