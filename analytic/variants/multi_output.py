@@ -93,9 +93,11 @@ class MultiOutputFit(LinearFit):
         each = self.solution.log_occam_factor - (self.rows - self.prior.flat_count) * LOG_TWO_PI / 2
         return self.noise.size * each + self.noise.log_normaliser - self.noise_prior.log_normaliser
 
+    def leverages(self, design: Array) -> Array:
+        return self.solution.root.leverages(design)
+
     def pointwise(self, design: Array, *, noise: bool) -> Student:
-        leverages = self.solution.root.leverages(design)
-        return self.noise.student(design @ self.mean, np.sqrt(leverages + noise))
+        return self.noise.student(design @ self.mean, np.sqrt(self.leverages(design) + noise))
 
     def jointly(self, design: Array, *, noise: bool) -> MatrixStudent:
         across = Elliptical(np.zeros(len(design)), self.solution.root.project(design), float(noise))
