@@ -22,7 +22,7 @@ from conjugant.core.limits import DESIGN_CELLS, WEIGHTS
 
 OUT_OF_RANGE = "The squares of these values leave double precision: change their units."
 _FEW_CELLS = 16_384
-_ONES = np.ones(_FEW_CELLS)
+"""A design this small fits in cache, and is factored in one piece."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class TriangularFactor:
         order = _order(intercept, weights)
         shift = np.zeros(width) if intercept is None else _typical(ranked, intercept, small)
         if small:
-            triangle = triangle_of(_less(joined(design, targets, order), shift))
+            triangle = triangle_of(joined(design, targets, order) - shift)
         else:
             triangle = reduce_rows(design, targets, order, shift, sample)
         if not lapack.dlange("M", triangle) < 1e150:
@@ -158,13 +158,6 @@ class TriangularFactor:
 def target_columns(data: Data) -> Array:
     """The targets as (rows, outputs), also when there is one output."""
     return data.targets if data.targets.ndim == 2 else data.targets[:, None]
-
-
-def _less(rows: Array, shift: Array) -> Array:
-    """A few rows minus `shift`, in place. NumPy's broadcast takes longer to set up."""
-    if not len(rows):
-        return rows
-    return np.asarray(blas.dger(-1.0, shift, _ONES[: len(rows)], a=rows.T, overwrite_a=True).T)
 
 
 def _order(intercept: int | None, weights: int) -> Order:

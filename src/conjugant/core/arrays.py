@@ -18,16 +18,14 @@ type Points = Mapping[str, Array]
 type Seed = int | np.random.Generator | None
 
 EPS = float(np.finfo(np.float64).eps)
-_SHORT = 10_000
 
 
 def finite_array(values: ArrayLike, what: str) -> Array:
     """`values` as doubles, without a copy if they already are; `what` names them in errors."""
     ready = type(values) is np.ndarray and values.dtype == np.float64
     array = cast("Array", values) if ready else _doubles(values, what)
-    # A finite sum proves every entry finite without a mask. BLAS would wake threads for a long one.
-    total = np.vdot(array, array) if array.size <= _SHORT else np.einsum("i->", array.ravel("K"))
-    if not math.isfinite(total) and not np.isfinite(array).all():
+    # A finite sum proves every entry finite without a mask, and einsum does not warn of overflow.
+    if not math.isfinite(np.einsum("i->", array.ravel("K"))) and not np.isfinite(array).all():
         first = tuple(int(i) for i in np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
         place = f" at index {list(first)}" if array.ndim else ""
         raise InputError(f"{what} must be finite, but {np.atleast_1d(array)[first]} stands{place}.")
