@@ -1,19 +1,24 @@
 import math
 import pickle
 from math import log  # noqa: F401  It must not displace the formula's own log.
+from unittest.mock import Mock, patch
 
 import formulaic
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from reading_support import contents, read, refusal
 
 import conjugant as cj
 from conjugant import bases
+from conjugant.core import limits
 
 X = np.array([0.5, 1.0, 2.5, 3.0, 4.5, 7.0])
 FRAME = pd.DataFrame({"x": X, "z": X[::-1] ** 2, "g": list("abcabc"), "y": np.sin(X) + 2})
+FACTORS = ["x", "g", "h", "C(g, Sum)", "poly(z, 2)", "bs(x, df=4, include_intercept=True)"]
 
 
 @pytest.mark.parametrize(
@@ -207,3 +212,26 @@ def test_data_can_be_pickled():
     copy = pickle.loads(pickle.dumps(data))
     assert contents(copy) == contents(data)
     np.testing.assert_allclose(copy.coding.design(FRAME[:2]), data.design[:2], rtol=1e-14)
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(FACTORS), min_size=1, max_size=3, unique=True),
+        min_size=1,
+        max_size=4,
+    ),
+    st.sampled_from(["0", "1"]),
+)
+@settings(max_examples=30, deadline=None, derandomize=True)
+def test_the_limit_on_weights_counts_exactly_the_columns_that_are_made(terms, intercept):
+    frame = FRAME.assign(h=list("uuuvvv"))
+    formula = " + ".join([f"y ~ {intercept}", *map(":".join, terms)])
+    width = cj.read(frame, formula).weights
+    with patch.object(limits, "WEIGHTS", Mock()) as limit:
+        cj.read(frame, formula)
+    assert limit.enforce.call_args.args[0] == width
+
+
+def test_products_of_integers_do_not_overflow():
+    data = cj.read(FRAME, "y ~ 0 + f(x):f(z)", context={"f": lambda v: (v * 1e12).astype(int)})
+    np.testing.assert_allclose(data.design[:, 0], FRAME.x * FRAME.z * 1e24)

@@ -1,6 +1,6 @@
 """How a file is read. Each option settles something that the file itself may leave open."""
 
-import codecs
+import io
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,6 +53,7 @@ def spelled(option: str) -> str:
 
 def _is_encoding(name: str) -> bool:
     try:
-        return codecs.lookup(name)._is_text_encoding
+        io.TextIOWrapper(io.BytesIO(), name)  # It refuses codecs such as base64 too.
     except LookupError:
         return False
+    return True
