@@ -10,6 +10,11 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from verification_support import MEAN, SD, check, fault, normal_mean, verdicts, y
 
+from conjugant.checks.exact.log_densities import evaluate
+from conjugant.checks.exact.points import choose_points
+from conjugant.densities.factors import read_density
+from conjugant.models.pymc.adapter import PyMCModel
+
 
 def regression(design, targets):
     with pm.Model() as model:
@@ -202,3 +207,24 @@ def test_a_label_is_certain_only_if_the_model_makes_it_so():
     with pm.Model() as model:
         pm.Bernoulli("z", 1 - 1e-12)
     assert verdicts(model, stats.bernoulli(1 - 1e-12), stats.bernoulli(1)) == ["agree", "disagree"]
+
+
+def excused(model, claim):
+    model = PyMCModel(model)
+    density = read_density(claim, model)
+    with np.errstate(all="ignore"):
+        groups = choose_points(model, density, np.random.default_rng(1))
+        found = evaluate(model, density, groups)
+    assert len(found.points) + sum(found.excused.values()) == sum(len(g.points) for g in groups)
+    return found.excused
+
+
+def test_each_excused_point_is_counted_under_its_rule():
+    posterior = stats.norm(MEAN, SD)
+    assert excused(normal_mean(), posterior) == {}
+    counts = excused(normal_mean(), lambda mu: np.log(posterior.pdf(mu)))
+    assert list(counts) == ["the claim underflows"]
+    assert "the model overflows" in excused(binary(pm.math.sigmoid), stable(special.log_expit))
+    model, log_odds = label_step(4)
+    labels = {"z": lambda centres: stats.bernoulli(special.expit(log_odds(centres, 0.3)))}
+    assert "a probability rounds to 0 or 1" in excused(model, labels)

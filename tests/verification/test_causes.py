@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 from verification_support import check, normal_mean, y
 
-from conjugant.diagnosis.wording import Scales
+from conjugant.diagnosis.wording import KnownNumbers
 
 
 def diagnosis(model, claim=None, **options):
@@ -141,4 +141,4 @@ def test_an_error_that_changes_with_labels_is_not_taken_for_a_size():
     ("held", "words"), [(4.0, "the value of b"), (0.25, "one over the value of b")]
 )
 def test_a_factor_is_not_confused_with_its_reciprocal(held, words):
-    assert Scales({}, {"b": held}).factor(4.0) == words
+    assert KnownNumbers({}, {"b": held}).factor(4.0) == words

@@ -16,11 +16,23 @@ type Mask = NDArray[np.bool_]
 type LogDensity = Callable[[Array], float]
 
 _MOST_SWEEPS = 8
+"""Callers need only the neighbourhood of a peak, which a few sweeps reach."""
 _MOST_UPDATES = 600
+"""A budget of coordinate updates, so that a large model gets fewer sweeps."""
 _MOST_TRIALS = 40
+"""Enough rescalings of a step, by up to 8 or 10 each, to cross thirty orders of magnitude."""
 _FLAT_BEYOND = 1e12
+"""A density that has not changed after this many first steps is taken to be flat."""
 _PENALTY = 1e30
+"""The cost outside the support: finite, since BFGS cannot subtract infinities."""
 _STRAY = 5.0
+"""How far a step away from the peak may lower the log density: about three sds of a normal."""
+_LEVEL = 0.02
+"""A change in the log density that is too small to measure a width by: a fifth of an sd."""
+_DIFFERENCE = 1e-4
+"""A central difference's step, in widths. It balances 1e-8 of truncation against rounding."""
+_BISECTIONS = 40
+"""These find an edge to 1e-12 of the way, which is finer than any message prints it."""
 
 
 def coordinate_ascent(
@@ -39,6 +51,7 @@ def coordinate_ascent(
         for axis in range(len(here)):
             discrete = whole is not None and bool(whole[axis])
             height, widths[axis] = _ascend_axis(density, here, height, axis, widths[axis], discrete)
+        # Half a unit is what a move of one sd gains.
         if len(here) == 1 or not height - before > 0.5:
             break
     return here, widths
@@ -68,6 +81,7 @@ def near_peak(
                 if height - _STRAY < (lower := density(moved)) < np.inf:
                     here, height = moved, lower
                     break
+        # The log density of draws varies by about this much.
         if not height - before > np.sqrt(len(here)):
             break
     return here, widths
@@ -80,7 +94,11 @@ def _sweeps(size: int) -> int:
 def _ascend_axis(
     density: LogDensity, here: Array, height: float, axis: int, step: float, discrete: bool
 ) -> tuple[float, float]:
-    """Moves `here` in place, and returns the new height and the width."""
+    """Move `here` uphill along one axis, in place, and return the new height and the width.
+
+    It jumps to the peak of the parabola through three points. Failing that, it rescales the step
+    until a step costs about what one sd of a normal would. The factors affect only its speed.
+    """
 
     def at(offset: float) -> float:
         moved = here.copy()
@@ -94,7 +112,7 @@ def _ascend_axis(
         low, high = at(-step), at(step)
         best, side = max((low, -1), (high, 1))
         drop = height - (low + high) / 2 if min(low, high) > -np.inf else height - best
-        if np.isfinite(low + high) and drop > 0.02:
+        if np.isfinite(low + high) and drop > _LEVEL:
             offset = step * (high - low) / (4 * drop)
             offset = round(offset) if discrete else offset
             if (peak := at(offset)) > max(height, best):
@@ -103,11 +121,11 @@ def _ascend_axis(
                 if 0.1 < drop < 8 and abs(offset) < 3 * step:
                     break
                 continue
-        if best > height + 0.02:
+        if best > height + _LEVEL:
             here[axis], height, step = here[axis] + side * step, best, 2.5 * step
         elif drop > 4 and not (discrete and step == 1):
             step /= np.sqrt(2 * min(drop, 50))
-        elif drop < 0.02 and step < flat_beyond and min(low, high) > -np.inf:
+        elif drop < _LEVEL and step < flat_beyond and min(low, high) > -np.inf:
             step *= 8
         else:
             break
@@ -120,16 +138,17 @@ def maximise(density: LogDensity, start: Array, widths: Array) -> Array:
 
     def cost(scaled: Array) -> float:
         nonlocal highest, best
-        place = start + scaled * widths
-        if not np.isfinite(height := density(place)):
+        point = start + scaled * widths
+        if not np.isfinite(height := density(point)):
             return _PENALTY
         if height > highest:
-            highest, best = height, place
+            highest, best = height, point
         return base - height
 
     def slope(scaled: Array) -> Array:
-        steps = 1e-4 * np.eye(len(start))
-        slopes = np.array([cost(scaled + step) - cost(scaled - step) for step in steps]) / 2e-4
+        steps = _DIFFERENCE * np.eye(len(start))
+        slopes = np.array([cost(scaled + step) - cost(scaled - step) for step in steps])
+        slopes /= 2 * _DIFFERENCE
         return np.where(np.abs(slopes) < _PENALTY, slopes, 0)
 
     options = {"gtol": 1e-7, "maxiter": 50 + 5 * len(start)}
@@ -149,10 +168,10 @@ def quadratic(density: LogDensity, centre: Array, axes: Array) -> tuple[Array, A
     return (up - down) / 2, precision
 
 
-def edge(inside: Callable[[float], bool], steps: int = 50) -> float:
+def edge(inside: Callable[[float], bool]) -> float:
     """The least fraction of the way at which `inside` fails, given that it holds at 0 only."""
     low, high = 0.0, 1.0
-    for _ in range(steps):
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         low, high = (middle, high) if inside(middle) else (low, middle)
     return high

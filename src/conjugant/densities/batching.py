@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import repeat
+from itertools import repeat, takewhile
 from typing import Any, NoReturn
 
 import numpy as np
@@ -66,7 +66,7 @@ def distributions_at(
     """
     for start in range(0, len(points), _AT_ONCE):
         part = points[start : start + _AT_ONCE]
-        if dist := _batched(factor, part):
+        if dist := _batched(factor, part) or _normals_in_turn(factor, part):
             yield slice(start, start + len(part)), dist
             continue
         for k, point in enumerate(part, start):
@@ -111,6 +111,18 @@ def _normals(last: Distribution, source: Any, shape: Shape) -> Distribution | No
         return None
     means = np.broadcast_to(_rows(source.mean, 2), (shape[0], source.dim))
     return cholesky_normal(last.source, shape, means, _rows(covariance, 3))
+
+
+def _normals_in_turn(factor: Factor, points: Sequence[Point]) -> Distribution | None:
+    """Multivariate normals from one call for each point, which are still scored together."""
+    with suppress(*FAILURES):
+        sources = list(takewhile(lambda s: type(s) is FROZEN_NORMAL, map(factor.source, points)))
+        if len(sources) == len(points):
+            means, covariances = map(
+                np.array, zip(*((s.mean, s.cov) for s in sources), strict=True)
+            )
+            return cholesky_normal(sources[0], (len(points), *factor.shape), means, covariances)
+    return None
 
 
 def _has_last_row(stacked: Distribution, last: Distribution) -> bool:

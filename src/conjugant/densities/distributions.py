@@ -132,11 +132,11 @@ class Independent(Distribution):
         family, given = self.source.dist, self.parameters
         if hasattr(family, "pk"):
             mass, listed = self.source.pmf(value), np.isin(value - given["loc"], family.xk)
-            return float(np.log(mass + listed * coarseness(mass)).sum())
+            return float(np.log(mass + listed * _coarseness(mass)).sum())
         if not self.discrete or "p" not in given:
             return self.log_density(value)
         p = np.asarray(given["p"], dtype=float)
-        moved = (np.clip(p + sign * coarseness(p), 0, 1) for sign in (1, -1))
+        moved = (np.clip(p + sign * _coarseness(p), 0, 1) for sign in (1, -1))
         return float(np.fmax(*(family.logpmf(value, **given | {"p": q}) for q in moved)).sum())
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
@@ -280,7 +280,7 @@ class Stacked(Distribution):
         return np.stack([row.draw(count, rng) for row in self.source], axis=1)
 
 
-def coarseness(p: Array) -> Array:
+def _coarseness(p: Array) -> Array:
     """The rounding in each probability that may be one minus another, and 0 for the rest."""
     return np.asarray(COMPLEMENT * (1 - (1 - p) == p))
 

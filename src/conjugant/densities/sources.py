@@ -11,13 +11,13 @@ from scipy import stats
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.densities.distributions import (
+    COMPLEMENT,
     Distribution,
     Independent,
     Shape,
     SingularNormal,
     Stacked,
     cholesky_normal,
-    coarseness,
 )
 
 # SciPy exports no class for its frozen distributions, so each is taken from an instance.
@@ -72,7 +72,10 @@ class Declared(Distribution):
         if not self.source.tabulated:
             return self.log_density(value)
         mass = np.exp(self.density_of(value))
-        return float(np.log(mass + coarseness(mass)).sum())
+        # The trip through a log has disturbed the last bits, which show a mass to be 1 - p.
+        nearest = 1 - (1 - mass)
+        complement = np.abs(nearest - mass) <= 4 * COMPLEMENT * mass
+        return float(np.log(mass + COMPLEMENT * complement).sum())
 
     def own_shape(self) -> Shape:
         return tuple(self.source.shape)
@@ -134,7 +137,7 @@ def _multivariate_types() -> dict[type, type[Distribution]]:
         stats.multinomial(1, [1]),
         stats.multivariate_hypergeom([1], 1),
         stats.random_table([1], [1]),
-        stats.vonmises_fisher(),
+        stats.vonmises_fisher([0, 1]),
         stats.wishart(1, 1),
         *([stats.matrix_t(df=1)] if hasattr(stats, "matrix_t") else []),
     ]

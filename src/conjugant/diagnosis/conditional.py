@@ -12,11 +12,16 @@ from conjugant.core.plot_data import Slice
 from conjugant.densities.distributions import Distribution
 from conjugant.densities.factors import Factor, attempt
 
-_PROBES = 8
+_TEST_VALUES = 8
+"""As many as show a one-parameter fit to be no chance, even if a few are not finite."""
 _FEWEST_VALUES = 5
+"""A constant and a multiple fit any two values. Three more make the fit a finding."""
 _GRID = 41
-_REACH = 5.0
+"""A step of a quarter of a width, which draws a smooth curve."""
+_GRID_WIDTHS = 5.0
+"""On each side of the peak. A normal's curve has vanished by then."""
 _POLE = 1e-2
+"""A peak beside an end of the support, and this narrow for the draws' spread, is a pole."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,10 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """If the other factors are right, `truth` is what this one should be, up to a constant."""
+    """A factor's density on both sides, as a function of its value, with the rest at `base`.
+
+    If the other factors are right, `truth` is what this one should be, up to a constant.
+    """
 
     found: LogDensities
     factor: Factor
@@ -95,7 +103,7 @@ class Conditional:
         order = np.lexsort((~found.typical[usable], ~np.isin(found.groups[usable], mine)))
         for i in usable[order]:
             value = self.factor.get(found.points[i]).ravel()
-            if len(values) < _PROBES:
+            if len(values) < _TEST_VALUES:
                 values.setdefault(value.tobytes(), value)
         return np.array(list(values.values()))
 
@@ -110,7 +118,7 @@ class Conditional:
 
     @property
     def conclusive(self) -> bool:
-        """Whether an exact fit at the probes is no coincidence. A label has only a few values."""
+        """Whether an exact fit at the test values is no coincidence. A label has only a few."""
         return self.enough_values or set(self.factor.names) <= self.found.model.discrete
 
     @cached_property
@@ -130,20 +138,20 @@ class Conditional:
         return fixed or bool(self.found.model.constrained & set(self.factor.names))
 
     def suspect(self) -> int:
-        """An entry that is off, found by halving those in which the worst probe differs."""
+        """An entry that is off, found by halving those in which the worst test value differs."""
         found, start = self.found, self.gaps(self.test_values[:1])[0]
 
         def worst(values: Array) -> int:
             return int(np.nan_to_num(np.abs(self.gaps(values) - start), posinf=0).argmax())
 
-        # The fault may lie at a value too rare for any typical probe.
+        # The fault may lie at a value too rare to be among the typical ones.
         failed = found.points[(found.excess(found.least) / (1 + found.depth)).argmax()]
-        probes = np.vstack([self.test_values, self.factor.get(failed).ravel()])
-        probe = probes[worst(probes)]
-        entries, every = np.flatnonzero(probe != self.centre), np.arange(len(probe))
+        values = np.vstack([self.test_values, self.factor.get(failed).ravel()])
+        value = values[worst(values)]
+        entries, every = np.flatnonzero(value != self.centre), np.arange(len(value))
         while len(entries) > 1:
             halves = np.array_split(entries, 2)
-            moved = np.where([np.isin(every, half) for half in halves], probe, self.centre)
+            moved = np.where([np.isin(every, half) for half in halves], value, self.centre)
             entries = halves[worst(moved)]
         return int(entries[0]) if len(entries) else 0
 
@@ -158,7 +166,7 @@ class Conditional:
         return errors
 
     def profile(self, entry: int = 0, *, same: bool = False) -> Profile | None:
-        """A line over the bulk of both densities, or of one if they are the `same`."""
+        """The profile over the bulk of both densities, or of one if they are the `same`."""
         direction = np.eye(1, len(self.centre), entry)[0]
         if self.on_surface:
             direction = self.test_values[-1] - self.centre
@@ -195,8 +203,9 @@ class Conditional:
             return np.linspace(
                 self.test_values[:, entry].min(), self.test_values[:, entry].max(), _GRID
             )
-        return np.asarray(peak + width * np.linspace(-_REACH, _REACH, _GRID))
+        return np.asarray(peak + width * np.linspace(-_GRID_WIDTHS, _GRID_WIDTHS, _GRID))
 
 
 def largest(values: Array) -> float:
+    """The largest finite magnitude."""
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))

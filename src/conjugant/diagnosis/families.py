@@ -25,10 +25,21 @@ type Family = tuple[Array, Callable[[Array], Values]]
 """Features that a log density is linear in, and the parameters from their coefficients."""
 
 _MOST_GAUSSIAN = 60
+"""Entries. A normal's fit takes half the square of this many evaluations, twice a side."""
 _MOST_STUDENT = 10
+"""Entries. A Student's fit is nonlinear, and has 66 parameters at this size."""
 _MOST_LABELS = 6
+"""A message shows no more numbers than this."""
 _FARTHEST = 14.0
+"""The log of the factor by which a fit may move a parameter: about a million."""
 _DEEPEST = 60.0
+"""Further below the peak than this, in logs, rounding in a value would outweigh the bulk."""
+_EXACT = 1e-7
+"""What a right fit may miss by, as a share of the log density's range: half a double's digits."""
+_UNEXPLAINED = 1e-3
+"""A fit must also account for all but this share of the claim's error, however small that is."""
+_SOLVED = 1e-13
+"""The solver's tolerance, well inside `_EXACT`."""
 _ASPECTS: dict[str, Aspect] = {
     **dict.fromkeys(("mean", "median", "loc", "mu", "p", "probabilities"), "location"),
     **dict.fromkeys(("sd", "log sd", "scale", "rate", "covariance", "scale matrix"), "scale"),
@@ -83,13 +94,13 @@ def _paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """`noise` is what rounding can do to a log density near the base."""
+    """Fits families to a conditional. `noise` is the rounding of a log density near its base."""
 
     conditional: Conditional
     noise: float
 
     def whole(self, rng: np.random.Generator) -> list[Parameter]:
-        """A family for all the factor's entries at once."""
+        """The parameters of a family for all the factor's entries at once."""
         conditional, model = self.conditional, self.conditional.found.model
         names = set(conditional.factor.names)
         try:
@@ -113,14 +124,19 @@ class Fitter:
         except FAILURES:
             return []
 
-    def along(self, line: Profile) -> list[Parameter]:
-        """A family for one entry."""
-        near, dist = _near_peaks(line), self.conditional.dist
+    def along(self, profile: Profile) -> list[Parameter]:
+        """The parameters of a family for one entry."""
+        near, dist = _near_peaks(profile), self.conditional.dist
         if isinstance(dist, Independent) and (parameters := self._frozen(dist, near)):
             return parameters
-        if line.discrete:
-            few = len(line.grid) <= _MOST_LABELS and np.isfinite(line.truth + line.claim).all()
-            masses = ({"probabilities": line.masses(side)} for side in (line.claim, line.truth))
+        if profile.discrete:
+            few = (
+                len(profile.grid) <= _MOST_LABELS
+                and np.isfinite(profile.truth + profile.claim).all()
+            )
+            masses = (
+                {"probabilities": profile.masses(side)} for side in (profile.claim, profile.truth)
+            )
             return _paired(*masses) if few else []
         for features, named in _SCALAR_FAMILIES.values():
             fit = partial(self._linear, features(near.grid), named=named)
@@ -129,24 +145,26 @@ class Fitter:
                 return [replace(p, prior=prior.get(p.name)) for p in parameters]
         return []
 
-    def right_family(self, line: Profile) -> tuple[str, Values] | None:
+    def right_family(self, profile: Profile) -> tuple[str, Values] | None:
         """What the model's density of a lone number is, whatever was claimed."""
-        if line.discrete or len(self.conditional.centre) > 1:
+        if profile.discrete or len(self.conditional.centre) > 1:
             return None
-        line = _near_peaks(line)
+        profile = _near_peaks(profile)
         for name, (features, named) in _SCALAR_FAMILIES.items():
-            if values := self._linear(features(line.grid), line.truth, named):
+            if values := self._linear(features(profile.grid), profile.truth, named):
                 return name, values
         return None
 
-    def _prior(self, line: Profile) -> Array:
+    def _prior(self, profile: Profile) -> Array:
         model = self.conditional.found.model
-        term = model.names.index(self.conditional.factor.entries[line.entry].variable)
-        return np.array([model.terms(self.conditional.at(v))[term].sum() for v in line.values])
+        term = model.names.index(self.conditional.factor.entries[profile.entry].variable)
+        return np.array([model.terms(self.conditional.at(v))[term].sum() for v in profile.values])
 
     def _holds(self, misses: Array, heights: Array) -> bool:
         span = np.ptp(heights)
-        slack = self.noise * (10 + span) + min(1e-7 * span, 1e-3 * self.conditional.variation)
+        slack = self.noise * (10 + span) + min(
+            _EXACT * span, _UNEXPLAINED * self.conditional.variation
+        )
         return bool(np.ptp(misses) <= slack < np.inf)
 
     def _linear(
@@ -173,8 +191,10 @@ class Fitter:
                 return None
             mean = mean + axes @ np.linalg.solve(precision, slope)
             axes = axes @ np.linalg.inv(np.linalg.cholesky(precision)).T
+            # Within a factor of ten of that scale, the differences have lost few digits.
             if np.abs(slope).max() < 100 and 0.01 < np.abs(precision).max() < 100:
                 break
+        # Five fixed, irregular points within three sds, none of which the fit has used.
         white = 3 * np.sin(np.arange(1.0, 5 * len(mean) + 1) ** 2).reshape(5, -1)
         heights = np.array([density(mean + axes @ step) for step in white])
         if not self._holds(heights + (white**2).sum(axis=1) / 2, heights):
@@ -190,6 +210,7 @@ class Fitter:
         matrix = value.shape == value.T.shape and value.ndim == 2 and np.allclose(value, value.T)
         # In a simplex the middle, since near a corner the log of one entry hardly moves.
         centre = centre if matrix else np.where(model.owners == name, 0, centre)
+        # Six more points than parameters, near enough to keep a matrix well conditioned.
         steps = (
             0.3 * (model.owners == name) * rng.standard_normal((model.size(name) + 6, len(centre)))
         )
@@ -232,12 +253,14 @@ class Fitter:
         right = (dof, source.loc + root @ shift, axes @ axes.T)
         return _paired(claimed, dict(zip(names, right, strict=True)))
 
-    def _frozen(self, dist: Independent, line: Profile) -> list[Parameter]:
+    def _frozen(self, dist: Independent, profile: Profile) -> list[Parameter]:
         """SciPy's other univariate families, with as few parameters moved as will do."""
         if not (given := dist.parameters) or dist.is_a(stats.gamma, stats.invgamma, stats.beta):
             return []
-        family, x, truth = dist.source.dist, line.grid, line.truth
-        claimed = {n: np.broadcast_to(v, dist.shape).ravel()[line.entry] for n, v in given.items()}
+        family, x, truth = dist.source.dist, profile.grid, profile.truth
+        claimed = {
+            n: np.broadcast_to(v, dist.shape).ravel()[profile.entry] for n, v in given.items()
+        }
         movable = [n for n in claimed if n != "loc" or np.isinf(dist.ends()).all()]
         density = family.logpmf if dist.discrete else family.logpdf
 
@@ -264,7 +287,7 @@ class Fitter:
             gaps = fitted(theta) - truth
             return np.nan_to_num(gaps - gaps.mean(), nan=1e10, posinf=1e10, neginf=1e10)
 
-        tight = dict.fromkeys(("xtol", "ftol"), 1e-13)
+        tight = dict.fromkeys(("xtol", "ftol"), _SOLVED)
         theta = least_squares(misses, np.zeros(size), gtol=None, max_nfev=60, **tight).x
         gaps = fitted(theta) - truth
         return np.asarray(theta) if self._holds(gaps, truth) else None
@@ -287,10 +310,12 @@ _SCALAR_FAMILIES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Va
 }
 
 
-def _near_peaks(line: Profile) -> Profile:
-    """Without the values at which either density is zero, or both are negligible."""
-    near = np.fmax(line.truth - np.nanmax(line.truth), line.claim - np.nanmax(line.claim))
-    return line.only(np.isfinite(line.truth + line.claim) & (near > -_DEEPEST))
+def _near_peaks(profile: Profile) -> Profile:
+    """The profile without the values at which either density is zero, or both are negligible."""
+    near = np.fmax(
+        profile.truth - np.nanmax(profile.truth), profile.claim - np.nanmax(profile.claim)
+    )
+    return profile.only(np.isfinite(profile.truth + profile.claim) & (near > -_DEEPEST))
 
 
 def _uncorrelated(gaussian: Values) -> bool:

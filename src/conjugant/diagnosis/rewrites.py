@@ -19,6 +19,9 @@ type Rewrite = tuple[str, LogDensity]
 """The slip in words, and the claim's log density without it."""
 
 _EXACT = 1e-7
+"""What a right rewriting may miss by, as a share of the log density's range: half the digits."""
+_PLAINLY = 1e3
+"""The claim as written must miss by this many times more, or the rewriting changed nothing."""
 _POWERS = {"1 / {}": -1.0, "{}²": 2.0, "the square root of {}": 0.5, "1 / {}²": -2.0}
 
 
@@ -40,7 +43,7 @@ def explain_by_rewriting(conditional: Conditional) -> str:
 
 
 def _mends(conditional: Conditional, density: LogDensity, values: Sequence[Array] | Array) -> bool:
-    """A rewriting that changes little, as a reflection does a symmetric claim, explains nothing."""
+    """Whether `density` is the model's at these values, and the claim as written is not."""
     truth = np.array([conditional.truth(value) for value in values])
     allowed = np.isfinite(truth)
 
@@ -52,7 +55,7 @@ def _mends(conditional: Conditional, density: LogDensity, values: Sequence[Array
         return np.inf
 
     slack = _EXACT * np.ptp(truth[allowed])
-    return bool(miss(density) <= slack and miss(conditional.claim) > 1e3 * slack)
+    return bool(miss(density) <= slack and miss(conditional.claim) > _PLAINLY * slack)
 
 
 def _flat(dist: Independent, value: Array) -> float:

@@ -14,8 +14,11 @@ from conjugant.core.records import Finding
 from conjugant.densities.factors import Factor, attempt
 from conjugant.diagnosis.wording import finding, shown
 
+_AT_ZERO = 1e-11
+"""A bound within this share of the path from zero is zero, to the accuracy of the search."""
+
 type Parting = tuple[Factor, str, float | None, str]
-"""The factor, the variable, the value at which the supports part, and that place in words."""
+"""The factor, the variable, the value at which the supports part, and the same in words."""
 
 
 def describe_support(found: LogDensities) -> tuple[Finding, Factor]:
@@ -23,11 +26,11 @@ def describe_support(found: LogDensities) -> tuple[Finding, Factor]:
     known = ~np.isnan(found.joint) & ~np.isnan(found.claimed)
     stray = np.flatnonzero(known & ((found.joint > -np.inf) != (found.claimed > -np.inf)))[0]
     point = found.points[stray]
-    factor, name, value, place = _boundary(found, point) or _whole_point(found, point)
+    factor, name, value, where = _boundary(found, point) or _whole_point(found, point)
     if found.joint[stray] > -np.inf:
-        fault = f"too small: the claim is zero {place}, where the model is not."
+        fault = f"too small: the claim is zero {where}, where the model is not."
     else:
-        fault = f"too large: the claim is positive {place}, where the model is zero."
+        fault = f"too large: the claim is positive {where}, where the model is zero."
         fault += " A log-density function must return -inf there." * factor.plain
     return finding(name, "support", value, f"The support of {name} is {fault}"), factor
 
@@ -36,8 +39,8 @@ def _boundary(found: LogDensities, point: Point) -> Parting | None:
     model, claim = found.model, found.claim
 
     def both_allow(start: Point, end: Point, fraction: float) -> bool:
-        place = between(model, start, end, fraction)
-        return bool(np.isfinite(model.logp(place) + claim.log_density(place)))
+        moved = between(model, start, end, fraction)
+        return bool(np.isfinite(model.logp(moved) + claim.log_density(moved)))
 
     bases = [b for b in found.bases if all((b[n] == point[n]).all() for n in claim.given)]
     factors = [factor for factor in claim.factors if not model.constrained & set(factor.names)]
@@ -47,7 +50,7 @@ def _boundary(found: LogDensities, point: Point) -> Parting | None:
             if not both_allow(base, moved, 1):
                 outside = between(model, base, moved, edge(partial(both_allow, base, moved)))
                 start, end, value = (float(p[name][entry.index]) for p in (base, moved, outside))
-                value = 0.0 if abs(value) < 1e-12 * abs(end - start) else value
+                value = 0.0 if abs(value) < _AT_ZERO * abs(end - start) else value
                 side = "at" if name in model.discrete else "above" if end > start else "below"
                 return factor, name, value, f"{side} {entry.label} = {value:.6g}"
     return None

@@ -11,7 +11,14 @@ from conjugant.core.errors import FAILURES
 from conjugant.diagnosis.conditional import Conditional
 from conjugant.diagnosis.wording import same, shown
 
-type Kind = Literal["term", "part", "jacobian"]
+type Piece = Literal["term", "part", "jacobian"]
+
+_EXACT = 1e-8
+"""What a right match may miss by, as a share of the claim's error: half a double's digits."""
+_LOOSEST = 1e-4
+"""The most that it may miss by however coarse the rounding, or a near miss would be named."""
+_ROUNDING, _SIGNAL = 10, 1e3
+"""Multiples of the noise: what a sum of several log densities has, and what a term must exceed."""
 
 
 def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, weigh: bool) -> str:
@@ -27,11 +34,13 @@ def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, w
     gaps = conditional.residuals[usable]
     if not conditional.conclusive:
         return ""
-    slack = min(10 * noise + 1e-8 * conditional.variation, 1e-4 * conditional.variation)
-    matches: list[tuple[Kind, str, float]] = []
+    slack = min(
+        _ROUNDING * noise + _EXACT * conditional.variation, _LOOSEST * conditional.variation
+    )
+    matches: list[tuple[Piece, str, float]] = []
     for kind, name, heights in _candidates(conditional, conditional.test_values[usable]):
         change = heights - heights[0]
-        if np.isfinite(change).all() and np.abs(change).max() > 1e3 * noise:
+        if np.isfinite(change).all() and np.abs(change).max() > _SIGNAL * noise:
             missing = float(gaps @ change / (change @ change))
             if np.abs(gaps - missing * change).max() <= slack:
                 matches.append((kind, name, missing))
@@ -51,7 +60,7 @@ def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, w
 
 
 def _is_precision_alone(conditional: Conditional, slack: float) -> bool:
-    """The gap in one number is a multiple of its square, as is any normal prior with mean zero."""
+    """Whether the gap in one number is a multiple of its square, as a centred normal prior is."""
     if len(conditional.centre) > 1:
         return False
     x = conditional.test_values[np.isfinite(conditional.residuals), 0]
@@ -59,7 +68,7 @@ def _is_precision_alone(conditional: Conditional, slack: float) -> bool:
     return bool(np.abs(gaps - squares * (gaps @ squares) / (squares @ squares)).max() <= slack)
 
 
-def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> list[str]:
+def _exact_causes(matches: list[tuple[Piece, str, float]], *, counted: bool) -> list[str]:
     """Every slip that fits, since terms of the same form cannot be told apart."""
     causes = []
     for amount, words in (
@@ -83,7 +92,7 @@ def _exact_causes(matches: list[tuple[Kind, str, float]], *, counted: bool) -> l
     return causes
 
 
-def _candidates(conditional: Conditional, values: Array) -> Iterator[tuple[Kind, str, Array]]:
+def _candidates(conditional: Conditional, values: Array) -> Iterator[tuple[Piece, str, Array]]:
     model, factor = conditional.found.model, conditional.factor
     terms = list(zip(*(model.terms(conditional.at(value)) for value in values), strict=True))
     entries = [np.reshape(term, (len(values), -1)) for term in terms]
@@ -99,7 +108,7 @@ def _candidates(conditional: Conditional, values: Array) -> Iterator[tuple[Kind,
     for k, observed in enumerate(model.data, start=len(model.names)):
         if entries[k].shape[1] > 1:
             first, last = entries[k][:, 0], entries[k][:, -1]
-            alike = np.allclose(first - first[0], last - last[0], rtol=1e-9, atol=0)
+            alike = np.allclose(first - first[0], last - last[0], rtol=_EXACT / 10, atol=0)
             yield "part", f"{'one' if alike else 'the first'} observation of {observed}", first
             if not alike:
                 yield "part", f"the last observation of {observed}", last

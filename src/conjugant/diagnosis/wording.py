@@ -12,19 +12,25 @@ from conjugant.core.records import Finding, number
 from conjugant.diagnosis.families import Aspect, Parameter
 
 _EXACT = 1e-6
+"""The relative accuracy of a fitted parameter. Chance gives such a match once in a million."""
+_SLIGHT = 1e-3
+"""A remainder that is this share of an error leaves the three digits quoted of it unchanged."""
 _MOST_SHOWN = 6
+"""Entries of an array that fit in a sentence."""
 
 
 def finding(variable: str, aspect: Aspect, size: float | None, text: str) -> Finding:
+    """A finding against the formula or the model, and not the sampler."""
     return Finding("formula or model", variable, aspect, number(size), text)
 
 
 def noted(fault: Finding, sentence: str) -> Finding:
+    """The finding with one more sentence."""
     return replace(fault, text=f"{fault.text} {sentence}".rstrip())
 
 
 def shown(*values: Array | float) -> list[str]:
-    """With as few digits as tell the first two apart."""
+    """The values as text, with as few digits as tell the first two apart."""
     for digits in range(4, 17):
         texts = [_text(np.asarray(value, dtype=float), digits) for value in values]
         if len(texts) < 2 or texts[0] != texts[1]:
@@ -41,7 +47,7 @@ def _text(value: Array, digits: int) -> str:
 
 
 def same(first: Array | float, second: Array | float) -> bool:
-    """Equal to the accuracy of a fit, which chance would not give."""
+    """Whether the two are equal to the accuracy of a fit, which chance would not give."""
     return bool(np.abs(np.subtract(first, second)).max() <= _EXACT * np.abs(second).max() < np.inf)
 
 
@@ -107,23 +113,24 @@ class KnownNumbers:
                     yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
 
 
-def describe(
-    parameter: Parameter, label: str, variable: str, scales: KnownNumbers
-) -> list[Finding]:
-    """`size` is in sds for a location, a ratio for a scale, and otherwise the difference."""
+def describe(parameter: Parameter, label: str, variable: str, known: KnownNumbers) -> list[Finding]:
+    """The findings about a wrong parameter.
+
+    Their `size` is in sds for a location, a ratio for a scale, and otherwise the difference.
+    """
     claimed, right = parameter.claimed, parameter.right
     subject = f"The {parameter.name} of {label}"
     if claimed.ndim == 2:
-        return _describe_matrix(parameter, subject, variable, scales)
+        return _describe_matrix(parameter, subject, variable, known)
     # A mean of zero is fitted as almost zero, which would pass for a multiple of the other.
     if parameter.unit is not None and parameter.error > _EXACT:
-        dust = 1e-3 * _EXACT * np.linalg.norm(parameter.unit, axis=1).reshape(right.shape)
+        dust = _SLIGHT * _EXACT * np.linalg.norm(parameter.unit, axis=1).reshape(right.shape)
         claimed, right = (np.where(np.abs(v) < dust, 0.0, v) for v in (claimed, right))
         parameter = replace(parameter, claimed=claimed, right=right)
     should, given = shown(right, claimed)
     worst = np.unravel_index(np.abs(claimed - right).argmax(), claimed.shape)
     size = float((claimed / right if parameter.aspect == "scale" else claimed - right)[worst])
-    clauses = [_relation(parameter, scales)]
+    clauses = [_relation(parameter, known)]
     if parameter.unit is not None:
         size = parameter.error
         clauses.insert(0, f"off by {size:.3g} sd")
@@ -131,17 +138,20 @@ def describe(
     return [finding(variable, parameter.aspect, size, text)]
 
 
-def beyond_prior(parameter: Parameter, scales: KnownNumbers) -> str:
-    """A factor that is lost from the data's part of a sum does not show in the sum itself."""
+def beyond_prior(parameter: Parameter, known: KnownNumbers) -> str:
+    """A sentence on the factor by which the data's part of a parameter is off, if it is known.
+
+    Such a factor does not show in the sum of the prior's part and the data's.
+    """
     if (prior := parameter.prior) is None:
         return ""
     ratio = float((parameter.claimed - prior) / (parameter.right - prior))
-    if 0 < ratio < np.inf and scales.explains(ratio):
-        return f"What it adds to the prior's {shown(prior)[0]} is {_times(ratio, scales)}."
+    if 0 < ratio < np.inf and known.explains(ratio):
+        return f"What it adds to the prior's {shown(prior)[0]} is {_times(ratio, known)}."
     return ""
 
 
-def _relation(parameter: Parameter, scales: KnownNumbers) -> str:
+def _relation(parameter: Parameter, known: KnownNumbers) -> str:
     claimed, right, name = parameter.claimed, parameter.right, parameter.name
     slips = {"rate": "a rate and a scale", "scale": "a rate and a scale"}
     for words, value, confused in (
@@ -162,34 +172,34 @@ def _relation(parameter: Parameter, scales: KnownNumbers) -> str:
     shifted, scaled = same(claimed - right, difference), same(claimed - right, (ratio - 1) * right)
     by = f"too {'large' if difference > 0 else 'small'} by {abs(difference):.4g}"
     by += " in every entry" * (claimed.size > 1)
-    if shifted and (count := scales.difference(difference)):
+    if shifted and (count := known.difference(difference)):
         return f"{by}, which is {count}"
-    exact = scales.explains(ratio)
+    exact = known.explains(ratio)
     if shifted and parameter.aspect == "shape" and not same(max(ratio, 1 / ratio), 2):
         return by
     if scaled and 0 < ratio < np.inf and (exact or parameter.aspect == "scale" or claimed.size > 1):
-        return _times(ratio, scales)
+        return _times(ratio, known)
     if parameter.unit is not None:
         return ""
     return by if shifted else f"off by up to {np.abs(claimed - right).max():.4g}"
 
 
-def _times(ratio: float, scales: KnownNumbers) -> str:
+def _times(ratio: float, known: KnownNumbers) -> str:
     times = max(ratio, 1 / ratio)
-    factor, cause = shown(times, 1)[0], scales.factor(times)
+    factor, cause = shown(times, 1)[0], known.factor(times)
     words = f"too {'large' if ratio > 1 else 'small'} by a factor of {factor}"
     return f"{words}, which is {cause}" if cause else words
 
 
 def _describe_matrix(
-    parameter: Parameter, subject: str, variable: str, scales: KnownNumbers
+    parameter: Parameter, subject: str, variable: str, known: KnownNumbers
 ) -> list[Finding]:
     claimed, right = parameter.claimed, parameter.right
     sds = [np.sqrt(np.diag(matrix)) for matrix in (claimed, right)]
     ratios = (sds[0] / sds[1]) ** 2
     k = int(np.abs(np.log(ratios)).argmax())
     ratio = float(ratios[k])
-    if relation := _matrix_relation(parameter, ratio, scales):
+    if relation := _matrix_relation(parameter, ratio, known):
         return [finding(variable, "scale", ratio, f"{subject} is {relation}.")]
     should, given = shown(right[k, k], claimed[k, k])
     text = f"{subject} is off most at [{k}, {k}], which should be {should}, not {given}."
@@ -209,23 +219,24 @@ def _describe_matrix(
     return [scale, correlation] if ignored else [scale]
 
 
-def _matrix_relation(parameter: Parameter, ratio: float, scales: KnownNumbers) -> str | None:
+def _matrix_relation(parameter: Parameter, ratio: float, known: KnownNumbers) -> str | None:
     claimed, right = parameter.claimed, parameter.right
     product, identity = claimed @ right, np.eye(len(right))
     if same(product, identity):
         return "the inverse of the right one"
-    if Parameter("", claimed, ratio * right).error < 1e-3 * min(parameter.error, 1e-3):
-        return _times(ratio, scales)
+    if Parameter("", claimed, ratio * right).error < _SLIGHT * min(parameter.error, _SLIGHT):
+        return _times(ratio, known)
     if same(claimed @ claimed, right):
         return "the square root of the right one"
     if same(product, product[0, 0] * identity):
-        cause = scales.factor(product[0, 0])
+        cause = known.factor(product[0, 0])
         words = f"the inverse of the right one, times {product[0, 0]:.4g}"
         return f"{words} ({cause})" if cause else words
     return None
 
 
 def describe_constant(model: Model, claimed: float, right: float) -> Finding:
+    """The finding about a wrong log evidence."""
     error = claimed - right
     should, given = shown(right, claimed)
     text = f"The log evidence should be {should}, not {given}: "

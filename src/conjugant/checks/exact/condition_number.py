@@ -5,20 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conjugant.checks.exact.identity import rounding_bound
 from conjugant.core.arrays import EPS, Array, Point
 from conjugant.core.base import Model
 from conjugant.core.optimise import coordinate_ascent, evenly_spaced, quadratic
 from conjugant.densities.factors import Factor
 
 NEARLY_SINGULAR = 1e8
+"""An inverse with this condition number has lost half its digits."""
 _MOST_COORDINATES = 60
+"""The curvature takes half the square of this many evaluations."""
 _SCIPY_REFUSES = 1e10
-_ROUNDINGS = 32
+"""SciPy takes an eigenvalue under 2e-10 of the largest for zero, so more changes nothing."""
+_ILL_CONDITIONED = 1e4
+"""Below this, a matrix costs too few digits to be named as the cause of a doubt."""
 
 
 @dataclass(frozen=True)
 class ConditionNumber:
-    """Of the precision matrix of the claimed variables that have no bounds.
+    """The conditioning of the precision matrix of the claimed variables that have no bounds.
 
     Attributes:
         number: its condition number at unit diagonal.
@@ -43,7 +48,7 @@ class ConditionNumber:
 
     @property
     def _size(self) -> str:
-        """Both numbers are cut off, and a cut-off is no measurement."""
+        """The condition number in words. Where it is cut off, it is quoted as a bound."""
         if self.number >= 1 / EPS:
             return "cannot be measured in double precision"
         if self.in_units >= _SCIPY_REFUSES:
@@ -53,7 +58,8 @@ class ConditionNumber:
 
     @property
     def cause(self) -> str:
-        if max(self.number, self.in_units) > max(self.offset**2, 1e4):
+        """Why a right formula may round badly here, and the remedy."""
+        if max(self.number, self.in_units) > max(self.offset**2, _ILL_CONDITIONED):
             return (
                 f"the posterior's condition number {self._size}: "
                 "centre and scale the predictors, or solve by QR, and verify again"
@@ -65,6 +71,7 @@ class ConditionNumber:
 
 
 def condition_number(model: Model, names: Sequence[str], base: Point) -> ConditionNumber:
+    """The conditioning of `names` at their peak, with the other variables as in `base`."""
     unbounded = [name for name in names if name not in model.transformed | model.discrete]
     if not unbounded:
         return ConditionNumber()
@@ -82,10 +89,10 @@ def condition_number(model: Model, names: Sequence[str], base: Point) -> Conditi
     scale = np.sqrt(np.diag(precision))
     unit = precision / np.outer(scale, scale)
     # The step is one width in the coordinate that is farthest from zero.
-    reach = max(float(np.abs(centre / widths).max()), 1.0)
-    radial = quadratic(density, centre, centre[:, None] / reach)[1].item()
-    offset = reach * np.sqrt(abs(radial)) if np.isfinite(radial) else reach
-    noise = _ROUNDINGS * EPS * (reach + abs(density(centre)))
+    farthest = max(float(np.abs(centre / widths).max()), 1.0)
+    radial = quadratic(density, centre, centre[:, None] / farthest)[1].item()
+    offset = farthest * np.sqrt(abs(radial)) if np.isfinite(radial) else farthest
+    noise = float(rounding_bound(farthest, density(centre)))
     # An eigenvalue that differences cannot resolve may be as small as any.
     number = _condition(unit) if _condition(unit) * noise < 1 else 1 / EPS
     units = scale / widths[chosen]

@@ -1,5 +1,6 @@
 """The model's and the claim's log densities, wherever double precision can hold both."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -9,7 +10,13 @@ from numpy.typing import NDArray
 
 from conjugant.checks.exact.condition_number import ConditionNumber, condition_number
 from conjugant.checks.exact.identity import rounding_bound
-from conjugant.checks.exact.overflow import LEAST_LOG, SATURATION, UNDERFLOW, judgeable
+from conjugant.checks.exact.overflow import (
+    FAR_TAIL,
+    LEAST_LOG,
+    MODEL_OVERFLOWS,
+    UNDERFLOW,
+    judgeable,
+)
 from conjugant.checks.exact.points import Group
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
@@ -22,7 +29,11 @@ from conjugant.densities.factors import Density
 class LogDensities:
     """Both log densities at every point that double precision can judge.
 
-    `coarseness` is what the claim's may have lost to probabilities near zero or one.
+    Attributes:
+        groups: for each point, a label for what it is conditioned on.
+        typical: the points that are not far out.
+        coarseness: what the claim's may have lost to probabilities near zero or one.
+        excused: how many points each rule of `overflow` left out, by the rule's name.
     """
 
     model: Model
@@ -33,6 +44,7 @@ class LogDensities:
     joint: Array
     claimed: Array
     coarseness: Array
+    excused: dict[str, int]
     _condition_numbers: dict[int, ConditionNumber] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -59,13 +71,13 @@ class LogDensities:
     def least(self) -> Array:
         """The rounding that follows from the two log densities' sizes alone."""
         # Among the smallest doubles a density has few digits, and its log may be off by one.
-        coarse = (self.claimed < UNDERFLOW) & (self.depth > SATURATION)
+        coarse = (self.claimed < UNDERFLOW) & (self.depth > FAR_TAIL)
         for i in np.flatnonzero(coarse):
             coarse[i] = self._may_underflow(int(i))
         return np.asarray(rounding_bound(self.joint, self.claimed) + coarse + self.coarseness)
 
     def _may_underflow(self, i: int) -> bool:
-        """A log density may be low only because it is a sum over many entries."""
+        """Whether one term is low enough to underflow, and not only the sum of many."""
         if not self.claim.drawable:
             return bool(self.claimed[i] > LEAST_LOG or not self.typical[i])
         point = self.points[i]
@@ -85,7 +97,7 @@ class LogDensities:
         return [self.points[i] for i in self.peaks]
 
     def without_rounded_zeros(self) -> "LogDensities":
-        """Without the points at which the model is zero, and a value has rounded to its limit."""
+        """These, less the points at which the model is zero and a value in it overflows."""
         kept = np.ones(len(self.points), dtype=bool)
         for i in np.flatnonzero((self.joint == -np.inf) & np.isfinite(self.claimed)):
             kept[i] = not self.model.overflows(self.points[i])
@@ -93,10 +105,11 @@ class LogDensities:
             return self
         columns = ("groups", "typical", "joint", "claimed", "coarseness")
         rest = {name: getattr(self, name)[kept] for name in columns}
-        return replace(self, points=list(compress(self.points, kept)), **rest)
+        excused = dict(Counter(self.excused) + Counter({MODEL_OVERFLOWS: int((~kept).sum())}))
+        return replace(self, points=list(compress(self.points, kept)), excused=excused, **rest)
 
     def condition_number(self, i: int) -> ConditionNumber:
-        """At what point `i` is conditioned on."""
+        """The condition number, given what point `i` is conditioned on."""
         if (anchor := int(self.anchors[i])) not in self._condition_numbers:
             base = self.points[anchor]
             self._condition_numbers[anchor] = condition_number(self.model, self.claim.names, base)
@@ -104,9 +117,12 @@ class LogDensities:
 
 
 def evaluate(model: Model, claim: Density, groups: list[Group]) -> LogDensities:
-    rows, labels, typical = [], [], []
+    """Both log densities at the groups' points."""
+    rows, labels, typical, excused = [], [], [], Counter[str]()
     for label, group in enumerate(groups):
-        for row in judgeable(model, claim, group.points):
+        judged, counts = judgeable(model, claim, group.points)
+        excused += counts
+        for row in judged:
             rows.append(row)
             labels.append(label)
             typical.append(any(row.point is point for point in group.points[: group.typical]))
@@ -116,10 +132,10 @@ def evaluate(model: Model, claim: Density, groups: list[Group]) -> LogDensities:
         )
     if all(np.isnan(row.claimed) for row in allowed):
         _explain_refusal(claim, allowed[0].point)
-    points, joint, claimed, _, coarseness = zip(*rows, strict=True)
+    points, joint, claimed, *_, coarseness = zip(*rows, strict=True)
     heights = map(np.array, (joint, claimed, coarseness))
     grouping = np.array(labels), np.array(typical)
-    return LogDensities(model, claim, list(points), *grouping, *heights)
+    return LogDensities(model, claim, list(points), *grouping, *heights, dict(excused))
 
 
 def _explain_refusal(claim: Density, point: Point) -> None:

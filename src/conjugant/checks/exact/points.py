@@ -17,22 +17,39 @@ from conjugant.densities.distributions import Independent
 from conjugant.densities.factors import Density, Factor
 
 _BULK = 12
+"""Typical points: enough to estimate each entry's spread to about a fifth."""
 _MORE_DRAWS, _MORE_PRIOR_DRAWS, _SCAN = 128, 64, 120
 """These look for faults that are confined to a small region."""
-_SCAN_REACH = 12.0
+_SCAN_SDS = 12.0
+"""With `_SCAN` steps, one number is tested every fifth of an sd, out to a density of 1e-31."""
 _POOL = 4000
+"""Thirty draws for each one kept, so that those kept lie near even quantiles."""
 _SMALL_MODEL = 30
 """With more coordinates than this, the three counts shrink in proportion."""
 _STRETCHES = (4.0, 15.0, 100.0, 1e4, 1e8)
+"""In spreads: from the near tail to where a square's rounding swamps the bulk's log density."""
+_JOINT_STRETCHES = (-3, 3, -8, 8)
+"""All variables move together only this far, since any that leaves its support hides the rest."""
+_ENTRY_STRETCHES, _FAR_WHOLE = (20, 1e6), (200, 1e4)
+"""One near and one far move of a single entry: in its spreads, and in whole numbers."""
+_LOG_STEPS = (3, 12)
+"""Moves towards a bound, in logs, that even a narrow posterior makes: by 20 and by 160,000."""
+_BESIDE_END = 1e-4
+"""How near an end of the support to go, as a share of the way: well clear of its rounding."""
 _MOST_ENTRIES = 100
+"""How many entries move singly, at four or more evaluations each."""
 _MOST_ENDS = 25
+"""How many entries are tried at the ends of their support. More than this also move together."""
 _FARTHEST_TOGETHER = 8
+"""In sds or whole numbers: beyond it a normal entry is deeper than `_DEEPEST_ENTRY`."""
 _DEEPEST_ENTRY = 20.0
 """A probability this far below one, in logs, keeps six digits even as one minus another."""
 _NEIGHBOURS = 60
 """How many whole numbers around a claim's centre are all tried."""
 _LARGEST_WHOLE = 2.0**40
+"""Below this, a whole number times a count in the thousands is still exact in a double."""
 _WORST_MATRIX = 1e7
+"""The condition number up to which a matrix's inverse and determinant keep half their digits."""
 _TINIEST = 1e-250
 """Vague gammas draw zeros and subnormal numbers, whose few digits no density can work with."""
 
@@ -46,23 +63,23 @@ class Group:
 
 
 def choose_points(model: Model, claim: Density, rng: np.random.Generator) -> list[Group]:
-    """One group for a joint claim; several for a full conditional."""
+    """The test points: one group for a joint claim, and several for a full conditional."""
     own = own_points(model, rng)
     more = model.prior_draws(_share(model, _MORE_PRIOR_DRAWS), int(rng.integers(2**32)))
     if claim.drawable and not claim.given:
         bulk = _drawn(model, claim, model.start, _BULK, rng)
         return [_explore(model, claim, bulk, own + more, rng)]
 
-    places = [typical_coordinates(model, chain(own, claimed_points(claim, own, rng)), rng)]
+    centres = [typical_coordinates(model, chain(own, claimed_points(claim, own, rng)), rng)]
     if claim.given:
-        places += conditioning_values(model, claim.given, places[0], own, rng)
+        centres += conditioning_values(model, claim.given, centres[0], own, rng)
     groups: list[Group] = []
-    for place, widths in places:
-        typical = model.constrain(place)[0]
+    for centre, widths in centres:
+        typical = model.constrain(centre)[0]
         held = {name: typical[name] for name in claim.given}
         count = _BULK // 2 if groups else _BULK
-        nearby = [place + widths * rng.standard_normal(len(place)) for _ in range(count)]
-        points = [model.constrain(free)[0] | held for free in [place, *nearby]]
+        nearby = [centre + widths * rng.standard_normal(len(centre)) for _ in range(count)]
+        points = [model.constrain(free)[0] | held for free in [centre, *nearby]]
         if not groups:
             bulk = points if not claim.drawable else _drawn(model, claim, typical, count, rng)
             others = [point | held for point in own + more + points[:4]]
@@ -74,7 +91,7 @@ def choose_points(model: Model, claim: Density, rng: np.random.Generator) -> lis
             except FAILURES:
                 if _beyond_precision(model, claim, points[0], rng):
                     continue
-        far = model.constrain(place + _STRETCHES[0] * widths * rng.standard_normal(len(place)))[0]
+        far = model.constrain(centre + _STRETCHES[0] * widths * rng.standard_normal(len(centre)))[0]
         groups.append(Group(usable(model, [*points, far | held]), count))
     return groups
 
@@ -137,7 +154,10 @@ def _unusable(factor: Factor, error: Exception) -> InputError:
 def _explore(
     model: Model, claim: Density, bulk: list[Point], own: list[Point], rng: np.random.Generator
 ) -> Group:
-    """Move each variable alone, since one that leaves its support would hide the others."""
+    """The bulk, and points far from it.
+
+    Each variable moves alone, since one that leaves its support would hide the others.
+    """
     # Kept as drawn, so that a continuous claim for a discrete variable shows.
     drawn = [
         p for p in bulk[:1] if claim.drawable and any((p[n] % 1).any() for n in model.discrete)
@@ -162,7 +182,7 @@ def _explore(
             mine = model.owners == name
             spread = np.nan_to_num([free - centre for _, free in located], posinf=0, neginf=0)
             step = mine * np.abs(spread).mean(axis=0) * rng.choice([-1, 1], len(centre))
-            steps = [4 * step, 15 * step, *(size * np.sign(step) for size in (3, 12))]
+            steps = [k * step for k in _STRETCHES[:2]] + [k * np.sign(step) for k in _LOG_STEPS]
             moved = [model.constrain(centre + sign * step)[0] for step in steps for sign in (1, -1)]
             points += [point | held for point in moved]
     for factor in claim.factors:
@@ -170,7 +190,7 @@ def _explore(
             points += [factor.put(base, value) for value in around_ends(dist, factor.get(base))]
         if not factor.plain and len(factor.entries) > _MOST_ENDS:
             points += _moved_together(model, factor, base, bulk)
-    for point, stretch in zip(bulk, (-3, 3, -8, 8), strict=False):
+    for point, stretch in zip(bulk, _JOINT_STRETCHES, strict=False):
         points.append({name: base[name] + stretch * (point[name] - base[name]) for name in base})
     points += _scan(model, claim, base, bulk, rng) + _more_draws(model, claim, base, rng)
     return Group(bulk + drawn + usable(model, points + own), len(bulk))
@@ -185,16 +205,16 @@ def _scan(
     entries = [(name, index) for name in names for index in np.ndindex(shapes[name])]
     count, points = _share(model, _SCAN), []
     sds = {name: np.std([point[name] for point in bulk], axis=0) for name in names}
-    for k, step in enumerate(np.linspace(-_SCAN_REACH, _SCAN_REACH, count if entries else 0)):
+    for k, step in enumerate(np.linspace(-_SCAN_SDS, _SCAN_SDS, count if entries else 0)):
         name, index = entries[k % len(entries)]
         value = np.array(base[name])
-        value[index] += (step + rng.random() * _SCAN_REACH / count) * sds[name][index]
+        value[index] += (step + rng.random() * _SCAN_SDS / count) * sds[name][index]
         points.append(base | {name: value})
     return sorted(points, key=lambda point: [point[name] is base[name] for name in names])
 
 
 def _more_draws(model: Model, claim: Density, base: Point, rng: np.random.Generator) -> list[Point]:
-    """The first factor's draws are spread evenly over its quantiles, to miss none of its mass."""
+    """Draws of the claim, spread evenly over its first factor's quantiles to miss no mass."""
     first, *rest = claim.factors
     # A distribution of the user's own may draw by slow numerical inversion.
     if not claim.normalised(base) or not (count := _share(model, _MORE_DRAWS)):
@@ -213,9 +233,9 @@ def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
     moves = []
     entries = evenly_spaced(np.ndindex(spread.shape), _MOST_ENTRIES)
     for index in entries:
-        sizes = [*(spread[index] * np.array([20, 1e6]))] if len(entries) > 1 else []
+        sizes = [*(spread[index] * np.array(_ENTRY_STRETCHES))] if len(entries) > 1 else []
         if discrete:
-            sizes += [*range(1, 2 + _NEIGHBOURS // 2 // len(entries)), 200, 1e4]
+            sizes += [*range(1, 2 + _NEIGHBOURS // 2 // len(entries)), *_FAR_WHOLE]
         for size in sizes:
             move = np.zeros(spread.shape)
             move[index] = size
@@ -226,7 +246,7 @@ def _entry_moves(spread: Array, discrete: bool) -> list[Array]:
 def _moved_together(
     model: Model, factor: Factor, base: Point, bulk: list[Point]
 ) -> Iterator[Point]:
-    """Too many entries to move singly all move at once, less those that would hide the others."""
+    """Points at which all entries move at once, less those whose fall would hide the others."""
     dist, value = factor.distribution(base), factor.get(base)
     whole = model.discrete.issuperset(factor.names)
     step = 1 if whole else np.std([factor.get(point) for point in bulk], axis=0)
@@ -243,7 +263,7 @@ def around_ends(dist: Independent, value: Array) -> Iterator[Array]:
     for ends in dist.ends():
         for index in evenly_spaced(np.ndindex(value.shape), _MOST_ENDS):
             if np.isfinite(end := ends[index]):
-                gap = 1 if dist.discrete else 1e-4 * abs(end - value[index])
+                gap = 1 if dist.discrete else _BESIDE_END * abs(end - value[index])
                 for offset in (-gap, 0, gap) if dist.discrete else (-gap, gap):
                     moved = value.copy()
                     moved[index] = end + offset
@@ -251,7 +271,7 @@ def around_ends(dist: Independent, value: Array) -> Iterator[Array]:
 
 
 def usable(model: Model, points: Sequence[Point]) -> list[Point]:
-    """Without repeats, and without values that neither side could be asked to evaluate."""
+    """The points without repeats, and without values that neither side could evaluate."""
     kept = {}
     for point in points:
         point = {name: np.asarray(value) for name, value in point.items()}
@@ -265,12 +285,12 @@ def usable(model: Model, points: Sequence[Point]) -> list[Point]:
         for name in model.circular:
             if (np.abs(point[name]) > np.pi).any():
                 point[name] = np.asarray(np.angle(np.exp(1j * point[name])))
-        if all(_in_reach(model, name, value) for name, value in point.items()):
+        if all(_evaluable(model, name, value) for name, value in point.items()):
             kept[b"".join(point[name].tobytes() for name in model.names)] = point
     return list(kept.values())
 
 
-def _in_reach(model: Model, name: str, value: Array) -> bool:
+def _evaluable(model: Model, name: str, value: Array) -> bool:
     if not (np.abs(value) < (_LARGEST_WHOLE if name in model.discrete else np.inf)).all():
         return False
     if name in model.constrained and value.ndim > 1 and value.shape[-1] == value.shape[-2]:

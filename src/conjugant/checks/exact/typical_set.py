@@ -11,25 +11,40 @@ from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent, near_peak
 
-type Place = tuple[Array, Array]
-"""Free coordinates, and their widths there."""
+type Located = tuple[Array, Array]
+"""An unconstrained point, and the width of the density along each of its coordinates."""
 
 _PRIOR_DRAWS = 8
-_DESPERATE_DRAWS = 1000
-_CLIMBS = 24
+"""One for each value that a full conditional is given, besides the typical one."""
+_FALLBACK_DRAWS = 1000
+"""These find a support that holds 1% of the prior, but for one time in 20,000."""
+_RESTARTS = 24
+"""A budget of coordinates to optimise, so that a small model gets more restarts."""
 _REPAIRS = (1, -1, 4, -4, 30, -30, 1e3, -1e3)
+"""Steps in either direction, from a unit to far beyond any bound in standard units."""
 _MOST_REPAIRS = 20_000
-_NEAR_PLACES, _PRIOR_PLACES = 5, 3
+"""A budget of evaluations: some seconds, spent only on a model that would be refused."""
+_NEAR_VALUES, _PRIOR_VALUES = 5, 3
+"""How many values to condition on: near the posterior, and from the prior. Each is a search."""
+_RANDOM_SCALES, _RANDOM_TRIES = (1, 3, 10, 30, 1e3), 20
+"""The last resort: normal draws around the initial point, from near to far."""
+_FARTHEST_UNBOUNDED = 1e3
+"""In widths: far outside the posterior, yet a square of it costs only six digits."""
+_WHOLE_KEPT = 0.7
+"""Most whole numbers stay as they are, since each one that moves may leave its range."""
 _FARTHEST_GIVEN = (2.0, 5.0, 12.0)
 """In logs: vague priors draw values like 1e-300, which no conditional is written to be given."""
 
 
 def own_points(model: Model, rng: np.random.Generator) -> list[Point]:
+    """The model's initial point, and a few draws of its prior."""
     return [model.start, *model.prior_draws(_PRIOR_DRAWS, int(rng.integers(2**32)))]
 
 
-def peak_coordinates(model: Model, candidates: Sequence[Point], rng: np.random.Generator) -> Place:
-    """Near a peak of the model's density."""
+def peak_coordinates(
+    model: Model, candidates: Sequence[Point], rng: np.random.Generator
+) -> Located:
+    """An unconstrained point near a peak of the model's density."""
     return coordinate_ascent(
         partial(unconstrained_density, model), _possible(model, candidates, rng), model.whole
     )
@@ -37,8 +52,8 @@ def peak_coordinates(model: Model, candidates: Sequence[Point], rng: np.random.G
 
 def typical_coordinates(
     model: Model, candidates: Iterable[Point], rng: np.random.Generator
-) -> Place:
-    """Somewhere that a draw of the posterior might be."""
+) -> Located:
+    """An unconstrained point at which a draw of the posterior might be."""
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
     order = np.argsort(np.isin(model.owners, list(model.transformed)), kind="stable")
@@ -48,14 +63,15 @@ def typical_coordinates(
 
 
 def _possible(model: Model, candidates: Iterable[Point], rng: np.random.Generator) -> Array:
+    """An unconstrained point at which the density is finite, by ever more costly means."""
     whole, origin = model.whole, np.nan_to_num(model.locate(model.start)[1], posinf=0, neginf=0)
 
     def starts() -> Iterator[Array]:
         yield from (model.locate(point)[1] for point in candidates)
         yield _repaired(model, origin)
-        drawn = model.prior_draws(_DESPERATE_DRAWS, int(rng.integers(2**32)))
+        drawn = model.prior_draws(_FALLBACK_DRAWS, int(rng.integers(2**32)))
         yield from (model.locate(point)[1] for point in drawn)
-        for scale in np.repeat([1, 3, 10, 30, 1e3], 20):
+        for scale in np.repeat(_RANDOM_SCALES, _RANDOM_TRIES):
             yield origin + scale * rng.standard_normal(len(whole))
 
     for start in starts():
@@ -71,9 +87,9 @@ def _possible(model: Model, candidates: Iterable[Point], rng: np.random.Generato
 def _repaired(model: Model, free: Array) -> Array:
     """Meet the constraints one at a time: no random point has the right sign in thirty rows."""
 
-    def broken(place: Array) -> float:
+    def broken(moved: Array) -> float:
         try:
-            terms = model.terms(model.constrain(place)[0])
+            terms = model.terms(model.constrain(moved)[0])
         except FAILURES:
             return np.inf
         return float(sum((~np.isfinite(term)).sum() for term in terms))
@@ -91,15 +107,16 @@ def _repaired(model: Model, free: Array) -> Array:
 def other_peaks(
     model: Model, density: LogDensity, centre: Array, widths: Array, rng: np.random.Generator
 ) -> list[Array]:
-    """Where climbs end that start from the prior, and from the mirror image of `centre`."""
+    """The peaks reached from draws of the prior, and from the mirror image of `centre`."""
     whole = model.whole
-    drawn = model.prior_draws(max(2, _CLIMBS // len(centre)), int(rng.integers(2**32)))
+    drawn = model.prior_draws(max(2, _RESTARTS // len(centre)), int(rng.integers(2**32)))
     starts = [-centre, *(model.locate(point)[1] for point in drawn)]
     starts = [start for start in starts if np.isfinite(start).all() and np.isfinite(density(start))]
     return [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
 
 
 def unconstrained_density(model: Model, free: Array) -> float:
+    """The log joint of an unconstrained point, with the Jacobian."""
     point, log_jacobian = model.constrain(free)
     return model.logp(point) + log_jacobian
 
@@ -107,10 +124,10 @@ def unconstrained_density(model: Model, free: Array) -> float:
 def conditioning_values(
     model: Model,
     given_names: Sequence[str],
-    typical: Place,
+    typical: Located,
     own: list[Point],
     rng: np.random.Generator,
-) -> list[Place]:
+) -> list[Located]:
     """Other values to condition on, each of which the model allows. `own` begins with its start."""
     given, bounded = (np.isin(model.owners, list(n)) for n in (given_names, model.transformed))
     whole = model.whole
@@ -119,33 +136,35 @@ def conditioning_values(
     def allowed(free: Array) -> bool:
         return bool(np.isfinite(free).all() and np.isfinite(unconstrained_density(model, free)))
 
-    def near() -> Iterator[Place]:
+    def near() -> Iterator[Located]:
         for k, prior in enumerate(drawn[::-1] * 3):
-            reach = np.where(bounded, _FARTHEST_GIVEN[k % 3], 1e3 * widths)
+            radius = np.where(bounded, _FARTHEST_GIVEN[k % 3], _FARTHEST_UNBOUNDED * widths)
             jitter = rng.standard_normal(len(centre)) * widths * (1 + k % 4)
-            moved = np.where(whole & (rng.random(len(centre)) < 0.7), centre, centre + jitter)
+            moved = np.where(
+                whole & (rng.random(len(centre)) < _WHOLE_KEPT), centre, centre + jitter
+            )
             # Whole numbers from the prior are in range, which a jitter of many labels never is.
             for free in (prior, np.where(whole, prior, moved), moved)[k % 2 :]:
-                free = np.where(given, np.clip(free, centre - reach, centre + reach), centre)
+                free = np.where(given, np.clip(free, centre - radius, centre + radius), centre)
                 if allowed(free):
                     yield free, widths
                     break
 
-    def from_prior() -> Iterator[Place]:
+    def from_prior() -> Iterator[Located]:
         for free in drawn[1:]:
             if allowed(free) and not (np.abs(free - drawn[0])[bounded] > _FARTHEST_GIVEN[1]).any():
                 yield _conditional_peak(model, free, ~given, whole)
 
-    return [*islice(from_prior(), _PRIOR_PLACES), *islice(near(), _NEAR_PLACES)]
+    return [*islice(from_prior(), _PRIOR_VALUES), *islice(near(), _NEAR_VALUES)]
 
 
-def _conditional_peak(model: Model, free: Array, moving: Mask, whole: Mask) -> Place:
-    def placed(values: Array, rest: Array = free) -> Array:
+def _conditional_peak(model: Model, free: Array, moving: Mask, whole: Mask) -> Located:
+    def filled(values: Array, rest: Array = free) -> Array:
         full = rest.copy()
         full[moving] = values
         return full
 
     peak, widths = coordinate_ascent(
-        lambda v: unconstrained_density(model, placed(v)), free[moving], whole[moving]
+        lambda v: unconstrained_density(model, filled(v)), free[moving], whole[moving]
     )
-    return placed(peak), placed(widths, np.zeros(len(free)))
+    return filled(peak), filled(widths, np.zeros(len(free)))
