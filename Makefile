@@ -26,6 +26,7 @@ bench: .venv/with-bench
 
 error-rates: .venv/with-core
 	$(BIN)/python benchmarks/false_alarms.py
+	$(BIN)/python benchmarks/verify_false_alarms.py
 	$(BIN)/python benchmarks/power.py
 
 .venv/pyvenv.cfg:
