@@ -132,10 +132,9 @@ def evaluate(model: Model, claim: Density, groups: list[Group]) -> LogDensities:
         )
     if all(np.isnan(row.claimed) for row in allowed):
         _explain_refusal(claim, allowed[0].point)
-    points, joint, claimed, *_, coarseness = zip(*rows, strict=True)
-    heights = map(np.array, (joint, claimed, coarseness))
-    grouping = np.array(labels), np.array(typical)
-    return LogDensities(model, claim, list(points), *grouping, *heights, dict(excused))
+    joint, claimed, coarseness = np.array([(r.joint, r.claimed, r.coarseness) for r in rows]).T
+    columns = np.array(labels), np.array(typical), joint, claimed, coarseness
+    return LogDensities(model, claim, [row.point for row in rows], *columns, dict(excused))
 
 
 def _explain_refusal(claim: Density, point: Point) -> None:
