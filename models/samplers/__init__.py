@@ -11,7 +11,8 @@ from conjugant.models.samplers.run import refusing
 
 # name: (file, function, whether it needs continuous variables). Files load on first use.
 _BACKENDS = {
-    "nutpie": ("nutpie_nuts", "prepare", True),
+    "nuts": ("nutpie_nuts", "preconditioned", True),
+    "nutpie": ("nutpie_nuts", "plain", True),
     "pymc": ("steps", "nuts", False),
     "metropolis": ("steps", "metropolis", False),
     "slice": ("steps", "slice_sampler", True),
@@ -22,6 +23,7 @@ _BACKENDS = {
     "numpyro": ("numpyro_nuts", "prepare", True),
 }
 NAMES = tuple(_BACKENDS)
+DEFAULT = "nuts"
 
 
 def check_name(name: str) -> None:

@@ -1,81 +1,91 @@
-"""nutpie's NUTS. A model is compiled once, and again only if more than its data's values change."""
+"""nutpie's NUTS on a PyMC model's own gradient: behind a preconditioner, or as it comes."""
 
-import threading
 import time
-from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
-import nutpie
 
+from conjugant.core.arrays import Array
 from conjugant.core.base import Sampler
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError, cause_of
+from conjugant.models.pymc.compiled import CompiledModel, LogDensity
+from conjugant.models.pymc.internals import nutpie_model
 from conjugant.models.samplers.nutpie_trace import column, raw_trace
+from conjugant.models.samplers.peaks import preconditioners
+from conjugant.models.samplers.preconditioner import Preconditioner, point_function
+from conjugant.models.samplers.space import Space
 
+_TUNE, _PRECONDITIONED_TUNE = 400, 200
+"""nutpie's default, and a shorter one for when little but the step size is left to find."""
 _SHORT = 600
-_COMPILED: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
-_COMPILING = threading.Lock()
+"""Low-rank adaptation costs more to tune, which a longer run than this repays many times."""
+_STATS = ("diverging", "energy", "n_steps", "step_size")
 
 
-def prepare(model: Any) -> Sampler:
-    return lambda run: sample_compiled(compiled(model), [rv.name for rv in model.free_RVs], run)
+def preconditioned(model: Any) -> Sampler:
+    return _Nuts("nuts", model, search=True)
 
 
-def compiled(model: Any) -> Any:
-    """The compiled model, holding the present values of its `pm.Data`."""
-    structure = (
-        [(name, id(variable)) for name, variable in model.named_vars.items()],
-        [id(strategy) for strategy in model.rvs_to_initial_values.values()],
-    )
-    with _COMPILING:
-        known, program = _COMPILED.get(model, (None, None))
-        program = _with_present_data(program) if known == structure else None
-        if program is None:
-            names = [rv.name for rv in model.free_RVs]
-            program = nutpie.compile_pymc_model(model, var_names=names)
-        _COMPILED[model] = structure, program
-    return program
+def plain(model: Any) -> Sampler:
+    return _Nuts("nutpie", model, search=False)
 
 
-def sample_compiled(
-    program: Any, names: Sequence[str], run: Request, cores: int | None = None
-) -> Draws:
-    """Chains of the variables `names`."""
-    start = time.perf_counter()
-    try:
-        values, stats = raw_trace(
-            program,
-            draws=run.draws,
-            tune=max(run.tuning(400), 1),
-            chains=run.chains,
-            cores=cores,
-            seed=run.seed,
-            target_accept=run.target_accept,
-            # Low rank costs more to tune, and repays that many times on correlated variables.
-            adaptation="low_rank" if run.careful or run.draws > _SHORT else "diag",
-        )
-    except RuntimeError as error:
-        cause = cause_of(error)
-        raise InputError(f"The nutpie sampler cannot run on this model ({cause}).") from error
-    seconds = time.perf_counter() - start
-    return Draws(
-        {name: column(values, name, run.draws, program.shapes[name]) for name in names},
-        "nutpie",
-        seconds=seconds,
-        stats={"diverging": column(stats, "diverging", run.draws)},
-    )
+class _Nuts:
+    """With `search`, the chains are shared among the peaks found, each with its preconditioner."""
+
+    def __init__(self, name: str, model: Any, *, search: bool) -> None:
+        self._name, self._search = name, search
+        self._space, self._compiled = Space(model), CompiledModel(model)
+        self._searched: tuple[Array, list[Preconditioner]] = np.empty(0), []
+        point_function()
+
+    def __call__(self, run: Request) -> Draws:
+        space = self._space
+        space.refresh()
+        density = self._compiled.bind(space.shapes)
+        began = time.perf_counter()
+        found = self._preconditioners(density)[: run.chains] if self._search else []
+        maps = found or [Preconditioner(space.start, np.ones(len(space.start)))]
+        low_rank = not found and (run.careful or run.draws > _SHORT)
+        traces, stats = [], []
+        for index, preconditioner in enumerate(maps):
+            try:
+                more_traces, more_stats = raw_trace(
+                    _for_nutpie(preconditioner, density, jitter=2.0 if found else 1.0),
+                    draws=run.draws,
+                    tune=max(run.tuning(_PRECONDITIONED_TUNE if found else _TUNE), 1),
+                    chains=len(range(index, run.chains, len(maps))),
+                    seed=run.seed + index,
+                    target_accept=run.target_accept,
+                    adaptation="low_rank" if low_rank else "diag",
+                )
+            except RuntimeError as error:
+                message = f"The {self._name} sampler cannot run on this model ({cause_of(error)})."
+                raise InputError(message) from error
+            traces += more_traces
+            stats += more_stats
+        vectors = column(traces, "position", run.draws, space.start.shape)
+        seconds = time.perf_counter() - began
+        kept = {name: column(stats, name, run.draws) for name in _STATS}
+        return Draws(space.natural(vectors), self._name, "chains", seconds, kept)
+
+    def _preconditioners(self, density: LogDensity) -> list[Preconditioner]:
+        """A second run on the same data does not search again."""
+        if not np.array_equal(self._searched[0], density.block):
+            found = preconditioners(density, self._space.start, self._space.scales)
+            self._searched = density.block, found
+        return self._searched[1]
 
 
-def _with_present_data(program: Any) -> Any:
-    """None if a change may have altered a shape, which is fixed at compile time."""
-    changed = {}
-    for variable, key in program.shared_var_keys.items():
-        before, now = program.shared_data[key], variable.get_value(borrow=True)
-        if not np.array_equal(before, now):
-            may_be_a_size = before.dtype.kind != "f"
-            if may_be_a_size or variable.name is None or before.shape != np.shape(now):
-                return None
-            changed[variable.name] = now
-    return program.with_data(**changed)
+def _for_nutpie(preconditioner: Preconditioner, model: LogDensity, jitter: float) -> Any:
+    """Chains start up to `jitter` from the centre, so that R-hat can see a failure to mix."""
+    density, size = preconditioner.apply(model), len(preconditioner.centre)
+
+    def start(seed: int) -> Array:
+        offset = np.random.default_rng(seed).uniform(-jitter, jitter, size)
+        # Beside a wall, draw nearer to the centre.
+        nearer = (offset * share for share in (1, 0.1, 0.01))
+        return next((z for z in nearer if np.isfinite(density(z[None])[0][0])), offset)
+
+    return nutpie_model(density.function, point_function(), density.block, size, start)

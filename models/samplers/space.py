@@ -1,33 +1,49 @@
-"""A model's unconstrained variables as one flat vector, which is where approximations live."""
+"""A model's unconstrained variables as one flat vector, which is what most samplers work on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_fn
-from pymc.pytensorf import compile as compile_graph
-from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
+from numpy.typing import NDArray
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
 
 from conjugant.core.arrays import Array
-from conjugant.models.pymc.interpreter import batched
+from conjugant.models.pymc.gradient import initial_values, value_variables
+from conjugant.models.pymc.interpreter import batched, interpreted
 
-type Density = Callable[[Array], tuple[float, Array]]
-"""A log density and its gradient."""
+_MOST_SCALES = 16
+"""Each scale costs the funnel's search two more curvatures a round."""
 
 
 class Space:
     """`start` is the model's initial point, and `discrete` marks its whole numbers: (size,)."""
 
     def __init__(self, model: Any) -> None:
-        self._model = model
-        point = make_initial_point_fn(model=model, return_transformed=True)(0)
-        self._point = {value.name: point[value.name] for value in model.value_vars}
+        self._model, self._values = model, value_variables(model)
+        graphs = initial_values(model)
+        self._initial, self._generators = interpreted([], graphs), find_rng_nodes(graphs)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Follow the present values of the model's data, which may set starts and shapes."""
+        reseed_rngs(self._generators, 0)
+        starts = zip(self._values, self._initial(), strict=True)
+        self._point = {value.name: np.asarray(start, value.dtype) for value, start in starts}
+        self.shapes = [start.shape for start in self._point.values()]
         self.start = self.vector(self._point)
         self.discrete = np.concatenate(
             [np.full(v.size, v.dtype.kind != "f") for v in self._point.values()]
         )
+
+    @property
+    def scales(self) -> NDArray[np.intp]:
+        """The coordinates that may set the others' scale: the smallest constrained variables'."""
+        model, sizes = self._model, [start.size for start in self._point.values()]
+        constrained = [j for j, rv in enumerate(model.free_RVs) if model.rvs_to_transforms.get(rv)]
+        ordered = np.array(sorted(constrained, key=sizes.__getitem__), dtype=np.intp)
+        chosen = ordered[np.cumsum(np.take(sizes, ordered)) <= min(_MOST_SCALES, sum(sizes) - 1)]
+        return np.flatnonzero(np.isin(np.repeat(np.arange(len(sizes)), sizes), chosen))
 
     def vector(self, point: Mapping[str, Any]) -> Array:
         return np.concatenate([point[name] for name in self._point], axis=None, dtype=np.float64)
@@ -41,18 +57,6 @@ class Space:
             for (name, like), part in zip(self._point.items(), parts, strict=True)
         }
 
-    @cached_property
-    def density(self) -> Density:
-        """With the Jacobian. It is compiled by the time it is returned."""
-        (graph,), vector = join_nonshared_inputs(
-            self._point, [self._model.logp()], self._model.value_vars
-        )
-        graph = rewrite_pregrad(graph)
-        gradient = pt.grad(graph, vector, disconnected_inputs="ignore")
-        function: Density = compile_graph([vector], [graph, gradient])
-        function(self.start)
-        return function
-
     def natural(self, vectors: Array) -> dict[str, Array]:
         """(chain, draw, size) vectors as the model's free variables."""
         results = self._natural(*self.point(vectors.reshape(-1, vectors.shape[-1])).values())
@@ -65,4 +69,4 @@ class Space:
     def _natural(self) -> Any:
         model = self._model
         graphs = model.replace_rvs_by_values(model.free_RVs)
-        return batched(model.value_vars, graphs)
+        return batched(self._values, graphs)

@@ -13,11 +13,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from conjugant.core.arrays import Array
-from conjugant.core.base import Sampler
+from conjugant.core.base import Gradient, Sampler
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
-from conjugant.models.samplers.laplace import Normal, fit_peak
-from conjugant.models.samplers.space import Density, Space
+from conjugant.models.pymc.compiled import CompiledModel
+from conjugant.models.samplers.funnel import rough_peak
+from conjugant.models.samplers.laplace import Normal
+from conjugant.models.samplers.space import Space
 
 _PAIRS = 256
 _ROUNDS = 8
@@ -26,18 +28,21 @@ _SETTLED = 0.01
 
 
 def mean_field(model: Any) -> Sampler:
-    return partial(_sample, "advi", Space(model), correlated=False)
+    return partial(_sample, "advi", Space(model), CompiledModel(model), correlated=False)
 
 
 def full_rank(model: Any) -> Sampler:
-    return partial(_sample, "fullrank-advi", Space(model), correlated=True)
+    return partial(_sample, "fullrank-advi", Space(model), CompiledModel(model), correlated=True)
 
 
-def _sample(sampler: str, space: Space, run: Request, *, correlated: bool) -> Draws:
-    density, start = space.density, time.perf_counter()
+def _sample(
+    sampler: str, space: Space, compiled: CompiledModel, run: Request, *, correlated: bool
+) -> Draws:
+    density, start = compiled.bind(space.shapes), time.perf_counter()
     size = len(space.start)
     base = _base_draws(max(_PAIRS, 2 * size) * (4 if run.careful else 1), size, run.seed)
-    peak, _ = fit_peak(density, space.start, reach=1.0)
+    found = rough_peak(density, space.start)
+    peak = Normal(found.centre, found.matrix)
     with np.errstate(all="ignore"):
         widths = np.diag(1 / np.linalg.norm(np.linalg.pinv(peak.factor, rtol=0), axis=0))
         guess = peak if correlated else Normal(peak.centre, widths)
@@ -59,7 +64,7 @@ def _base_draws(pairs: int, size: int, seed: int) -> Array:
 
 
 def _improve(
-    density: Density, normal: Normal, axes: Array, base: Array, correlated: bool
+    density: Gradient, normal: Normal, axes: Array, base: Array, correlated: bool
 ) -> tuple[Normal, float]:
     """Raise the ELBO by a shift along `axes` and a triangular stretch. Returns the slope left."""
     size = len(normal.centre)
@@ -72,8 +77,7 @@ def _improve(
 
     def loss(x: Array) -> tuple[float, Array]:
         trial, log_widths = moved(x), x[size : 2 * size]
-        values, gradients = zip(*map(density, trial.centre + base @ trial.factor.T), strict=True)
-        slopes = np.array(gradients)
+        values, slopes = density(trial.centre + base @ trial.factor.T)
         by_stretch = (slopes @ normal.factor).T @ base / len(base)
         by_width = np.diag(by_stretch) * np.exp(log_widths) + 1
         slope = np.r_[slopes.mean(axis=0) @ axes, by_width, by_stretch[below]]

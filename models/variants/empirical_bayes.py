@@ -1,35 +1,59 @@
 """The Gaussian model at the precisions that the closed form chose, and a search for better ones."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
-from conjugant.core.settings import Gaussian
+from conjugant.core.settings import EmpiricalBayes, Gaussian
 from conjugant.core.validation import settled
-from conjugant.models.fast.system import System
-from conjugant.models.variants.gaussian import fast, literal
-from conjugant.models.variants.priors import mean_and_precision
+from conjugant.models.variants.gaussian import model
+from conjugant.models.variants.observations import triangle
+from conjugant.models.variants.priors import mean_and_precision, precision_root
 
-__all__ = ["evidence_gains", "fast", "literal"]
+__all__ = ["evidence_gains", "model", "model_settings"]
 
 _LOG_FACTORS = np.linspace(-40, 40, 161)
+"""Past e^±40, the prior or the data are lost in the other's rounding."""
+
+
+def model_settings(variant: EmpiricalBayes, fit: Any, data: Data) -> Gaussian:
+    """The user's choices, at the two precisions that the fit chose."""
+    pattern = column_variances(data) if variant.standardise else 1.0
+    return Gaussian(
+        prior_precision=fit.prior_precision * pattern,
+        noise_precision=fit.noise_precision,
+        flat_intercept=variant.flat_intercept,
+    )
+
+
+def column_variances(data: Data) -> Array:
+    """Each column's mean square: about its mean if there is an intercept, unless it is constant."""
+    squares = np.einsum("ij,ij->j", data.design, data.design) / data.rows
+    if data.intercept is not None:
+        variances = np.array([column.var() for column in data.design.T])
+        # A column that varies only in its last two or three digits is constant.
+        squares = np.where(variances > (256 * EPS) ** 2 * squares, variances, squares)
+    return np.where(squares > 0, squares, 1.0)
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # An exact fit has no maximum.
 def evidence_gains(settings: Gaussian, data: Data) -> Array:
     """How much higher the log evidence gets at the best other precisions that a search finds."""
     mean, precision = mean_and_precision(settings, data)
-    system, noise = System.of(data, precision, mean), settled(settings.noise_precision)
-    count = system.rows + len(system.prior) - system.weights
+    rows = np.sqrt(settled(settings.noise_precision)) * triangle(data.design, data.targets)
+    root = precision_root(precision)
+    prior = np.column_stack([root, root @ mean])
+    count = data.rows + len(prior) - data.weights
 
     def log_evidence(log_factor: float, refit_noise: bool = True) -> float:
         """With the prior precision times exp(log_factor), then both rescaled to fit best."""
-        _, axes, rest = system.whiten(noise, np.exp(log_factor))
-        squares = rest.item() ** 2
+        diagonal = np.abs(np.diag(triangle(np.vstack([rows, np.exp(log_factor / 2) * prior]))))
+        squares = diagonal[-1] ** 2
         fitted = count * (np.log(squares / count) + 1) if refit_noise else squares
-        volume = np.log(np.abs(np.diag(axes))).sum()
-        return float(volume + (len(system.prior) * log_factor - fitted) / 2)
+        return float((len(prior) * log_factor - fitted) / 2 - np.log(diagonal[:-1]).sum())
 
     best = _LOG_FACTORS[np.argmax([log_evidence(factor) for factor in _LOG_FACTORS])]
     found = [

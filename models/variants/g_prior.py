@@ -1,6 +1,5 @@
 """Zellner's prior: the slopes' precision is the centred design's own, divided by g."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,18 @@ from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.settings import GPrior
 from conjugant.core.validation import settled
-from conjugant.models.fast.scaled_prior import ScaledPrior
-from conjugant.models.fast.system import System, triangle
-from conjugant.models.variants.priors import observe_targets, partly_flat_weights
+from conjugant.models.variants.observations import Observe, observe_rows, triangle
+from conjugant.models.variants.priors import partly_flat_weights
 
 
-def literal(settings: GPrior, data: Data) -> Any:
+def model(settings: GPrior, data: Data, observe: Observe = observe_rows) -> Any:
     root = zellner_root(data.design, data.intercept, settled(settings.g))
-    with pm.Model(coords={"coef": data.names}) as model:
+    with pm.Model(coords={"coef": data.names}) as built:
         noise_precision = pm.HalfFlat("noise_precision")
         pm.Potential("noise_prior", -pm.math.log(noise_precision))
         w = partly_flat_weights(np.zeros(data.weights), root, times=noise_precision)
-        observe_targets(data, w, noise_precision)
-    return model
+        observe(data, w, noise_precision)
+    return built
 
 
 def zellner_root(design: Array, intercept: int | None, g: float) -> Array:
@@ -32,11 +30,3 @@ def zellner_root(design: Array, intercept: int | None, g: float) -> Array:
     # Factoring with the constant column first centres the others.
     order = np.argsort(np.arange(design.shape[1]) != intercept, kind="stable")
     return np.asarray(triangle(design[:, order])[1:, np.argsort(order)] / np.sqrt(g))
-
-
-def fast(settings: GPrior, data: Data) -> ScaledPrior:
-    system = System.of(data)
-    # The factor has the design's own inner products, in far fewer rows.
-    root = zellner_root(system.data[:, :-1], data.intercept, settled(settings.g))
-    prior = np.column_stack([root, np.zeros(len(root))])
-    return ScaledPrior(replace(system, prior=prior), shape=0, rate=0)

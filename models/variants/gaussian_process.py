@@ -5,29 +5,30 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy.linalg import lapack, qr
 
 from conjugant import kernels
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.settings import GaussianProcess
 from conjugant.core.validation import as_matrix, as_vector, settled
-from conjugant.models.fast.latent_values import LatentValues, square_root
 from conjugant.models.pymc.interpreter import interpreted
+from conjugant.models.variants.observations import triangle
 
 
-def literal(settings: GaussianProcess, data: Data) -> Any:
+def model(settings: GaussianProcess, data: Data) -> Any:
     """The latent function is integrated out; `model.gp.predict` gives it anywhere."""
     inputs = kernel_inputs(settled(settings.kernel), data.design)
-    with pm.Model() as model:
-        model.gp = pm.gp.Marginal(
+    with pm.Model() as built:
+        built.gp = pm.gp.Marginal(
             mean_func=pm.gp.mean.Constant(settings.prior_mean),
             cov_func=covariance(settled(settings.kernel), inputs.shape[1]),
         )
         sigma = settled(settings.noise_precision) ** -0.5
-        model.gp.marginal_likelihood(
+        built.gp.marginal_likelihood(
             "t", pm.Data("X", inputs), data.targets, sigma=sigma, jitter=0.0
         )
-    return model
+    return built
 
 
 def kernel_inputs(kernel: kernels.Kernel, design: Array) -> Array:
@@ -67,34 +68,49 @@ class ExactDistances:
         return pt.sqrt(r2)
 
 
-def fast(settings: GaussianProcess, data: Data, rows: Any, new_design: Array) -> LatentValues:
-    """The latent function at some of the training rows, then at new ones."""
-    gram = _gram(settings, np.vstack([data.design, new_design]))
-    kept = np.r_[rows, data.rows + np.arange(len(new_design))]
-    mean, noise = settled(settings.prior_mean), settled(settings.noise_precision)
-    return LatentValues(gram, data.targets, mean, noise, kept)
-
-
 def centred(settings: GaussianProcess, data: Data) -> Any:
     """With the latent values "f" at the rows as its variable, to simulate from."""
-    mean, gram = np.full(data.rows, settings.prior_mean), _gram(settings, data.design)
-    with pm.Model() as model:
+    mean, gram = np.full(data.rows, settings.prior_mean), prior_covariance(settings, data.design)
+    with pm.Model() as built:
         latent = pm.MvNormal("f", mean, gram, method="svd")
         pm.Normal("t", latent, tau=settings.noise_precision, observed=data.targets)
-    return model
+    return built
 
 
-def non_centred(settings: GaussianProcess, data: Data) -> tuple[Any, Array]:
-    """For any sampler: a model of standard normal "v", and the Φ in f = mean + Φv."""
-    features = square_root(_gram(settings, data.design))
-    with pm.Model() as model:
-        v = pm.Normal("v", shape=features.shape[1])
-        latent = settings.prior_mean + pm.Data("features", features) @ v
-        pm.Normal("t", latent, tau=settings.noise_precision, observed=data.targets)
-    return model, features
+def non_centred(settings: GaussianProcess, data: Data, rows: Any, new_design: Array) -> Any:
+    """A model of "f", the latent function at these training rows and then at the new ones.
+
+    Its variable is the standard normal v in f = mean + features v. The function's other
+    directions are integrated out under their prior, which leaves a regression of a few rows on v.
+    """
+    features = square_root(prior_covariance(settings, np.vstack([data.design, new_design])))
+    kept = np.r_[rows, data.rows + np.arange(len(new_design))].astype(int)
+    # Rotate the features so that the kept rows depend on the last few alone.
+    features = features @ qr(features[kept].T)[0][:, ::-1]
+    rank, size = features.shape[1], min(features.shape[1], len(kept))
+    mean = settled(settings.prior_mean)
+    regression = np.column_stack([features[: data.rows], data.targets - mean])
+    others_prior = np.eye(rank - size, rank + 1)
+    stacked = np.vstack([np.sqrt(settled(settings.noise_precision)) * regression, others_prior])
+    # In the triangular factor, integrating out the leading variables is dropping their rows.
+    left = triangle(stacked)[rank - size : rank, rank - size :]
+    with pm.Model() as built:
+        v = pm.Normal("v", shape=size)
+        pm.Deterministic("f", mean + features[kept, rank - size :] @ v)
+        pm.Normal("t", mu=left[:, :-1] @ v, sigma=1, observed=left[:, -1])
+    return built
 
 
-def _gram(settings: GaussianProcess, design: Array) -> Array:
+def square_root(gram: Array) -> Array:
+    """Features whose inner products are `gram`. Pivoting finds the rank, so no jitter is needed."""
+    sds = np.sqrt(np.diag(gram))
+    units = np.where(sds > 0, sds, 1)
+    factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(units, units), lower=True)
+    return np.asarray(np.tril(factor)[np.argsort(pivots), : max(rank, 1)] * sds[:, None])
+
+
+def prior_covariance(settings: GaussianProcess, design: Array) -> Array:
+    """The kernel's matrix at these rows, as `pm.gp` computes it."""
     kernel = settled(settings.kernel)
     inputs = kernel_inputs(kernel, design)
     return np.asarray(interpreted([], covariance(kernel, inputs.shape[1])(inputs))())

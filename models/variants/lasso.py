@@ -7,25 +7,18 @@ import pymc as pm
 
 from conjugant.core.data import Data
 from conjugant.core.settings import Lasso
-from conjugant.core.validation import as_vector, settled
-from conjugant.models.fast.laplace_prior import LaplacePrior
-from conjugant.models.fast.system import System
-from conjugant.models.variants.priors import observe_targets
+from conjugant.models.variants.observations import Observe, observe_rows
+from conjugant.models.variants.priors import penalties
 
 
-def literal(settings: Lasso, data: Data) -> Any:
-    rates = as_vector(settings.prior_rate, data.weights, "prior_rate")
-    with pm.Model(coords={"coef": data.names}) as model:
+def model(settings: Lasso, data: Data, observe: Observe = observe_rows) -> Any:
+    rates = penalties(settings.prior_rate, settings, data)
+    with pm.Model(coords={"coef": data.names}) as built:
         if rates.all():
             w = pm.Laplace("w", mu=0, b=1 / rates, dims="coef")
         else:
             w, penalised = pm.Flat("w", dims="coef"), np.flatnonzero(rates)
             prior = pm.Laplace.dist(mu=0, b=1 / rates[penalised])
             pm.Potential("w_prior", pm.logp(prior, w[penalised]).sum())
-        observe_targets(data, w, settings.noise_precision)
-    return model
-
-
-def fast(settings: Lasso, data: Data) -> LaplacePrior:
-    rates = as_vector(settings.prior_rate, data.weights, "prior_rate")
-    return LaplacePrior(System.of(data), rates, settled(settings.noise_precision))
+        observe(data, w, settings.noise_precision)
+    return built

@@ -9,10 +9,9 @@ import pytensor.tensor as pt
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.settings import MultiOutput
-from conjugant.core.validation import as_matrix, settled
-from conjugant.models.fast.system import System
-from conjugant.models.fast.wishart_noise import WishartNoise
-from conjugant.models.variants.priors import log_volume, precision_root
+from conjugant.core.validation import as_matrix
+from conjugant.models.variants.observations import Observe, observe_rows
+from conjugant.models.variants.priors import log_volume, precision_matrix, precision_root
 
 
 class RealWishart(pm.Wishart):  # type: ignore[misc]
@@ -26,11 +25,11 @@ class RealWishart(pm.Wishart):  # type: ignore[misc]
         return super(pm.Wishart, cls).dist(parameters, **kwargs)
 
 
-def literal(settings: MultiOutput, data: Data) -> Any:
+def model(settings: MultiOutput, data: Data, observe: Observe = observe_rows) -> Any:
     mean, precision, scale = matrices(settings, data)
     root = precision_root(precision)
     coords = {"coef": data.names, "output": data.target_names, "output_": data.target_names}
-    with pm.Model(coords=coords) as model:
+    with pm.Model(coords=coords) as built:
         noise_precision = RealWishart(
             "noise_precision", settings.dof, np.linalg.inv(scale), dims=("output", "output_")
         )
@@ -41,11 +40,8 @@ def literal(settings: MultiOutput, data: Data) -> Any:
             w = pm.Flat("w", initval=mean, dims=("coef", "output"))
             rows = pm.logp(pm.MvNormal.dist(0, tau=noise_precision), root @ (w - mean))
             pm.Potential("w_prior", rows.sum() + data.outputs * log_volume(root))
-        design = pm.Data("design", data.design)
-        targets = pm.Data("targets", data.targets.reshape(data.rows, data.outputs))
-        shape = design.shape[0], data.outputs
-        pm.MvNormal("t", mu=design @ w, tau=noise_precision, observed=targets, shape=shape)
-    return model
+        observe(data, w, noise_precision)
+    return built
 
 
 def matrices(settings: MultiOutput, data: Data) -> tuple[Array, Array, Array]:
@@ -54,11 +50,6 @@ def matrices(settings: MultiOutput, data: Data) -> tuple[Array, Array, Array]:
     mean = mean[:, None] if mean.ndim == 1 else mean
     return (
         mean + np.zeros((data.weights, data.outputs)),
-        as_matrix(settings.prior_precision, data.weights, "prior_precision"),
+        precision_matrix(settings, data),
         as_matrix(settings.scale, data.outputs, "scale"),
     )
-
-
-def fast(settings: MultiOutput, data: Data) -> WishartNoise:
-    mean, precision, scale = matrices(settings, data)
-    return WishartNoise(System.of(data, precision, mean), settled(settings.dof), scale)

@@ -6,22 +6,14 @@ import pymc as pm
 
 from conjugant.core.data import Data
 from conjugant.core.settings import NormalGamma
-from conjugant.core.validation import settled
-from conjugant.models.fast.scaled_prior import ScaledPrior
-from conjugant.models.fast.system import System
-from conjugant.models.variants.priors import gaussian_weights, mean_and_precision, observe_targets
+from conjugant.models.variants.observations import Observe, observe_rows
+from conjugant.models.variants.priors import gaussian_weights, mean_and_precision
 
 
-def literal(settings: NormalGamma, data: Data) -> Any:
+def model(settings: NormalGamma, data: Data, observe: Observe = observe_rows) -> Any:
     mean, precision = mean_and_precision(settings, data)
-    with pm.Model(coords={"coef": data.names}) as model:
+    with pm.Model(coords={"coef": data.names}) as built:
         noise_precision = pm.Gamma("noise_precision", alpha=settings.shape, beta=settings.rate)
         w = gaussian_weights(mean, precision, times=noise_precision)
-        observe_targets(data, w, noise_precision)
-    return model
-
-
-def fast(settings: NormalGamma, data: Data) -> ScaledPrior:
-    mean, precision = mean_and_precision(settings, data)
-    system = System.of(data, precision, mean)
-    return ScaledPrior(system, settled(settings.shape), settled(settings.rate))
+        observe(data, w, noise_precision)
+    return built

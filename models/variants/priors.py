@@ -1,4 +1,4 @@
-"""Pieces that several literal models share. Call them inside a `pm.Model`."""
+"""Priors on the weights that several variants share."""
 
 from typing import Any
 
@@ -7,14 +7,8 @@ import pymc as pm
 
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
+from conjugant.core.errors import InputError
 from conjugant.core.validation import as_matrix, as_vector
-
-
-def observe_targets(data: Data, w: Any, noise_precision: Any) -> None:
-    """The likelihood: each target is normal around its design row times the weights."""
-    design = pm.Data("design", data.design)
-    targets = pm.Data("targets", data.targets)
-    pm.Normal("t", mu=design @ w, tau=noise_precision, observed=targets, shape=design.shape[0])
 
 
 def gaussian_weights(mean: Array, precision: Array, times: Any = 1.0) -> Any:
@@ -62,5 +56,22 @@ def mean_and_precision(settings: Any, data: Data) -> tuple[Array, Array]:
     """The weights' prior settings as a full vector and a full matrix."""
     return (
         as_vector(settings.prior_mean, data.weights, "prior_mean"),
-        as_matrix(settings.prior_precision, data.weights, "prior_precision"),
+        precision_matrix(settings, data),
     )
+
+
+def precision_matrix(settings: Any, data: Data) -> Array:
+    """The weights' prior precision, with no entry for an intercept that is to stay flat."""
+    held = penalties(1.0, settings, data)
+    matrix = as_matrix(settings.prior_precision, data.weights, "prior_precision")
+    return np.asarray(matrix * held * held[:, None])
+
+
+def penalties(penalty: Any, settings: Any, data: Data) -> Array:
+    """A penalty for each weight: zero for the constant column's, if `flat_intercept` asks."""
+    each = as_vector(penalty, data.weights, "The penalty")
+    if settings.flat_intercept:
+        if data.intercept is None:
+            raise InputError("flat_intercept needs a constant column, and the design has none.")
+        each[data.intercept] = 0
+    return each

@@ -1,14 +1,14 @@
 """Every variant, and the way to its two sides.
 
-A variant's closed form is `fit` in `analytic/<file>.py`, and its PyMC side is `models/<file>.py`.
-Both are imported on first use, so fitting never loads PyMC.
+A variant's closed form is `fit` in `analytic/variants/<file>.py`, and its PyMC side is `model` in
+`models/variants/<file>.py`. Both are imported on first use, so fitting never loads PyMC.
 """
 
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from conjugant.analytic.fit import Fit
 from conjugant.analytic.notation import Formulas
@@ -16,6 +16,9 @@ from conjugant.core import settings
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import Variant
+
+if TYPE_CHECKING:
+    from conjugant.models.variant_model import VariantModel
 
 FILES: dict[type[Variant], str] = {
     settings.Flat: "flat",
@@ -82,5 +85,15 @@ def _check_outputs(variant: Variant, outputs: int) -> None:
 
 def pymc_model(variant: Variant, data: Data) -> Any:
     """The variant as a plain PyMC model, row by row, for you to read, sample or change."""
-    exact = fit(variant, data)
-    return side("models", type(variant)).literal(exact.model_settings, data)
+    return variant_model(variant, fit(variant, data), data).pymc
+
+
+def variant_model(variant: Variant, exact: Fit, data: Data) -> "VariantModel":
+    """The variant's PyMC side. It reads the user's settings; `exact` supplies those left out."""
+    from conjugant.models.variant_model import GaussianProcessModel, VariantModel, completed
+
+    module = side("models", type(variant))
+    if isinstance(variant, settings.EmpiricalBayes):
+        return VariantModel(module, module.model_settings(variant, exact, data), data)
+    kind = GaussianProcessModel if isinstance(variant, settings.GaussianProcess) else VariantModel
+    return kind(module, completed(variant, exact.variant), data)

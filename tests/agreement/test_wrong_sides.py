@@ -126,21 +126,10 @@ def test_precisions_short_of_the_evidence_maximum_fail(data, compare_with):
 
 def test_a_wrong_literal_model_fails_the_identity(data, monkeypatch):
     models = side("models", cj.Gaussian)
-    literal = models.literal
+    literal = models.model
     variance_for_precision = replace(GAUSSIAN, prior_precision=0.5)
-    monkeypatch.setattr(models, "literal", lambda _, data: literal(variance_for_precision, data))
+    monkeypatch.setattr(models, "model", lambda _, data: literal(variance_for_precision, data))
     assert cj.compare(GAUSSIAN, data, seed=0).check("identity").status == "fail"
-
-
-def test_a_wrong_fast_form_is_inconclusive_and_blames_no_formula(data, monkeypatch):
-    models = side("models", cj.Gaussian)
-    fast = models.fast
-    other = replace(GAUSSIAN, noise_precision=20.0)
-    monkeypatch.setattr(models, "fast", lambda _, data: fast(other, data))
-    result = cj.compare(GAUSSIAN, data, seed=0)
-    assert result.verdict == "inconclusive"
-    assert result.check("identity").status == "pass"
-    assert result.check("fast form").status == "inconclusive"
 
 
 @pytest.mark.parametrize(

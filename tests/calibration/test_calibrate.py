@@ -170,7 +170,7 @@ def test_named_samplers_see_each_simulated_data_set(model, sampler):
 )
 def test_built_in_variants_are_calibrated(name):
     result = cj.calibrate(getattr(cj, name)(), simulations=100, seed=1)
-    assert [check.status for check in result.checks] == ["pass"] * 4
+    assert [check.status for check in result.checks] == ["pass"] * 3
 
 
 @pytest.mark.slow
@@ -188,7 +188,7 @@ def test_a_slip_in_a_built_in_closed_form_is_caught(monkeypatch):
     monkeypatch.setattr(gaussian, "fit", wrong)
     variant = cj.Gaussian(prior_precision=2, noise_precision=25)
     result = cj.calibrate(variant, simulations=100, seed=1)
-    assert [check.status for check in result.checks] == ["fail", "pass", "pass", "pass"]
+    assert [check.status for check in result.checks] == ["fail", "pass", "pass"]
 
 
 def test_a_saved_calibration_reads_back(model, tmp_path):

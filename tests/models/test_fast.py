@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 from problems import random_problem
 
 import conjugant as cj
-from conjugant.catalogue import VARIANTS, side
+from conjugant.catalogue import FILES, VARIANTS
 from conjugant.models.fast import compiled
+from conjugant.models.fast import variants as fast_forms
 from conjugant.models.fast.system import triangle
 
 
 def form_of(name, seed=0):
     variant, data = random_problem(name, np.random.default_rng(seed))
-    return side("models", type(variant)).fast(cj.fit(variant, data).model_settings, data)
+    return getattr(fast_forms, FILES[type(variant)])(cj.fit(variant, data).model_settings, data)
 
 
 def free_entries(values):
@@ -74,7 +75,7 @@ def test_the_mode_is_that_of_find_map_on_the_literal_model(name):
         found = pm.find_MAP(
             "trust-exact", tol=1e-10, return_inferencedata=True, jitter=False, progressbar=False
         )["posterior"]
-    ours = side("models", VARIANTS[name]).fast(fit.model_settings, data).find_modes()
+    ours = getattr(fast_forms, FILES[VARIANTS[name]])(fit.model_settings, data).find_modes()
     for variable, exact in fit.mode.items():
         # A maximum is located only to the square root of the rounding of its height.
         np.testing.assert_allclose(found[variable].values[0, 0], exact, rtol=1e-6)

@@ -53,7 +53,7 @@ PRIORS = [
 
 
 def literal(variant, data=DATA):
-    return side("models", type(variant)).literal(variant, data)
+    return side("models", type(variant)).model(variant, data)
 
 
 def log_joint(model, **values):
@@ -114,8 +114,8 @@ def test_predictions_at_other_rows_follow_the_likelihood():
 def test_the_source_in_a_report_runs_alone_and_builds_the_same_model(name):
     data = cj.Data(X, T) if name == "multi-output" else DATA
     fit, scope = cj.fit(VARIANTS[name](), data), {}
-    exec(source_of(side("models", VARIANTS[name]).literal), scope)
-    models = scope["literal"](fit.model_settings, data), cj.pymc_model(VARIANTS[name](), data)
+    exec(source_of(side("models", VARIANTS[name]).model), scope)
+    models = scope["model"](fit.model_settings, data), cj.pymc_model(VARIANTS[name](), data)
     graphs = [natural_log_joint(model) for model in models]
     taken, own = (
         interpreted(inputs.values(), graph)(*(fit.mode[name] for name in inputs))

@@ -126,7 +126,7 @@ def _result(
         else Check(name, Status.NOT_APPLICABLE, study.absent[name])
         for name in (CLOSED_FORM, SAMPLER)
     ]
-    checks += [fits, *study.preconditions(seed)]
+    checks.append(fits)
     findings = tuple(finding for _, found in judged.values() for finding in found)
 
     def bluntest(figure: str) -> float | None:

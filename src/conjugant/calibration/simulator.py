@@ -7,7 +7,6 @@ import cloudpickle
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob.basic import conditional_logp
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.graph.replace import graph_replace
@@ -17,6 +16,7 @@ from pytensor.tensor.shape import Shape
 from conjugant.core.arrays import Array, Points
 from conjugant.core.errors import InputError
 from conjugant.integrations.executors import PYTENSOR
+from conjugant.models.pymc.internals import default_transform
 from conjugant.models.pymc.interpreter import batched, interpreted
 
 type Values = Mapping[str, Any]
@@ -102,9 +102,7 @@ def _within_transforms(model: Any) -> Any:
     within = pt.as_tensor(np.array(True))
     for rv in model.free_RVs:
         transform, inputs = model.rvs_to_transforms[rv], rv.owner.inputs
-        if transform is not None and not isinstance(
-            transform, type(_default_transform(rv.owner.op, rv))
-        ):
+        if transform is not None and not isinstance(transform, type(default_transform(rv))):
             back = transform.backward(transform.forward(rv, *inputs), *inputs)
             within &= pt.isclose(back, rv).all()
     return within

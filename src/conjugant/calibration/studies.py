@@ -8,29 +8,25 @@ import numpy as np
 
 from conjugant import catalogue, datasets
 from conjugant.calibration.simulator import Simulator, Values
-from conjugant.comparison import pair_up
 from conjugant.core import limits, settings
 from conjugant.core.arrays import Points
 from conjugant.core.base import Sampler
 from conjugant.core.data import Data
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError, NoClosedFormError
-from conjugant.core.records import Check
 from conjugant.core.settings import Variant
 from conjugant.densities.batching import draw_factor
 from conjugant.densities.factors import read_density
 from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers
-from conjugant.models.fast import sampling
 from conjugant.models.pymc.adapter import PyMCModel
-from conjugant.models.samplers import nutpie_nuts
-from conjugant.models.source import source_of
+from conjugant.models.variant_model import GaussianProcessModel, VariantModel
+from conjugant.models.variants import gaussian_process
 
 type SamplerChoice = str | Callable[..., Any] | None
 
 CLOSED_FORM, SAMPLER = "closed form", "sampler"
-NUTPIE_TUNING = 200
 
 
 class Study:
@@ -55,7 +51,7 @@ class Study:
             self.absent[CLOSED_FORM] = "No claim was given."
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("simulator", "_variables", "_program", "_backend")
+        compiled = ("simulator", "_variables", "_backend")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     @cached_property
@@ -78,16 +74,12 @@ class Study:
     def sampler_name(self) -> str:
         if callable(self.sampler):
             return "your sampler"
-        return self.sampler or ("pymc" if self.model.discrete_value_vars else "nutpie")
+        return self.sampler or ("pymc" if self.model.discrete_value_vars else samplers.DEFAULT)
 
     @property
     def first_tuning(self) -> int | None:
         """nutpie tunes from gradients, which is quick, and a fit that needs more is repeated."""
-        return {"nutpie": NUTPIE_TUNING, sampling.SAMPLER: 100}.get(self.sampler_name)
-
-    def preconditions(self, seed: int) -> list[Check]:
-        """What must hold for the draws to be the model's."""
-        return []
+        return {"nutpie": 200, samplers.DEFAULT: 100}.get(self.sampler_name)
 
     def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
         """Independent draws. A full conditional is given the true values of what it leaves out."""
@@ -112,14 +104,12 @@ class Study:
         if callable(self.sampler):
             output = _call(self.sampler, observed, np.random.default_rng(run.seed), run.draws)
             return load_draws(output, {name: value.shape for name, value in truth.items()})
-        simulator = self.simulator
         with PYTENSOR:
-            if self.sampler_name != "nutpie":
-                simulator.observe(observed)
-                return self._backend(run)
-            data = {slot.name: observed[name] for name, slot in simulator.slots.items()}
-            program = self._program.with_data(**data)
-        return nutpie_nuts.sample_compiled(program, simulator.free, run, cores=1)
+            return self._sampler_for(observed)(run)
+
+    def _sampler_for(self, observed: Values) -> Sampler:
+        self.simulator.observe(observed)
+        return self._backend
 
     @cached_property
     def _variables(self) -> PyMCModel:
@@ -128,11 +118,6 @@ class Study:
     @cached_property
     def _backend(self) -> Sampler:
         return samplers.prepare(self.sampler_name, self.simulator.model)
-
-    @cached_property
-    def _program(self) -> Any:
-        samplers.require_continuous("nutpie", self.model)
-        return nutpie_nuts.compiled(self.simulator.model)
 
 
 class VariantStudy(Study):
@@ -147,10 +132,6 @@ class VariantStudy(Study):
                 "to simulate from: calibrate gaussian or hierarchical."
             )
         self._latent = isinstance(variant, settings.GaussianProcess)
-        if self._latent and isinstance(sampler, str):
-            raise InputError(
-                "A Gaussian process is sampled only in its fast form: name no sampler."
-            )
         self.given = _bundled(variant) if data is None else data
         fit = catalogue.fit(variant, self.given)
         if self._latent:
@@ -164,10 +145,11 @@ class VariantStudy(Study):
             )
         if not self.given.rows:
             raise InputError("Calibration needs a design with at least one row.")
-        self.variant = fit.model_settings
-        side = catalogue.side("models", type(variant))
-        model = (side.centred if self._latent else side.literal)(self.variant, self.given)
-        super().__init__(model, None, sampler, mcmc)
+        side = catalogue.variant_model(variant, fit, self.given)
+        self.variant: Any = side.settings
+        self._source, self._long = side.source, side.long
+        latent = self._latent and gaussian_process.centred(self.variant, self.given)
+        super().__init__(latent or side.pymc, None, sampler, mcmc)
         try:
             fit.posterior.rvs(1, 0)
             del self.absent[CLOSED_FORM]
@@ -176,35 +158,22 @@ class VariantStudy(Study):
 
     @property
     def name(self) -> str:
-        return self.variant.name
+        return str(self.variant.name)
 
     @property
     def source(self) -> str:
-        return source_of(catalogue.side("models", type(self.variant)).literal)
-
-    @property
-    def sampler_name(self) -> str:
-        return sampling.SAMPLER if self.sampler is None else super().sampler_name
-
-    def preconditions(self, seed: int) -> list[Check]:
-        if self.sampler is not None or SAMPLER in self.absent:
-            return []
-        with PYTENSOR:
-            pairing = pair_up(self.variant, self.given)
-            return [pairing.exact_checks(np.random.default_rng(seed)).fast_form]
+        return self._source
 
     def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
         return catalogue.fit(self.variant, self._data(observed)).posterior.rvs(size, rng)
 
-    def sample(self, truth: Values, observed: Values, run: Request) -> Draws:
-        if self.sampler is not None:
-            return super().sample(truth, observed, run)
-        data = self._data(observed)
-        places = (np.arange(data.rows), data.design[:0]) if self._latent else ()
-        with PYTENSOR:
-            form = catalogue.side("models", type(self.variant)).fast(self.variant, data, *places)
-            form.compiled  # noqa: B018
-        return sampling.sample(form, **vars(run), cores=1)
+    def _sampler_for(self, observed: Values) -> Sampler:
+        if not self._latent and not (self._long and self.sampler_name == samplers.DEFAULT):
+            return super()._sampler_for(observed)
+        # What is sampled holds a factor of the targets, so it is built again for each data set.
+        kind = GaussianProcessModel if self._latent else VariantModel
+        module = catalogue.side("models", type(self.variant))
+        return kind(module, self.variant, self._data(observed)).sampler(self.sampler_name)
 
     def _data(self, observed: Values) -> Data:
         return Data(self.given.design, observed["t"], self.given.names, self.given.target_names)

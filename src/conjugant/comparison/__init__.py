@@ -114,7 +114,7 @@ def compare(
         rows=tuple(assessment.rows),
         sampling=assessment.sampling,
         exhibits=gather_exhibits(pairing, exact.identity, assessment, rng),
-        model_source=source_of(pairing.side.literal),
+        model_source=source_of(pairing.side.model),
         draws=assessment.run.observation.draws.to_datatree(pairing.dims, pairing.coords),
     )
 

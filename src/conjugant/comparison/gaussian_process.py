@@ -1,12 +1,12 @@
 """A Gaussian process, compared at a bounded number of rows whatever its size."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from conjugant.analytic.fit import Fit, JointDistribution
+from conjugant.catalogue import variant_model
 from conjugant.checks.draws.assessment import Observation
 from conjugant.checks.draws.quantities import already_scored
 from conjugant.checks.exact.identity import (
@@ -22,11 +22,11 @@ from conjugant.comparison.probes import probes_from_rows
 from conjugant.core import limits
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
-from conjugant.core.draws import Draws
+from conjugant.core.draws import Draws, Request
 from conjugant.core.plot_data import entries_of
 from conjugant.core.records import Check, Status, number
 from conjugant.core.settings import Flat
-from conjugant.models import samplers
+from conjugant.models.fast import variants as fast_forms
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.graphs import natural_log_joint
 from conjugant.models.pymc.interpreter import interpreted
@@ -61,13 +61,15 @@ class GaussianProcessPairing(Pairing):
 
     @cached_property
     def form(self) -> Any:
-        return self.side.fast(self.fit.variant, self.data, self.rows, self.design[len(self.rows) :])
+        return fast_forms.gaussian_process(
+            self.fit.variant, self.data, self.rows, self.design[len(self.rows) :]
+        )
 
     @cached_property
     def likelihood(self) -> Likelihood:
         """Noise around f is a regression on the identity matrix."""
         known = Flat(noise_precision=self.fit.variant.noise_precision)
-        return Likelihood(flat.literal(known, Data(np.eye(len(self.design)), self.latent.mean())))
+        return Likelihood(flat.model(known, Data(np.eye(len(self.design)), self.latent.mean())))
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
@@ -166,15 +168,10 @@ class LatentRowsPairing(GaussianProcessPairing):
         self.rows, self.design = np.arange(self.data.rows), self.data.design
         self.left_out_at, self.probes_at = self.left_out, np.asarray(self.probes.rows)
 
-    @cached_property
-    def _non_centred(self) -> Any:
-        return self.side.non_centred(self.fit.variant, self.data)
-
     def sample(self, sampler: str, **options: Any) -> Draws:
-        model, features = self._non_centred
-        draws = samplers.draw(sampler, model, **options)
-        latent = self.fit.variant.prior_mean + draws.values["v"] @ features.T
-        return replace(draws, values={"f": latent})
+        return variant_model(self.fit.variant, self.fit, self.data).sampler(sampler)(
+            Request(**options)
+        )
 
 
 def _equal(name: str, what: str, gap: float, allowed: float) -> Check:

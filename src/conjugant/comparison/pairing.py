@@ -25,6 +25,7 @@ from conjugant.core.errors import NoClosedFormError
 from conjugant.core.plot_data import Entry, entries_of
 from conjugant.core.records import Check, Finding, Status
 from conjugant.models import samplers
+from conjugant.models.fast import variants as fast_forms
 from conjugant.models.fast.form import FastForm
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.graphs import log_joint_function
@@ -51,7 +52,7 @@ class Pairing:
     def __init__(self, fit: Fit, data: Data) -> None:
         self.fit, self.data = fit, data
         self.side = side("models", type(fit.variant))
-        self.model = self.side.literal(fit.model_settings, data)
+        self.model = self.side.model(fit.model_settings, data)
         self.probes = choose_probes(data)
         self.left_out = spread_rows(data.rows)
 
@@ -61,7 +62,9 @@ class Pairing:
 
     @cached_property
     def form(self) -> FastForm:
-        form: FastForm = self.side.fast(self.fit.model_settings, self.data)
+        form: FastForm = getattr(fast_forms, self.side.__name__.split(".")[-1])(
+            self.fit.model_settings, self.data
+        )
         return form
 
     @cached_property

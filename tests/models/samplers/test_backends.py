@@ -9,7 +9,7 @@ from scipy import stats
 
 from conjugant.core.draws import Request
 from conjugant.core.errors import InputError
-from conjugant.models.samplers import NAMES, draw, numpyro_nuts, nutpie_nuts, prepare, smc
+from conjugant.models.samplers import NAMES, draw, numpyro_nuts, prepare, smc
 
 COV = np.array([[1.0, 0.8], [0.8, 1.0]])
 COUNTS = np.array([3, 5, 4, 6, 2])
@@ -39,7 +39,9 @@ def assert_mean(draws, series, exact):
     assert abs(series.mean() - exact) < 5 * error
 
 
-@pytest.mark.parametrize("name", ["nutpie", *slow("pymc", "metropolis", "slice", "smc", "numpyro")])
+@pytest.mark.parametrize(
+    "name", ["nuts", "nutpie", *slow("pymc", "metropolis", "slice", "smc", "numpyro")]
+)
 def test_exact_samplers_find_the_posterior(model, name, capfd):
     if name == "numpyro":
         extra("numpyro")
@@ -78,7 +80,9 @@ def test_approximations_do_not_depend_on_units(name):
         assert_mean(draws, score**2, 1)
 
 
-@pytest.mark.parametrize("name", ["nutpie", "advi", *slow("pymc", "metropolis", "slice", "smc")])
+@pytest.mark.parametrize(
+    "name", ["nuts", "nutpie", "advi", *slow("pymc", "metropolis", "slice", "smc")]
+)
 def test_a_seed_reproduces_the_draws(model, name):
     first, again, other = (
         draw(name, model, **SHORT | {"seed": seed}).values["w"] for seed in (1, 1, 2**63 - 1)
@@ -87,7 +91,9 @@ def test_a_seed_reproduces_the_draws(model, name):
     assert not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize("name", ["laplace", *slow("pymc", "metropolis", "slice", "smc")])
+@pytest.mark.parametrize(
+    "name", ["nuts", "nutpie", "laplace", *slow("pymc", "metropolis", "slice", "smc")]
+)
 def test_a_prepared_sampler_sees_new_data_and_forgets_its_last_run(model, name):
     backend, run = prepare(name, model), Request(200, 2, 300, seed=1)
     first = backend(run).values["w"]
@@ -105,17 +111,6 @@ def test_pymcs_nuts_reports_divergences():
     with pm.Model() as funnel:
         pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 5)), shape=3)
     assert draw("pymc", funnel, draws=300, chains=2, tune=200, seed=1).divergences > 0
-
-
-def test_nutpie_compiles_once_and_sees_new_data(model):
-    program = nutpie_nuts.compiled(model).compiled_logp_func
-    pm.set_data({"centre": [100.0, -2.0]}, model)
-    try:
-        draws = draw("nutpie", model, draws=500, chains=2, tune=None, seed=1, careful=True)
-    finally:
-        pm.set_data({"centre": [1.0, -2.0]}, model)
-    assert_mean(draws, draws.values["w"][..., 0], 100)
-    assert nutpie_nuts.compiled(model).compiled_logp_func is program
 
 
 @pytest.mark.slow
@@ -182,7 +177,7 @@ def test_other_refusals(model, monkeypatch):
         draw("smc", improper, **SHORT)
     with pytest.raises(InputError, match="smooth peak"):
         draw("laplace", improper, **SHORT)
-    with pytest.raises(InputError, match="choose from nutpie"):
+    with pytest.raises(InputError, match="choose from nuts, nutpie"):
         draw("gibbs", model, **SHORT)
     with pytest.raises(InputError, match="over the limit"):
         draw("nutpie", model, **SHORT | {"draws": 10**9})
