@@ -26,6 +26,7 @@ _LOG_DENSITY = """
 def log_density(size, point, gradient, value, block):
     data = carray(block, int(carray(block, 1, np.float64)[0]), np.float64)
     x, slope = carray(point, size), carray(gradient, size)
+{unpacking}
     try:
         results = graph({arguments})
     except Exception:
@@ -144,17 +145,20 @@ def _compile(structure: Structure) -> Any:
     with pytensor.config.change_flags(numba__fastmath=False):
         function = compile_graph(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
         graph, key = numba_function(function)
-        arguments, place = [], 1
+        unpacking, place = [], 1
         for index, variable in enumerate(inputs):
             source = "x" if index < len(structure.variables) else "data"
-            arguments.append(_unpack(source, place, variable))
+            unpacking.append(f"    a{index} = {_unpack(source, place, variable)}")
             place += 2 + variable.ndim
         # Numba's `flat` can be empty for an array without axes.
         copies = "".join(
             _COPY.format(entries=f"results[{j}].flat" if v.ndim else f"(results[{j}].item(),)")
             for j, v in enumerate(structure.variables, start=1)
         )
-        source = _LOG_DENSITY.format(arguments=", ".join(arguments), copies=copies)
+        arguments = ", ".join(f"a{index}" for index in range(len(inputs)))
+        source = _LOG_DENSITY.format(
+            unpacking="\n".join(unpacking), arguments=arguments, copies=copies
+        )
         return c_function(source, "log_density", SIGNATURE, key, graph=graph)
 
 
