@@ -1,4 +1,4 @@
-"""What every closed form offers.
+"""The interfaces of a closed form: `Fit`, its `Posterior` and their distributions.
 
 Variables carry the names that the PyMC side uses: "w", (weights,) or (weights, outputs);
 "noise_precision" where it is unknown, a matrix for several outputs; "prior_precision" under a
@@ -130,7 +130,7 @@ class Fit(ABC):
     @property
     @abstractmethod
     def evidence_comparable(self) -> bool:
-        """False under an improper prior, whose arbitrary constant is taken as 1."""
+        """Whether the prior is proper. An improper one's arbitrary constant is taken as 1."""
 
     @abstractmethod
     def pointwise(self, design: Array, *, noise: bool) -> Distribution:

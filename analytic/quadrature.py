@@ -18,10 +18,11 @@ from conjugant.core.arrays import EPS, Array
 type Curve = Callable[[Array], Array]
 
 LOG_CUTOFF = 60.0
-"""A density is followed until its log has fallen by this much."""
+"""A density is followed until its log has fallen by this much, leaving about 1e-26 of it."""
 LOG_RANGE = 500.0
 """The log of a ratio is followed this far, which leaves room for its products."""
 _MOST_NODES = 100_000
+"""A rule is refined no further than this, which bounds the time that one outlier can take."""
 
 _NODES, _WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = legendre.legvander(_NODES, 15) * _WEIGHTS[:, None] * (np.arange(16) + 0.5)
@@ -35,6 +36,7 @@ def peaks(slope: Curve, low: float, high: float) -> Array:
     rising = slope(grid) > 0
     turns = np.flatnonzero(rising[:-1] & ~rising[1:])
     left, width = grid[turns], grid[1] - grid[0]
+    # Ten cuts into 32 narrow a bracket by 2 ** -50, to the rounding of its ends.
     for _ in range(10):
         width /= 32
         rising = slope(left[:, None] + width * np.arange(1, 32)) > 0
@@ -43,7 +45,7 @@ def peaks(slope: Curve, low: float, high: float) -> Array:
 
 
 def extent(log_density: Curve, start: float, radius: float) -> tuple[float, float]:
-    """The nearest points either side of `start`, within `radius`, where the density has died."""
+    """The nearest points on each side of `start`, within `radius`, of negligible density."""
     offsets = radius * 2.0 ** (np.arange(-240, 1) / 3)
     ends = []
     for points in (start - offsets, start + offsets):
@@ -69,6 +71,7 @@ class Grid:
         nodes, step = np.linspace(low, high, int((high - low) / step) + 2, retstep=True)
         values = log_density(nodes)
         total = float(special.logsumexp(values))
+        # The margin keeps the nodes that a moment, which weighs the tails more, still needs.
         needed = values > total - LOG_CUTOFF - 10
         log_total = total + float(np.log(step))
         return cls(log_density, float(step), nodes[needed], values[needed] - total, log_total)
@@ -133,7 +136,9 @@ class Tabulated(Batch):
             series = np.exp(values - top) @ _TO_SERIES
             misfit = np.abs(series[:, -2:]).sum(axis=1)
             noise = EPS * (abs(top) + LOG_CUTOFF + np.abs(edges[1:]) / half)
+            # Eleven digits, or the log density's rounding. A far panel need only be negligible.
             rough = misfit > (1e-11 + 128 * noise) * series[:, 0] + 1e-24
+            # The cap bounds the time. A misfit that remains is counted in `error`.
             if not rough.any() or len(edges) > 2000:
                 break
             # A small misfit that halving does not reduce is the density's own rounding.
@@ -162,7 +167,7 @@ class Tabulated(Batch):
     def around(
         cls, log_density: Curve, start: float, scale: float, kinks: Sequence[float] = ()
     ) -> Tabulated:
-        """For a density with one peak, within some orders of magnitude of `scale` wide."""
+        """Tabulate a density with one peak, whose width is within 1e12 of `scale` either way."""
         low, high = extent(log_density, start, 1e12 * scale)
         inner = [kink for kink in kinks if low < kink < high]
         return cls(log_density, np.union1d(np.linspace(low, high, 25), inner))
@@ -171,7 +176,7 @@ class Tabulated(Batch):
     def log_concave(
         cls, log_density: Curve, mean: float, sd: float, kinks: Sequence[float] = ()
     ) -> Tabulated:
-        """Its tails fall at least as fast as exp(1 - distance / sd), so no search is needed."""
+        """Tabulate a log-concave density, whose tails are below exp(1 - distance / sd)."""
         edges = mean + sd * np.concatenate([-_SDS, _SDS])
         inner = [kink for kink in kinks if abs(kink - mean) < sd * _SDS[-1]]
         return cls(log_density, np.union1d(edges, inner))
@@ -183,6 +188,7 @@ class Tabulated(Batch):
         series = np.exp(logs - top[..., None, None]) @ _TO_SERIES
         total, misfit = series[..., 0].sum(axis=-1), np.abs(series[..., -2:]).sum(axis=(-2, -1))
         covered = np.maximum(logs[..., 0, 0], logs[..., -1, -1]) < top - LOG_CUTOFF / 2
+        # Ten digits, or nearly as many as the table itself has.
         fitted = misfit < (1e-10 + 10 * self.error) * total
         return np.where(covered & fitted, top + np.log(2 * total), np.nan)
 

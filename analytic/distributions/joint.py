@@ -17,7 +17,9 @@ from conjugant.core.limits import JOINT_ROWS
 
 @dataclass(frozen=True, eq=False)
 class Elliptical:
-    """centre + loadings @ z + noise * z', for standard normal z and z'; Student if `dof` is finite.
+    """A multivariate normal distribution, or a Student one if `dof` is finite.
+
+    The normal one is centre + loadings @ z + noise * z', for standard normal z and z'.
 
     Attributes:
         centre: (size,).
@@ -94,6 +96,7 @@ class Elliptical:
         size, sources = self.loadings.shape
         if size <= sources:
             triangle = doubles(np.linalg.qr(self.loadings.T, mode="r"))
+            # A smaller diagonal entry is only the rounding of its column.
             if (np.abs(triangle.diagonal()) > 8 * EPS * np.linalg.norm(triangle, axis=0)).all():
                 return triangle
         raise NoClosedFormError("These values determine one another, so they have no density.")

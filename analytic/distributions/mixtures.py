@@ -17,12 +17,14 @@ from conjugant.analytic.linalg.triangles import blocks
 from conjugant.core.arrays import Array
 
 _NEGLIGIBLE = 1e-18
+"""A lighter node is lost in the rounding of the total, so it does not bracket a quantile."""
 _KEPT_ROWS = 256
+"""Only the first rows' distributions are cached, so that memory does not grow with the batch."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Batch):
-    """`parts` has the batch (..., nodes), and `weights` (nodes,) sum to one."""
+    """A finite mixture. `parts` has the batch (..., nodes), and `weights` (nodes,) sum to one."""
 
     weights: Array
     parts: Normal | Gamma
@@ -41,6 +43,7 @@ class Mixture(Batch):
         values, batch = doubles(x), np.shape(self.mean())
         values = np.broadcast_to(values, np.broadcast_shapes(values.shape, batch))
         cells = values.size * len(self.weights)
+        # A million cells keep each temporary array to 8 MB.
         if values.ndim == len(batch) or cells < 1_000_000:
             return each(values[..., None])
         pieces = np.array_split(values, min(len(values), 1 + cells // 1_000_000))

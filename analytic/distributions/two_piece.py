@@ -135,6 +135,7 @@ class TwoPiece(Batch):
         # The tails of a log-concave density fall at least as fast as exp(1 - distance / sd).
         mean, sd = self.mean(), self.std()
         start = mean + sd * np.nan_to_num(special.ndtri(q), posinf=0, neginf=0)
+        # Beyond 750 sds that bound is below the smallest double.
         return self.invert(q, start, mean - 750 * sd, mean + 750 * sd)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -168,7 +169,7 @@ class TwoPiece(Batch):
         return doubles(self.logpdf(point) - tilted.logpdf(point) + slope * (point - self.mean()))
 
     def log_growth(self, slope: Array, target: Array) -> Array:
-        """ln E exp((target - slope * x)² / 2), likewise; `nan` where little precision is left."""
+        """ln E exp((target - slope * x)² / 2), as in `log_mgf`; `nan` where that cancels."""
         one_minus_h = 1 - (slope * self.scale) ** 2
         scale = self.scale / np.sqrt(np.where(one_minus_h > CANCELLATION, one_minus_h, np.nan))
         centre = self.centre - scale**2 * slope * (target - slope * self.centre)

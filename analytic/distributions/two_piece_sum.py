@@ -16,6 +16,7 @@ from conjugant.core.arrays import Array
 _PERIOD = 80.0
 """In sds. The sum is log-concave, so less than exp(-39) of it lies outside one period."""
 _MOST_TERMS = 16_384
+"""With little noise a kink makes the series converge slowly, and this bounds the time."""
 _SMALLEST = 1e-7
 """Below this the series' rounding would show, and the distribution is tilted towards the point."""
 
@@ -44,6 +45,7 @@ class TwoPieceSum(Batch):
             own = frequencies / self.std()
             values = self.weights.characteristic(own[:, None] * self.row).prod(axis=1)
             values *= np.exp(-((own * self.noise) ** 2) / 2)
+            # Terms this small are lost in the rounding of the sum.
             if count >= _MOST_TERMS or np.abs(values[-count // 8 :]).max() < 1e-13:
                 return frequencies, values
             count *= 2

@@ -22,7 +22,7 @@ def doubles(values: Any) -> Array:
 
 
 class Batch(ABC):
-    """What follows from a density, its two tails and its first two moments."""
+    """A batch of distributions, given by its density, two tails, quantiles and two moments."""
 
     @abstractmethod
     def mean(self) -> Array: ...
@@ -64,6 +64,7 @@ class Batch(ABC):
     def score(self, x: ArrayLike) -> Array:
         """The standard normal value with the same tail probability as `x`."""
         below = self.cdf(x)
+        # Up to 0.999 the subtraction keeps thirteen digits, and saves a second pass.
         above = 1 - below if (below < 0.999).all() else self.sf(x)
         size = special.ndtri(np.maximum(np.minimum(below, above), TINY))
         return doubles(np.where(below < above, size, -size))
@@ -79,6 +80,7 @@ class Batch(ABC):
                 newton = x + (goal - score) / slope
                 inside = (low <= newton) & (newton <= high) & (slope < np.inf)
                 x = np.where(inside, newton, (low + high) / 2)
+                # Newton's step has been taken, and it squares this error to rounding.
                 close = inside & (np.abs(goal - score) < 1e-7)
                 if (close | ~(high - low > 4 * EPS * np.abs(x)) | ~np.isfinite(goal)).all():
                     break
@@ -119,7 +121,7 @@ class Normal(Batch):
 
 @dataclass(frozen=True, eq=False)
 class Student(Normal):
-    """`scale` is not the standard deviation, which is larger by sqrt(dof / (dof - 2))."""
+    """Student's t distribution. Its sd is `scale` times sqrt(dof / (dof - 2))."""
 
     dof: float
 

@@ -150,7 +150,7 @@ class MatrixNormalWishart:
         return {"w": self.centre + deviations, "noise_precision": roots @ roots.mT}
 
     def marginal(self, name: str) -> Student | Gamma:
-        """For "noise_precision" the batch is the diagonal; `scores` covers the other entries."""
+        """Each entry's distribution; for "noise_precision", only those on the diagonal."""
         if name == "w":
             return self.noise.student(self.centre, lengths(self.root.inverse.T))
         if name == "noise_precision":

@@ -18,11 +18,14 @@ from conjugant.core.settings import Variant
 from conjugant.core.validation import as_matrix, as_vector
 
 WIDTH = 10.0
-"""A default prior's sd, over the largest value that least squares could give the weight."""
+"""A default prior's sd, over the largest value that least squares could give the weight.
+
+At ten, the prior moves no weight by 0.01 posterior sd on Pontius, Longley or Filip.
+"""
 
 
 class _LeastSquares(NamedTuple):
-    """`loadings` S, where SS' inverts design'design; `misfit` holds each residual's length."""
+    """Least squares at any rank. `loadings` is S, where SS' inverts design'design."""
 
     loadings: Array
     estimate: Array
@@ -43,7 +46,7 @@ class DataScales:
 
     @classmethod
     def given(cls, variant: Any, factor: TriangularFactor, prior_mean: Any = 0.0) -> DataScales:
-        """For a prior on the weights that does not scale with the noise."""
+        """The scales for a prior on the weights that does not scale with the noise."""
         if hasattr(variant, "noise_precision"):
             return cls(factor, prior_mean, (variant.noise_precision or np.inf) ** -0.5)
         shape = (variant.shape or 1.0) + factor.rows / 2
@@ -56,6 +59,7 @@ class DataScales:
             raise InputError("Without rows no setting can be chosen from the data: give them all.")
         root = Root(factor.triangle[:weights, :weights], factor.order)
         unit, sizes = unit_columns(root.triangle)
+        # LAPACK only estimates the condition number, so a margin leaves close cases to the SVD.
         if lapack.dtrcon(unit)[0] > 8 * RANK_TOLERANCE:
             estimate = root.solve(factor.targets[:weights])
             return _LeastSquares(root.inverse, estimate, lengths(factor.targets[weights:]), weights)
@@ -127,7 +131,7 @@ class DataScales:
 
     @property
     def prior_rate(self) -> Array:
-        """A Laplace prior that pulls as hard as the default Gaussian does at the reach."""
+        """The Laplace rate that shrinks as much as the default Gaussian does at `prior_scale`."""
         return self.prior_scale[:, 0] / self.prior_sd**2
 
     @property

@@ -28,7 +28,7 @@ _WIDEST_STEP = 0.3
 
 
 class IntegratedFit(LinearFit):
-    """The variable of integration u is ln of the prior's precision over the noise precision."""
+    """A mixture of conjugate fits over u, the log of the prior's precision over the noise's."""
 
     variables: tuple[str, ...]
 
@@ -44,7 +44,9 @@ class IntegratedFit(LinearFit):
             for u in tops[heights > heights.max() - LOG_CUTOFF]
         ]
         self.span = min(low for low, _ in spans), max(high for _, high in spans)
+        # A normal density spans 22 sds before the cutoff, so 30 steps are each under one sd.
         self.step = min(_WIDEST_STEP, *((high - low) / 30 for low, high in spans))
+        # The step shrinks until halving it changes the integral by no more than this rounding.
         rounding = 16 * EPS * (float(np.abs(heights).max()) + factor.rows + LOG_CUTOFF)
         for _ in range(8):
             self.grid, finer = self.grid_of(self.step), self.grid_of(self.step / 2)
@@ -52,7 +54,7 @@ class IntegratedFit(LinearFit):
             if self._error < 2 * rounding:
                 break
             self.step *= 0.7
-        # Only a density that never died away leaves weight at the ends.
+        # Only a density that never became negligible leaves weight at the ends.
         self._error += 1e4 * float(self.grid.weights[[0, -1]].sum())
         # Means are measured from one refined solution, so the SVD's rounding touches only changes.
         self._origin = float(np.exp(tops[heights.argmax()]))

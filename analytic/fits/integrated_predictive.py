@@ -35,10 +35,12 @@ class NodeMoments(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class JointMixture:
-    """centre + loadings @ (moves + scales * z) + noise * noises * z', at a u drawn from `grid`.
+    """A mixture over `grid` of normal or Student distributions of a vector.
+
+    Given u it is centre + loadings @ (mean_shifts + scales * z) + noise * noises * z'.
 
     Attributes:
-        given: what holds at any values of u.
+        given: the moments at any values of u.
         dof: finite if the distribution given u is Student.
     """
 

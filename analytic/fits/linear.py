@@ -1,4 +1,4 @@
-"""What the fits that keep only a triangular factor share: learning more, and leaving rows out."""
+"""The base of the fits that keep only a triangular factor: updates, merges and leave-one-out."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from conjugant.core.errors import InputError
 from conjugant.core.settings import Variant
 
 _SAME = 1e-9
+"""Factors of the same rows have Gram matrices this close, at unit diagonal, despite rounding."""
 _NOT_FITTED = "These are not rows that were fitted; score new rows with predict."
 
 
@@ -63,7 +64,7 @@ class LinearFit(Fit):
         return self.refit(self.factor.merge(other.factor))
 
     def require_fitted(self, data: Data) -> None:
-        """Without the rows themselves, only all of them together can be recognised."""
+        """Refuse rows that were not fitted. A fit that keeps none can judge only the whole set."""
         self.require_same_columns(data)
         if self.data is not None:
             fitted_indices(self.data, data)
@@ -96,7 +97,7 @@ class LinearFit(Fit):
         return values
 
     def _each_left_out(self, rest: TriangularFactor, rows: Data) -> Iterator[float]:
-        """By halves, so that each row is absorbed only a logarithmic number of times."""
+        """Each row's log density given all others, by halves: a row is absorbed log(rows) times."""
         if rows.rows == 1:
             try:
                 yield self.loo_by_refit(rest, rows)
@@ -109,16 +110,15 @@ class LinearFit(Fit):
 
 
 def fitted_indices(fitted: Data, some: Data) -> NDArray[np.intp]:
-    """Where each of `some` rows stands among the `fitted` ones."""
+    """The index of each of `some` rows among the `fitted` ones."""
     if some is fitted or all(
         np.array_equal(getattr(some, part), getattr(fitted, part)) for part in ("targets", "design")
     ):
         return np.arange(fitted.rows)
 
     def keys(data: Data) -> list[bytes]:
-        return [
-            row.tobytes() for row in np.c_[data.design, data.targets] + 0.0
-        ]  # No negative zero.
+        rows = np.c_[data.design, data.targets] + 0.0  # No negative zero.
+        return [row.tobytes() for row in rows]
 
     near = np.flatnonzero(np.isin(target_columns(fitted)[:, 0], target_columns(some)[:, 0]))
     indices = dict(zip(keys(fitted.take(near)), near, strict=True))

@@ -17,7 +17,7 @@ from conjugant.core.validation import as_matrix, as_vector
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Normal in the directions that `rows` see, and of density one in the others.
+    """A prior that is normal in the row space of `rows`, and of density one across it.
 
     Attributes:
         rows: (rank, weights) L, where L'L is the precision.
@@ -38,7 +38,7 @@ class Prior:
 
     @classmethod
     def of(cls, precision: Any, mean: Any, weights: int, outputs: int = 1) -> Prior:
-        """From a precision given as a number, a vector or a matrix."""
+        """The prior of a precision given as a number, a vector or a matrix."""
         centre = mean_columns(mean, weights, outputs)
         if np.ndim(precision) == 2:
             matrix = as_matrix(precision, weights, "prior_precision")
@@ -56,6 +56,7 @@ class Prior:
         used = matrix.diagonal() > 0
         sizes = np.sqrt(matrix.diagonal()[used])
         values, vectors = linalg.eigh(matrix[np.ix_(used, used)] / np.outer(sizes, sizes))
+        # An eigenvalue's rounding is a small multiple of EPS times the matrix's size.
         positive = values > 16 * len(matrix) * EPS
         rows = np.zeros((positive.sum(), len(matrix)))
         rows[:, used] = (vectors[:, positive] * np.sqrt(values[positive])).T * sizes

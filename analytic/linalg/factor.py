@@ -27,7 +27,7 @@ _FEW_CELLS = 16_384
 
 @dataclass(frozen=True, eq=False)
 class TriangularFactor:
-    """Rows reduced to a square, whose size does not depend on how many there were.
+    """R in the QR factorisation of [design, targets]. Its size does not depend on the rows.
 
     Attributes:
         shifted: upper triangular factor of [design[:, order], targets] - shift.
@@ -52,6 +52,7 @@ class TriangularFactor:
         width, small = weights + targets.shape[1], design.size <= _FEW_CELLS
         WEIGHTS.enforce(width - 1, "The fit")
         DESIGN_CELLS.enforce(design.size, "The fit")
+        # A few rows give a shift. A preconditioner needs several for each column.
         sample = slice(None, None, 1 + rows // (8 if small else max(128, 4 * width)))
         ranked = np.concatenate((design[sample], targets[sample]), axis=1)
         ranked.sort(axis=0)
@@ -62,6 +63,7 @@ class TriangularFactor:
             triangle = triangle_of(joined(design, targets, order) - shift)
         else:
             triangle = reduce_rows(design, targets, order, shift, sample)
+        # Squares of larger entries, summed, would overflow.
         if not lapack.dlange("M", triangle) < 1e150:
             raise InputError(OUT_OF_RANGE)
         labels = data.names, data.target_names, data.coding
@@ -167,7 +169,7 @@ def _order(intercept: int | None, weights: int) -> Order:
 
 
 def _levels(design: Array, ranked: Array) -> tuple[Array, int | None]:
-    """`ranked` is a sample of the rows, with each column sorted."""
+    """The constant columns' values and the intercept. `ranked` is a sample, sorted by column."""
     weights, intercept = design.shape[1], None
     levels = np.array([np.nan] * weights)
     if len(design):

@@ -11,8 +11,9 @@ from conjugant.analytic.linalg.triangles import Order, blocks, stack, triangle_o
 from conjugant.core.arrays import Array
 
 _MAGNIFICATION = 4096
-"""The most by which a route other than Householder's may magnify rounding."""
+"""The most by which a route other than Householder's may magnify rounding: to 1e-12."""
 _BLOCK_CELLS = 16_384
+"""A block of 128 kB stays in cache while it is shifted and multiplied."""
 
 
 def joined(design: Array, targets: Array, order: Order) -> Array:
@@ -34,6 +35,7 @@ def reduce_rows(design: Array, targets: Array, order: Order, shift: Array, sampl
             rows -= shift
             yield rows
 
+    # With fewer rows, the sample's own factorisation would cost what the Gram matrix saves.
     if len(design) > 8 * width:
         with np.errstate(all="ignore"):
             preconditioner = _preconditioner(triangle_of(*shifted([sample])))
@@ -69,7 +71,7 @@ def _preconditioner(pilot: Array) -> Array | None:
 
 
 def _gram(parts: Iterable[Array]) -> Array:
-    """Its upper triangle. By SciPy's BLAS alone: NumPy's has threads of its own to compete."""
+    """The Gram matrix's upper triangle. By SciPy's BLAS, as NumPy's threads would compete."""
     return np.asarray(sum(blas.dsyrk(1.0, rows.T) for rows in parts))
 
 
@@ -85,6 +87,7 @@ def _gram_in_place(design: Array, targets: Array, order: Order, runs: list[slice
 
 def _safe_cholesky(gram: Array) -> Array | None:
     sizes = np.sqrt(gram.diagonal())
+    # Outside this range, products in the Gram matrix underflow or overflow.
     if not ((sizes > 1e-140) & (sizes < 1e140)).all():
         return None
     unit, failed = lapack.dpotrf(gram / sizes / sizes[:, None])

@@ -17,6 +17,7 @@ type Rows = tuple[Array, Array]
 """A design (rows, weights) and its targets (rows, outputs)."""
 
 _BITS = 20
+"""Two slices' product takes 40 of a double's 53 bits, which leaves 13 for a sum of them."""
 _MOST_ROWS = 2048
 """Sums of up to 2 ** (53 - 2 * _BITS) products of slices are exact."""
 

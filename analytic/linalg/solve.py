@@ -27,6 +27,7 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 
 _CHEAP_CELLS = 100_000
+"""Up to this size, a pass of refinement costs only milliseconds."""
 
 
 class ImproperError(InputError):
@@ -124,6 +125,7 @@ def _too_rough(
 ) -> bool:
     """Whether an estimate of the rounding error calls for refinement."""
     # Small problems are refined to get every weight right, large ones only the weights' norm.
+    # The norm and the residual must have eleven digits, and each weight thirteen.
     each = data.design.size <= _CHEAP_CELLS and condition**2 > 2 * len(mean)
     for output in range(len(residual)):
         sizes, misfit = np.square(mean[:, output]), blas.dnrm2(residual[:, output])
@@ -151,6 +153,7 @@ def require_identified(factor: TriangularFactor, flat: Array) -> None:
     _, values, vectors = np.linalg.svd(unit @ directions, full_matrices=False)
     null = vectors[values < RANK_TOLERANCE] @ directions.T
     if len(null):
+        # A share below the square root of EPS may be the null vector's own rounding.
         names = [factor.names[j] for j in np.flatnonzero(lengths(null) > 1e-8)]
         shown = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if names[12:] else "")
         fault = (

@@ -1,8 +1,8 @@
 """One SVD, after which any ratio of prior precision to noise precision costs only a sum.
 
 In the coordinates found here the weights are independent given both precisions. Coordinate j has
-the likelihood Normal(signal_j | gain_j * coordinate, 1 / noise precision) and a standard prior,
-or a flat one.
+the likelihood Normal(projection_j | singular_value_j * coordinate, 1 / noise precision) and a
+standard prior, or a flat one.
 """
 
 from __future__ import annotations
@@ -30,13 +30,13 @@ from conjugant.core.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """Functions of `ratio`, the multiple of the prior's precision over the noise precision.
+    """The design's SVD under a prior. A `ratio` multiplies the prior's precision over the noise's.
 
     Attributes:
         basis: (weights, weights), from coordinates to deviations of the weights.
         inverse_basis: the inverse of `basis`.
         singular_values, projections, penalised: (weights,); the last is False for a flat prior.
-        rss: the sum of squares that no weights can explain.
+        rss: the residual sum of squares of least squares.
         rows: the rows left once the flat weights have taken theirs.
         flat_volume: ln of the volume that the flat directions span in the design.
     """
@@ -80,7 +80,7 @@ class Spectrum:
 
     @property
     def seen(self) -> tuple[Array, Array]:
-        """Squared gains and squared signals of the penalised coordinates that the data reach."""
+        """Squared singular values and projections of the penalised coordinates that rows inform."""
         chosen = self.penalised & (self.singular_values > 0)
         return self.singular_values[chosen] ** 2, self.projections[chosen] ** 2
 
@@ -108,7 +108,7 @@ class Spectrum:
         return -self.flat_volume - self._sum(ratio, lambda snr, _: np.log1p(snr)) / 2
 
     def effective_parameters(self, ratio: Array) -> Array:
-        """How many penalised weights the data determine; twice the contraction's slope."""
+        """How many penalised weights the data determine; twice the slope of `log_occam_factor`."""
         return self._sum(ratio, lambda snr, _: snr / (1 + snr))
 
     def loo_terms(self, design: Array, ratios: Array) -> tuple[Array, Array]:
@@ -118,6 +118,7 @@ class Spectrum:
         """
         seen = self.singular_values > 0
         left = design @ self.basis[:, seen] / self.singular_values[seen]
+        # A row that the coordinates span has unit length, to the twelve digits of the factor.
         left[(np.abs(lengths(left.T) - 1) > 1e-12) | (self.rows > len(self.seen[0]))] = np.nan
         kept = (ratios[:, None] * self.penalised / self.precisions(ratios))[:, seen].T
         return (left * self.projections[seen]) @ kept, left**2 @ kept
@@ -141,6 +142,7 @@ def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     """Full U, values and V of a tall matrix, with small values as accurate as large ones."""
     sizes = lengths(matrix)
     # The usual method's error goes with the longest column, which the others must therefore match.
+    # On wide matrices Jacobi's method is so slow that two digits are given up to avoid it.
     if sizes.max(initial=0) <= (4 if len(sizes) <= 200 else 100) * sizes.min(initial=np.inf):
         left, values, right = linalg.svd(matrix)
         return left, values, right.T

@@ -29,6 +29,7 @@ def stack(triangle: Array, rows: Array) -> Array:
     if not len(rows):
         return triangle
     width = len(triangle)
+    # LAPACK's block size changes only the speed; wider triangles repay wider blocks.
     panel = min(width, 4 if width < 48 else 16 if width < 400 else 32)
     stacked: Array = lapack.dtpqrt(0, panel, triangle, rows)[0]
     return stacked

@@ -18,6 +18,7 @@ from conjugant.core.validation import as_vector
 _RUN = 64
 """Single-item updates that are made by one triangular solve."""
 _RUNAWAY = 1e30
+"""A descent is stopped once its error has grown this much, well before it overflows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class DivergenceError(InputError):
 
 
 def step_limit(data: Data) -> float:
-    """Batch descent converges for steps below this: 2 / the largest eigenvalue of X'X."""
+    """The step below which batch descent converges: 2 / the largest eigenvalue of X'X."""
     require_data(data)
     return _limit(TriangularFactor.of(data).fewest_rows(data)[0])
 

@@ -17,11 +17,12 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 
 _MOST_STEPS = 2000
+"""The iterations stop on their own tests; this bounds the time where q makes them crawl."""
 
 
 @dataclass(frozen=True, eq=False)
 class Penalised:
-    """`optimum` is "local" for q < 1, where the cost is not convex and a lower one may exist."""
+    """A penalised fit. `optimum` is "local" for q < 1, where the cost is not convex."""
 
     weights: Array
     cost: float
@@ -30,7 +31,7 @@ class Penalised:
 
 @dataclass(frozen=True, eq=False)
 class LassoPath:
-    """`weights` is (penalties, weights)."""
+    """Lasso fits at several penalties. `weights` is (penalties, weights)."""
 
     penalties: Array
     weights: Array
@@ -94,7 +95,7 @@ class _Problem:
         # conjugate power, which is above 2.
         matrix, power = self.design.T / slope, self.q / (self.q - 1)
         residuals = _Smooth(matrix, self.targets, slope, power, dual=True).minimiser()
-        # Under a weak penalty the pulls cancel to rounding, so they only set a ridge's penalties.
+        # Under a weak penalty these cancel to rounding, so they only set a ridge's penalties.
         correlations = np.abs(matrix @ residuals) + EPS * np.abs(matrix) @ np.abs(residuals)
         with np.errstate(over="ignore"):
             weights = self._tangent_ridge(correlations ** (power - 1))
@@ -151,7 +152,7 @@ class _Smooth:
     dual: bool
 
     def minimiser(self) -> Array:
-        """By Newton's method."""
+        """The minimiser, by Newton's method."""
         x = np.zeros(self.matrix.shape[1])
         for _ in range(_MOST_STEPS):
             step, last = self._step(x)
@@ -191,6 +192,7 @@ class _Smooth:
         # Where the fit all but interpolates, the cost is far smaller than the targets' squares.
         size = min(linalg.norm(root.whiten(x)), linalg.norm(misfit) + linalg.norm(relief))
         rounding = 4 * EPS * lengths(root.triangle) @ np.abs(x)
+        # The last step is still taken, and squares an error of 1e-8 to rounding.
         return root.solve(white)[:, 0], bool(linalg.norm(white) <= 1e-8 * size + rounding)
 
 

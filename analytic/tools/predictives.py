@@ -16,7 +16,7 @@ class ExactFitError(InputError):
 
 
 class Predictives(NamedTuple):
-    """Each is a batch of distributions, one for every new row, noise included."""
+    """Three predictives, each a batch with one distribution for every new row, noise included."""
 
     ml: Distribution
     map: Distribution

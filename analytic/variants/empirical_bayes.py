@@ -30,7 +30,7 @@ from conjugant.core.errors import InputError
 from conjugant.core.settings import EmpiricalBayes, Gaussian
 
 _LIMIT = 1e12
-"""A ratio this far beyond every eigenvalue of ΦᵀΦ stands for its limit, zero or infinity."""
+"""A ratio this far beyond every eigenvalue of ΦᵀΦ gives its limit's fit to twelve digits."""
 FORMULAS: Formulas = (
     LIKELIHOOD,
     ("Prior", rf"w \mid \alpha \sim {NORMAL}(0,\ \alpha^{{-1}} I)"),

@@ -20,11 +20,14 @@ from conjugant.kernels import Induced, Linear, Matern, SquaredExponential
 type Stationary = SquaredExponential | Matern
 
 _SEARCH_ROWS = 256
+"""Each lengthscale costs an eigendecomposition, cubic in the rows that are searched."""
+# The grid, in the data's own units: from a rough fit to a nearly linear one, and from nearly no
+# noise to nothing but noise.
 _STRETCHES = 2.0 ** np.arange(-6, 4.1, 0.5)
 _SIGNALS = 2.0 ** np.arange(-6, 7)
 _NOISES = 2.0 ** np.arange(-20, 1.1, 0.25)
 _IGNORED = 1e9
-"""A constant column's lengthscale, as a multiple of its value."""
+"""A constant column's lengthscale, as a multiple of its value: its squared effect is below EPS."""
 
 
 def covariances(kernel: Stationary, left: Array, right: Array) -> Array:

@@ -20,7 +20,10 @@ _RESOLVED = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class LatentPosterior:
-    """`find_axes` returns (rows, k) orthonormal axes, and the prior's sd along each."""
+    """The normal posterior of "f", along the kernel matrix's eigenvectors.
+
+    `find_axes` returns those as (rows, k) columns, and the prior's sd along each.
+    """
 
     fit: Fit
     design: Array
@@ -43,7 +46,7 @@ class LatentPosterior:
         return Elliptical(self.fit.mean, axes * lengths)
 
     def scores(self, points: Points) -> Array:
-        """One for each axis along which the prior varies by more than its rounding."""
+        """Normal scores, one for each axis on which the prior varies beyond its rounding."""
         axes, lengths, resolved = self._axes
         scores: Array = (points["f"] - self.fit.mean) @ axes[:, resolved] / lengths[resolved]
         return scores

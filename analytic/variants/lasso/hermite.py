@@ -18,6 +18,7 @@ from conjugant.analytic.distributions.univariate import Batch, Normal, doubles
 from conjugant.core.arrays import Array
 
 TERMS = 48
+"""Enough for eleven digits where the weights' share of the sd is below about a half."""
 _ORDERS = doubles(np.arange(TERMS))
 _MIXING = np.sqrt(special.binom(_ORDERS[:, None] + _ORDERS, _ORDERS))
 _STANDARD = Normal(doubles(0), 1.0)
@@ -52,7 +53,7 @@ def of_pair(moments: Array, shares: Array) -> Array:
 
 
 def of_independent(moments: Array, shares: Array) -> Array:
-    """The same for any number of independent variables; `moments` is E h_k(z[j]), by j and k."""
+    """`of_pair` for any number of independent variables; `moments` is E h_k(z[j]), by j and k."""
     # The generating functions multiply, and their coefficients are E h_n / sqrt(n!).
     roots = np.sqrt(special.factorial(_ORDERS))[:, None]
     product = _powers(np.zeros(len(shares)))
@@ -65,7 +66,7 @@ def of_independent(moments: Array, shares: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class HermiteSeries(Batch):
-    """`coefficients` is (terms, rows): E h_n of each standardised variable."""
+    """A Gram-Charlier series. `coefficients` is (terms, rows): E h_n, once standardised."""
 
     location: Array
     scale: Array

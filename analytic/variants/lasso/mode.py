@@ -24,6 +24,7 @@ def lasso_mode(
     unit, sizes = unit_columns(design)
     search = _ActiveSet(unit, targets, rates / sizes)
     search.begin(_guess(unit, targets, rates / sizes) if start is None else start * sizes)
+    # A weight enters only a few times. Should rounding cycle, the optimality gap shows it.
     for _ in range(100 + 50 * len(sizes)):
         if not search.admit(search.settle()):
             break
@@ -53,6 +54,7 @@ def _guess(design: Array, targets: Array, rates: Array) -> Array:
     if rows < weights:
         return np.zeros(weights)
     triangle = triangle_of(np.column_stack([design, targets]))
+    # Least squares on nearly dependent columns is no useful start.
     if np.abs(triangle.diagonal()[:weights]).min() < 1e-10:
         return np.zeros(weights)
     root = Root(triangle[:weights, :weights], slice(None))
@@ -101,6 +103,7 @@ class _ActiveSet:
         excess = np.where(self.barred, 0, np.abs(correlations) - self.rates)
         excess[self.active] = 0
         column, count = int(excess.argmax()), len(self.active)
+        # A smaller excess is the rounding of a unit column's product with the residual.
         if excess[column] <= 16 * EPS * np.linalg.norm(residual):
             return False
         self.q, self.r = linalg.qr_insert(self.q, self.r, self.design[:, column], count, "col")

@@ -21,6 +21,7 @@ from conjugant.core.arrays import Array, Points, Seed
 from conjugant.core.errors import NoClosedFormError
 
 _MOST_PANELS = 20_000
+"""Panels are four noise sds wide, and this bounds the memory that a far prediction can take."""
 
 
 @dataclass(frozen=True, eq=False)

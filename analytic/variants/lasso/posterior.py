@@ -72,7 +72,7 @@ class LassoPosterior(ABC):
 
     @property
     def far_from_kinks(self) -> bool:
-        """If so the posterior is normal, but for a part too small to move any quantile."""
+        """Whether the posterior is normal, but for a part too small to move any quantile."""
         distances = np.abs(self.moments.centre) / lengths(self.moments.loadings.T)
         return bool((distances[self.density.rates > 0] > _FAR).all())
 

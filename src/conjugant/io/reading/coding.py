@@ -83,7 +83,8 @@ class _Side:
         return values[:count]
 
     def differs(self, values: Array) -> Any:
-        """For each column, whether these values of the witnesses are more than rounding away."""
+        """For each column, whether these values of the sample rows are more than rounding away."""
+        # BLAS may round a row differently in a longer matrix.
         room = 1e-12 * np.abs(self.sample_values).max(axis=0)
         return (np.abs(values - self.sample_values) > room).any(axis=0)
 
@@ -223,7 +224,7 @@ class FormulaCoding:
         return f"FormulaCoding({self.formula!r})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Modules cannot be pickled, so they travel by name."""
+        """The state to pickle, with modules replaced by their names."""
         objects = self.names.objects.items()
         portable = {k: _Module(v.__name__) if isinstance(v, ModuleType) else v for k, v in objects}
         return {**self.__dict__, "names": replace(self.names, objects=portable)}

@@ -21,7 +21,7 @@ from conjugant.io.reading.options import ReadOptions
 from conjugant.io.reading.table import loose, shown, tidy
 
 type ColumnType = Literal["number", "date", "category", "code"]
-"""A code is a number that stands for a category, as in C(cylinders)."""
+"""What a column holds. A code is a number that stands for a category, as in C(cylinders)."""
 
 _MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
 _DIGITS = r"[-+]?\d[\d.,: ]*"
@@ -83,7 +83,7 @@ class ColumnReader:
         return kind, found[distinct.positions]
 
     def _cleaned(self, cells: Cells) -> Cells:
-        """Trimmed, and null where missing. Typed sources have true nulls, so "NA" is a word."""
+        """The texts, trimmed and null where missing. In a typed source, "NA" is a word."""
         words = ["", *(() if cells.table.typed else _MISSING.difference(self.literals))]
         texts = cells.array
         if cells.table.separator and may_hold(texts, b'"'):
@@ -176,7 +176,7 @@ def _as_text(cells: Cells) -> Cells:
 
 
 def _refuse_disguised_quantities(cells: Cells) -> None:
-    """Numbers that share a unit, and dates in no known layout, were not meant as categories."""
+    """Refuse numbers with a unit and dates in no known layout, which are not categories."""
     advice = f"mend it, or {_declare(cells)}"
     dressed = cells.match(_DRESSED_NUMBER)
     if dressed[cells.present].mean() > 0.5:
@@ -188,7 +188,7 @@ def _refuse_disguised_quantities(cells: Cells) -> None:
 
 
 def _refuse_misspellings(cells: Cells, categories: Any) -> None:
-    """Labels that differ only in case, spacing or a final full stop, and failed formulas."""
+    """Refuse labels that differ only in case, spacing or a final full stop, and failed formulas."""
     seen: dict[str, str] = {}
     for label in categories.categories.to_numpy()[: limits.CATEGORIES.most]:
         if _ERROR_CELL.fullmatch(label):
@@ -211,13 +211,13 @@ def _noun(kind: ColumnType) -> str:
 
 
 def _categories(texts: Any) -> Any:
-    """Sorted, with texts that differ only in how their accents are stored made one."""
+    """Sorted categories, with texts that differ only in how accents are stored made one."""
     labels = [text and tidy(text) for text in texts.to_pylist()]
     return _categorical(labels, sorted(set(labels) - {None}))
 
 
 def _own_categories(array: Any) -> Any:
-    """A frame's own categories keep their order, and so their baseline."""
+    """A frame's own categories, which keep their order and so their baseline."""
     plain = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
     categories = pd.Categorical(plain.to_pandas())
     texts = pa.array(categories.categories).cast(pa.string())

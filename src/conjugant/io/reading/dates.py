@@ -39,7 +39,7 @@ def days(values: Any) -> Array:
 
 
 def plain_dates(texts: Any) -> Array | None:
-    """The quick way, for a column that is all in ISO 8601."""
+    """Parse dates quickly, if the whole column is in ISO 8601."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             # The first cells fail at once, where the whole column would be slow to.

@@ -92,7 +92,7 @@ def as_text(value: Any, decimal: str | None = None) -> str:
 
 
 def _is_mixed(values: Any) -> bool:
-    """Arrow would force these into the first one's type, and make microseconds of a number."""
+    """Whether values mix types. Arrow would force them into the first one's."""
     types = set(map(type, values)) - {type(None)}
     if len(types) < 2 or (bool not in types and all(issubclass(kind, Real) for kind in types)):
         return False

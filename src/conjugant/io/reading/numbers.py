@@ -21,7 +21,7 @@ _OTHER = {".": ",", ",": "."}
 def plain_numbers(
     cells: Cells, decimal: str | None, clean: Callable[[Cells], Cells]
 ) -> Array | None:
-    """The quick way, for numbers without groups that keep to the file's decimal mark."""
+    """Parse numbers quickly, if they are ungrouped and keep to the file's decimal mark."""
     mark = decimal or cells.table.decimal_mark
     tidy_so_far = True
 
@@ -46,7 +46,7 @@ def plain_numbers(
 
 
 def _cast(texts: Any, mark: str | None) -> Any:
-    """Arrow takes only a point, so the mark is made one, and any other point is made a comma."""
+    """The texts as doubles. Arrow takes only a decimal point, so the marks are swapped first."""
     if mark != ".":
         *layout, letters = texts.buffers()
         swapped = letters.to_pybytes().translate(bytes.maketrans(b".,", b",." if mark else b",,"))

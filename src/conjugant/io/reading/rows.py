@@ -19,6 +19,7 @@ from conjugant.io.reading.table import RawTable, listed, shown
 from conjugant.io.reading.totals import refuse_summary_rows
 
 _LONG = 10_000
+"""Shorter columns do not repay the starting of threads."""
 
 
 @dataclass(frozen=True)

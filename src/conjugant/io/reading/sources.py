@@ -28,7 +28,7 @@ def path_of(source: Any) -> str | None:
 
 
 def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> RawTable:
-    """`wanted` holds the loose spelling of names that the header is expected to have."""
+    """The table in `source`. `wanted` holds loosely spelled names that its header should have."""
     if is_frame(source):
         return read_frame(source)
     if not is_table(source):
@@ -58,7 +58,7 @@ def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Ra
 
 
 def _contents(stream: Any) -> bytes:
-    """In pieces, because a pipe does not tell its size."""
+    """A stream's bytes, read in pieces because a pipe does not tell its size."""
     gathered = io.BytesIO()
     while piece := stream.read(1 << 22):
         gathered.write(piece.encode() if isinstance(piece, str) else piece)

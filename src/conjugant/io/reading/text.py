@@ -155,7 +155,7 @@ def _split(
 
 
 def _refuse_swallowed_rows(cells: Any, labels: Any, body: memoryview, separator: str) -> None:
-    """A stray quote makes one cell of every row up to the next quote, or to the file's end."""
+    """Refuse a stray quote, which makes one cell of every row up to the next quote."""
     last = cells[-1][-1].as_py() if len(cells) else ""
     if re.search("[\r\n]", last) and not re.search(rb'"\W*$', body[-1000:]):
         raise InputError(f"Row {labels[-1]} opens a quote that is never closed.")

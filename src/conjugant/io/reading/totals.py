@@ -17,7 +17,7 @@ _SUBTOTAL = re.compile(r"(?i)\W*(sub-? ?total|zwischensumme)\b.*")
 
 
 def refuse_summary_rows(table: RawTable, columns: Sequence[Array]) -> None:
-    """`columns` are the numeric ones in use, with NaN for missing."""
+    """Refuse a row that sums or averages the numeric `columns`, which have NaN for missing."""
     if len(table.labels) < 3:
         return
     for position, row in table.edges.items():

@@ -67,7 +67,7 @@ def _texts(rows: list[list[Any]]) -> list[list[str]]:
 
 
 def _refuse_oversized(content: bytes) -> None:
-    """Calamine allocates a sheet's whole rectangle, so judge that by the size it declares."""
+    """Refuse a sheet that declares too large a rectangle, all of which calamine allocates."""
     if not content.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
