@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, special
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, doubles, variance_inflation
+from conjugant.analytic.linalg.triangles import log_determinant
 from conjugant.core.arrays import EPS, Array, Seed
 from conjugant.core.errors import NoClosedFormError
 from conjugant.core.limits import JOINT_ROWS
@@ -82,7 +83,7 @@ class Elliptical:
     def log_volume(self) -> float:
         """Half the log determinant of the spread."""
         if not self.noise:
-            return float(np.log(np.abs(self._triangle.diagonal())).sum())
+            return log_determinant(self._triangle)
         lengths = self._axes[1]
         return float(np.log(lengths).sum() + (len(self.centre) - len(lengths)) * np.log(self.noise))
 

@@ -121,10 +121,7 @@ class MatrixNormalWishart:
     centre: Array
     root: Root
     noise: Wishart
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return "w", "noise_precision"
+    variables = ("w", "noise_precision")
 
     def _given(self, points: Points) -> tuple[Array, Array]:
         lower = doubles(np.linalg.cholesky(points["noise_precision"]))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
+from conjugant.analytic.fit import unknown_variable
 from conjugant.analytic.fits.integrated_predictive import JointMixture, Marginals, NodeMoments
 from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.fits.prior import Prior
@@ -217,6 +218,8 @@ class IntegratedPosterior:
         return {"w": fit.centre_at(ratio) + coordinates @ fit.spectrum.basis.T, **draws}
 
     def marginal(self, name: str) -> Batch:
+        if name not in self.variables:
+            raise unknown_variable(name, self.variables)
         if name == "w":
             return self.fit.pointwise(np.eye(self.fit.factor.weights), noise=False)
         return self.fit.precision_marginal(name)

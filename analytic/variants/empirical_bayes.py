@@ -6,22 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from conjugant.analytic.fits.conjugate import (
-    ConjugateFit,
-    ConjugatePosterior,
-)
+from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior
 from conjugant.analytic.fits.defaults import rounding_length, with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError, solve
 from conjugant.analytic.linalg.spectrum import Spectrum
 from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, lengths
-from conjugant.analytic.notation import (
-    LIKELIHOOD,
-    NORMAL,
-    NORMAL_PREDICTIVE,
-    Formulas,
-)
+from conjugant.analytic.notation import LIKELIHOOD, NORMAL, NORMAL_PREDICTIVE, Formulas
 from conjugant.analytic.quadrature import peaks
 from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.core.arrays import Array

@@ -5,19 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from conjugant.analytic.fit import counted
-from conjugant.analytic.fits.conjugate import (
-    ConjugateFit,
-    ConjugatePosterior,
-)
+from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior
 from conjugant.analytic.fits.defaults import DataScales
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError, solve
-from conjugant.analytic.notation import (
-    LIKELIHOOD,
-    NORMAL,
-    NORMAL_PREDICTIVE,
-    Formulas,
-)
+from conjugant.analytic.notation import LIKELIHOOD, NORMAL, NORMAL_PREDICTIVE, Formulas
 from conjugant.core.data import Data
 from conjugant.core.settings import Flat
 
@@ -31,6 +23,8 @@ FORMULAS: Formulas = (
 
 
 class FlatFit(ConjugateFit):
+    """The fit under flat weights, at the variant's noise precision."""
+
     def __init__(self, variant: Any, factor: TriangularFactor, data: Data | None) -> None:
         beta = self.noise_precision = variant.noise_precision
         least_squares = solve(factor, None, data)

@@ -17,13 +17,7 @@ from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import Solution, solve
 from conjugant.analytic.linalg.triangles import Root, log_determinant, stack
-from conjugant.analytic.notation import (
-    GAMMA,
-    LIKELIHOOD,
-    NORMAL,
-    STUDENT_PREDICTIVE,
-    Formulas,
-)
+from conjugant.analytic.notation import GAMMA, LIKELIHOOD, NORMAL, STUDENT_PREDICTIVE, Formulas
 from conjugant.core.data import Data
 from conjugant.core.settings import GPrior
 

@@ -4,20 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from conjugant.analytic.fits.conjugate import (
-    ConjugateFit,
-    ConjugatePosterior,
-)
+from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior
 from conjugant.analytic.fits.defaults import DataScales, with_prior
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
-from conjugant.analytic.notation import (
-    LIKELIHOOD,
-    NORMAL,
-    NORMAL_PREDICTIVE,
-    Formulas,
-)
+from conjugant.analytic.notation import LIKELIHOOD, NORMAL, NORMAL_PREDICTIVE, Formulas
 from conjugant.core.data import Data
 from conjugant.core.settings import Gaussian
 

@@ -14,19 +14,12 @@ from scipy import special
 
 from conjugant.analytic.distributions.mixtures import Mixture
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, doubles
-from conjugant.analytic.fit import unknown_variable
 from conjugant.analytic.fits.conjugate import gamma_integral, student_loo
 from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_flat_intercept
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.notation import (
-    GAMMA,
-    LIKELIHOOD,
-    MIXTURE_PREDICTIVE,
-    NORMAL,
-    Formulas,
-)
+from conjugant.analytic.notation import GAMMA, LIKELIHOOD, MIXTURE_PREDICTIVE, NORMAL, Formulas
 from conjugant.analytic.quadrature import Grid, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
@@ -139,8 +132,6 @@ class HierarchicalFit(IntegratedFit):
         return {"noise_precision": noise, "prior_precision": np.exp(u) * noise}
 
     def precision_marginal(self, name: str) -> Batch:
-        if name not in self.variables:
-            raise unknown_variable(name, self.variables)
         ratio = np.exp(self._fine_grid.nodes)
         rate = self._rate(ratio) / (ratio if name == "prior_precision" else 1)
         return Mixture(self._fine_grid.weights, Gamma(self.dof / 2, rate))

@@ -15,10 +15,7 @@ from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
 from conjugant.analytic.linalg.triangles import CANCELLATION, Root, stack
-from conjugant.analytic.notation import (
-    STUDENT,
-    Formulas,
-)
+from conjugant.analytic.notation import STUDENT, Formulas
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError

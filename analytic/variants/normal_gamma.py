@@ -5,22 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from conjugant.analytic.distributions.univariate import Gamma
-from conjugant.analytic.fits.conjugate import (
-    ConjugateFit,
-    ConjugatePosterior,
-    gamma_integral,
-)
+from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior, gamma_integral
 from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_prior
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
-from conjugant.analytic.notation import (
-    GAMMA,
-    LIKELIHOOD,
-    NORMAL,
-    STUDENT_PREDICTIVE,
-    Formulas,
-)
+from conjugant.analytic.notation import GAMMA, LIKELIHOOD, NORMAL, STUDENT_PREDICTIVE, Formulas
 from conjugant.core.data import Data
 from conjugant.core.settings import NormalGamma
 

@@ -14,13 +14,7 @@ from conjugant.analytic.fits.conjugate import (
 )
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import solve
-from conjugant.analytic.notation import (
-    GAMMA,
-    LIKELIHOOD,
-    NORMAL,
-    STUDENT_PREDICTIVE,
-    Formulas,
-)
+from conjugant.analytic.notation import GAMMA, LIKELIHOOD, NORMAL, STUDENT_PREDICTIVE, Formulas
 from conjugant.core.data import Data
 from conjugant.core.settings import Reference
 
@@ -37,6 +31,8 @@ FORMULAS: Formulas = (
 
 
 class ReferenceFit(ConjugateFit):
+    """The fit under flat weights, and a prior that is flat in ln σ or in σ."""
+
     def __init__(self, variant: Any, factor: TriangularFactor, data: Data | None) -> None:
         N, M, s = factor.rows, factor.weights, int(variant.flat_on == "sigma")
         require_rows(variant, factor, M + s + 1)

@@ -8,18 +8,11 @@ from typing import Any
 import numpy as np
 
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, Normal, doubles
-from conjugant.analytic.fit import unknown_variable
 from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_prior
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.notation import (
-    GAMMA,
-    LIKELIHOOD,
-    MIXTURE_PREDICTIVE,
-    NORMAL,
-    Formulas,
-)
+from conjugant.analytic.notation import GAMMA, LIKELIHOOD, MIXTURE_PREDICTIVE, NORMAL, Formulas
 from conjugant.analytic.quadrature import Exponentiated, Tabulated, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
@@ -104,8 +97,6 @@ class SemiConjugateFit(IntegratedFit):
         return {"noise_precision": np.exp(-u)}
 
     def precision_marginal(self, name: str) -> Batch:
-        if name != "noise_precision":
-            raise unknown_variable(name, self.variables)
         return self._noise
 
     @cached_property

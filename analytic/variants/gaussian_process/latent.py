@@ -29,10 +29,7 @@ class LatentPosterior:
     design: Array
     noise_precision: float
     find_axes: Callable[[], tuple[Array, Array]]
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return ("f",)
+    variables = ("f",)
 
     @cached_property
     def _axes(self) -> tuple[Array, Array, np.ndarray]:

@@ -27,12 +27,11 @@ _SERIES_ROWS = 16
 
 @dataclass(frozen=True, eq=False)
 class LassoPosterior(ABC):
+    """An exact posterior of the lasso's weights."""
+
     density: LassoDensity
     mode: Array
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return ("w",)
+    variables = ("w",)
 
     @property
     @abstractmethod
