@@ -94,7 +94,7 @@ def _taken_apart(rv: Any) -> tuple[Hashable, list[Any]]:
         for leaf in dict.fromkeys(v for v in node.inputs if v not in order):
             order[leaf] = len(order)
             if not isinstance(leaf, Constant | SharedVariable):
-                raise InputError(f"The claimed {rv.owner.op.name} depends on a symbolic value.")
+                raise InputError("The claimed distribution depends on a symbolic value.")
             # PyMC chooses its formula by whether a bound is an infinite constant.
             fixed = isinstance(leaf, Constant) and not (
                 isinstance(leaf.type, pt.TensorType) and np.isfinite(leaf.data).all()
@@ -130,7 +130,7 @@ class _Template:
             try:
                 logp = pm.logp(self.rv, value, warn_rvs=False)
             except NotImplementedError:
-                raise InputError(f"PyMC has no density for the claimed {self.op.name}.") from None
+                raise InputError("PyMC has no density for the claimed distribution.") from None
             self._densities[shape] = self._compiled([value], [logp])
         return self._densities[shape]
 
@@ -146,13 +146,13 @@ class _Template:
         try:
             return np.asarray(function(*values), dtype=np.float64)
         except NotImplementedError:
-            raise InputError(f"PyMC cannot draw from the claimed {self.op.name}.") from None
+            raise InputError("PyMC cannot draw from the claimed distribution.") from None
 
     def _compiled(self, inputs: list[Any], outputs: list[Any]) -> Any:
         """A function in which an invalid parameter raises, where a model's would give -inf."""
         if find_rng_nodes(outputs):
             raise InputError(
-                f"A parameter of the claimed {self.op.name} is itself random: write the claim as a "
+                "A parameter of the claimed distribution is itself random: write the claim as a "
                 "function of that variable."
             )
         mode = Mode(linker="py", optimizer="fast_compile")

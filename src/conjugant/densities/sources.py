@@ -107,6 +107,13 @@ class NormalInverseGamma(Multivariate):
         return float(self.source.logpdf(*value))
 
 
+class Hypergeometric(Multivariate):
+    """SciPy's multivariate hypergeometric, which takes only an array of integers."""
+
+    def log_density(self, value: Array) -> float:
+        return -np.inf if (value % 1).any() else float(self.source.logpmf(value.astype(int)).sum())
+
+
 class DirichletMultinomial(Multivariate):
     """SciPy's Dirichlet-multinomial, which has no draws and raises outside its support."""
 
@@ -135,7 +142,6 @@ def _multivariate_types() -> dict[type, type[Distribution]]:
         stats.invwishart(1, 1),
         stats.matrix_normal(),
         stats.multinomial(1, [1]),
-        stats.multivariate_hypergeom([1], 1),
         stats.random_table([1], [1]),
         stats.vonmises_fisher([0, 1]),
         stats.wishart(1, 1),
@@ -143,6 +149,7 @@ def _multivariate_types() -> dict[type, type[Distribution]]:
     ]
     return dict.fromkeys(map(type, plain), Multivariate) | {
         type(stats.dirichlet_multinomial([1, 1], 1)): DirichletMultinomial,
+        type(stats.multivariate_hypergeom([1], 1)): Hypergeometric,
         type(stats.multivariate_t()): MultivariateStudent,
         type(stats.normal_inverse_gamma()): NormalInverseGamma,
     }
