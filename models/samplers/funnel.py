@@ -10,6 +10,8 @@ from conjugant.models.samplers.preconditioner import Preconditioner
 
 type Indices = NDArray[np.intp]
 
+ROUGH = 0.3
+"""NUTS hardly notices a variance that is off by this share."""
 _MOST_AXES = 64
 """A funnel's strength is a sum over the axes, which this many estimate well enough."""
 _LEAST_EXPONENT = 1e-3
@@ -17,8 +19,8 @@ _LEAST_EXPONENT = 1e-3
 
 
 def rough_peak(density: Gradient, start: Array, axes: Array | None = None) -> Peak:
-    """Good enough to sample with: NUTS hardly notices a variance that is off by a third."""
-    return whiten(density, start, axes, step=1.0, tolerance=0.3)
+    """A peak that is good enough to sample with."""
+    return whiten(density, start, axes, step=1.0, tolerance=ROUGH)
 
 
 def strength(density: Gradient, peak: Peak, scales: Indices) -> float:

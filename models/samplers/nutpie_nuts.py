@@ -12,7 +12,7 @@ from conjugant.core.errors import InputError, cause_of
 from conjugant.models.pymc.compiled import CompiledModel, LogDensity
 from conjugant.models.pymc.internals import nutpie_model
 from conjugant.models.samplers.nutpie_trace import column, raw_trace
-from conjugant.models.samplers.peaks import preconditioners
+from conjugant.models.samplers.peaks import nearly_normal, preconditioners
 from conjugant.models.samplers.preconditioner import Preconditioner, point_function
 from conjugant.models.samplers.space import Space
 
@@ -20,6 +20,8 @@ _TUNE, _PRECONDITIONED_TUNE = 400, 200
 """nutpie's default, and a shorter one for when little but the step size is left to find."""
 _SHORT = 600
 """Low-rank adaptation costs more to tune, which a longer run than this repays many times."""
+_USUAL_ACCEPT = 0.8
+"""Nothing diverges on a nearly normal density, and there smaller steps mix the squares worse."""
 _STATS = ("diverging", "energy", "n_steps", "step_size")
 
 
@@ -50,6 +52,7 @@ class _Nuts:
         low_rank = not found and (run.careful or run.draws > _SHORT)
         traces, stats = [], []
         for index, preconditioner in enumerate(maps):
+            easy = found and not run.careful and nearly_normal(density, preconditioner)
             try:
                 more_traces, more_stats = raw_trace(
                     _for_nutpie(preconditioner, density, jitter=2.0 if found else 1.0),
@@ -57,7 +60,7 @@ class _Nuts:
                     tune=max(run.tuning(_PRECONDITIONED_TUNE if found else _TUNE), 1),
                     chains=len(range(index, run.chains, len(maps))),
                     seed=run.seed + index,
-                    target_accept=run.target_accept,
+                    target_accept=_USUAL_ACCEPT if easy else run.target_accept,
                     adaptation="low_rank" if low_rank else "diag",
                 )
             except RuntimeError as error:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from conjugant.core.arrays import Array
-from conjugant.core.newton import Peak, along
+from conjugant.core.newton import MOST_DENSE, Peak, along, whiten_on_average
 from conjugant.models.pymc.compiled import LogDensity
-from conjugant.models.samplers.funnel import Indices, Marginal, rough_peak, strength
+from conjugant.models.samplers.funnel import ROUGH, Indices, Marginal, rough_peak, strength
 from conjugant.models.samplers.preconditioner import Preconditioner
 
 _FAINTEST = np.log(1e-4)
@@ -26,6 +26,8 @@ _SCALE_JUMP = 10.0
 """In a log scale: enough to hand the fit from the prior to the data, or back."""
 _WEAK_CORRELATION = 1.5
 """Correlations that change no variance by more than this factor do not repay a dense matrix."""
+_NEARLY_NORMAL = 0.1
+"""A mean squared error in the slope. The log of a Gamma variable of shape 8 has about this."""
 _TEST_PAIRS = 32
 """Pairs of normal draws that show which of two preconditioners fits better."""
 
@@ -44,14 +46,24 @@ def preconditioners(density: LogDensity, start: Array, scales: Indices) -> list[
     """
     first = rough_peak(density, start)
     origin = first if first.converged else Peak(start, np.ones(len(start)), False, first.height)
-    others = islice(_other_starts(origin, start, scales), 4 if len(start) > _LARGE else None)
+    few = len(start) <= _LARGE
+    others = islice(_other_starts(origin, start, scales), None if few else 2)
     peaks = [first, *(rough_peak(density, other, origin.axes) for other in others)]
-    found = _separate([_linear(peak) for peak in peaks if peak.converged], -np.inf)
-    if len(scales):
-        found = [_non_centred(density, fitted, scales) for fitted in found]
-        if not first.converged:
-            found += _at_marginal_peak(density, start, scales)
+    smooth = _separate([_linear(peak) for peak in peaks if peak.converged], -np.inf)
+    found = [_improved(density, fitted, scales) for fitted in smooth]
+    if not first.converged:
+        # The search ended in a funnel's neck, or among kinks.
+        found += _at_marginal_peak(density, start, scales) or [
+            fitted for peak in peaks[: None if few else 1] for fitted in _averaged(density, peak)
+        ]
     return [_thinned(fitted.preconditioner) for fitted in _separate(found, _FAINTEST)]
+
+
+def nearly_normal(density: LogDensity, preconditioner: Preconditioner) -> bool:
+    """Whether the gradient in z is about that of a standard normal, wherever draws will fall."""
+    z = _test_draws(preconditioner)
+    heights, slopes = preconditioner.apply(density)(z)
+    return bool(np.isfinite(heights).all() and np.square(slopes + z).mean(0).max() < _NEARLY_NORMAL)
 
 
 def _other_starts(origin: Peak, start: Array, scales: Indices) -> Iterator[Array]:
@@ -77,18 +89,30 @@ def _as_peak(preconditioner: Preconditioner) -> Peak:
     return Peak(preconditioner.centre, preconditioner.axes, True, 0.0)
 
 
-def _non_centred(density: LogDensity, linear: _Fitted, scales: Indices) -> _Fitted:
-    """The better of a linear map and one that follows the funnel, if there is a funnel."""
+def _improved(density: LogDensity, linear: _Fitted, scales: Indices) -> _Fitted:
+    """The better of the map at the peak and one that allows for a funnel, or for kinks and skew."""
     peak = _as_peak(linear.preconditioner)
-    if strength(density, peak, scales) < _WEAK_FUNNEL:
+    if len(scales) and strength(density, peak, scales) >= _WEAK_FUNNEL:
+        rivals = _at_marginal_peak(density, peak.centre, scales, peak)
+    elif peak.axes.ndim == 2 and not nearly_normal(density, linear.preconditioner):
+        rivals = _averaged(density, peak)
+    else:
         return linear
-    rivals = [linear, *_at_marginal_peak(density, peak.centre, scales, peak)]
-    return max(rivals, key=lambda fitted: _elbo(density, fitted.preconditioner))
+    return max([linear, *rivals], key=lambda fitted: _elbo(density, fitted.preconditioner))
+
+
+def _averaged(density: LogDensity, peak: Peak) -> list[_Fitted]:
+    if len(peak.centre) > MOST_DENSE:
+        return []
+    averaged = whiten_on_average(density, peak, ROUGH / 2)
+    return [_linear(averaged)] if averaged.converged else []
 
 
 def _at_marginal_peak(
     density: LogDensity, start: Array, scales: Indices, joint: Peak | None = None
 ) -> list[_Fitted]:
+    if not len(scales):
+        return []
     marginal = Marginal(density, start, scales)
     sds = joint and np.linalg.norm(joint.axes.reshape(len(start), -1)[scales], axis=1)
     peak = rough_peak(marginal, start[scales], sds)
@@ -97,9 +121,13 @@ def _at_marginal_peak(
 
 def _elbo(density: LogDensity, preconditioner: Preconditioner) -> float:
     """Up to a constant. It is highest where z is nearest to standard normal."""
-    z = np.random.default_rng(0).standard_normal((_TEST_PAIRS, len(preconditioner.centre)))
-    heights = preconditioner.apply(density)(np.vstack([z, -z]))[0]
+    heights = preconditioner.apply(density)(_test_draws(preconditioner))[0]
     return float(heights.mean() + _as_peak(preconditioner).log_mass)
+
+
+def _test_draws(preconditioner: Preconditioner) -> Array:
+    z = np.random.default_rng(0).standard_normal((_TEST_PAIRS, len(preconditioner.centre)))
+    return np.vstack([z, -z])
 
 
 def _separate(found: list[_Fitted], faintest: float) -> list[_Fitted]:

@@ -16,6 +16,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.base import Gradient, Sampler
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
+from conjugant.core.newton import normal_draws
 from conjugant.models.pymc.compiled import CompiledModel
 from conjugant.models.samplers.funnel import rough_peak
 from conjugant.models.samplers.laplace import Normal
@@ -40,7 +41,7 @@ def _sample(
 ) -> Draws:
     density, start = compiled.bind(space.shapes), time.perf_counter()
     size = len(space.start)
-    base = _base_draws(max(_PAIRS, 2 * size) * (4 if run.careful else 1), size, run.seed)
+    base = normal_draws(max(_PAIRS, 2 * size) * (4 if run.careful else 1), size, run.seed)
     found = rough_peak(density, space.start)
     peak = Normal(found.centre, found.matrix)
     with np.errstate(all="ignore"):
@@ -54,13 +55,6 @@ def _sample(
                 if slope < _SETTLED:
                     return normal.draws(sampler, space, run, start)
     raise InputError(f"The {sampler} sampler did not converge on this model.")
-
-
-def _base_draws(pairs: int, size: int, seed: int) -> Array:
-    """Normal draws whose first three moments are exact, so a Gaussian's ELBO is exact too."""
-    normal = np.random.default_rng([seed, 1]).normal(size=(pairs, size))
-    white = np.linalg.qr(normal).Q * np.sqrt(pairs)
-    return np.concatenate([white, -white])
 
 
 def _improve(

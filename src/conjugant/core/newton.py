@@ -25,6 +25,10 @@ _STALLS = 25
 """Rounds without a gain, enough to rescale by 1e100, after which there is taken to be no peak."""
 _TRIALS = 40
 """Step lengths in one line search, which then spans twelve powers of ten or more."""
+_FEWEST_PAIRS, _PAIRS_AN_AXIS = 128, 16
+"""Draws to average over. At kinks they give each variance to about a tenth."""
+_AVERAGED_ROUNDS = 40
+"""Each halves the log of an axis's error, so these undo any that rounding leaves in range."""
 
 
 class Peak(NamedTuple):
@@ -101,6 +105,39 @@ def whiten(
         if stalls > _STALLS or not np.isfinite(axes).all():
             break
     return Peak(centre, axes, False, height)
+
+
+@np.errstate(all="ignore")
+def whiten_on_average(gradient: Gradient, peak: Peak, tolerance: float) -> Peak:
+    """The same for the slope and the curvature averaged over the peak's own normal distribution.
+
+    That is the normal with the highest ELBO, which kinks do not disturb. `height` is then the
+    one that makes `log_mass` the ELBO.
+    """
+    centre, axes, size = peak.centre, peak.matrix, len(peak.centre)
+    z = normal_draws(max(_FEWEST_PAIRS, _PAIRS_AN_AXIS * size), size, 0)
+    for _ in range(_AVERAGED_ROUNDS):
+        heights, slopes = gradient(centre + z @ axes.T)
+        slopes = slopes @ axes
+        if not np.isfinite(heights.sum() + slopes.sum()):
+            break
+        # Stein's lemma gives the mean curvature from the slopes alone.
+        bends, slope = -slopes.T @ z / len(z), slopes.mean(axis=0)
+        values, vectors = np.linalg.eigh((bends + bends.T) / 2)
+        if max(np.abs(values - 1).max(), np.abs(slope).max()) < tolerance:
+            return Peak(centre, axes, True, float(heights.mean() + size / 2))
+        # Half steps, since whole ones swing to and fro across a kink.
+        root = (vectors * _widths(values) ** 0.5) @ vectors.T
+        axes = axes @ root
+        centre = centre + axes @ (root @ slope / 2)
+    return peak._replace(converged=False)
+
+
+def normal_draws(pairs: int, size: int, seed: int) -> Array:
+    """Normal draws whose first three moments are exact, so that they average a cubic exactly."""
+    normal = np.random.default_rng([seed, 1]).normal(size=(pairs, size))
+    white = np.linalg.qr(normal).Q * np.sqrt(pairs)
+    return np.concatenate([white, -white])
 
 
 def _evaluate(gradient: Gradient, point: Array) -> tuple[float, Array]:
