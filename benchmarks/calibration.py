@@ -1,4 +1,4 @@
-"""Simulation-based calibration against simuk: the same PyMC model, sampler, tuning and draws.
+"""Simulation-based calibration against simuk: the same PyMC model and draws, both by nutpie.
 
 Conjugant is timed over a whole run at its default length, compiling included. simuk compiles in
 every simulation, so a few of them give its rate, once its caches are warm.
@@ -13,7 +13,7 @@ from harness import Cost, Row, middle, show
 
 import conjugant as cj
 from conjugant.calibration.ranks import CHAINS, LENGTHS
-from conjugant.calibration.studies import NUTPIE_TUNING
+from conjugant.calibration.studies import FIRST_TUNING
 
 SIMULATIONS, PEER_SIMULATIONS, TURNS = 1000, 3, 3
 VARIANT = cj.NormalGamma(prior_precision=0.1, shape=2.0, rate=0.5)
@@ -26,7 +26,7 @@ def ours(seed: int, *subject: Any) -> None:
 
 
 def theirs(seed: int, simulations: int) -> None:
-    run = {"draws": LENGTHS[0], "chains": CHAINS, "tune": NUTPIE_TUNING, "cores": 1}
+    run = {"draws": LENGTHS[0], "chains": CHAINS, "tune": FIRST_TUNING["nutpie"], "cores": 1}
     study = simuk.SBC(
         cj.pymc_model(VARIANT, DATA),
         num_simulations=simulations,
@@ -55,8 +55,8 @@ def rows() -> Iterator[Row]:
         )
         for seed in range(1, TURNS + 1)
     ]
-    literal, built_in, peer = map(middle, zip(*turns, strict=True))
-    yield Row("Calibration, a simulation: your PyMC model", "simuk", literal, peer, 100)
+    own, built_in, peer = map(middle, zip(*turns, strict=True))
+    yield Row("Calibration, a simulation: your PyMC model", "simuk", own, peer, 100)
     yield Row("Calibration, a simulation: built-in, both sides", "simuk", built_in, peer, 100)
 
 

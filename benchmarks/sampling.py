@@ -18,6 +18,8 @@ from harness import Cost, Row, middle, run, show
 from scipy import stats
 
 import conjugant as cj
+from conjugant.catalogue import variant_model
+from conjugant.core.draws import Request
 
 VARIANT = cj.NormalGamma(prior_precision=0.1, shape=2.0, rate=0.5)
 REPEATS = 3
@@ -51,12 +53,9 @@ def default_sample(data: cj.Data, seed: int) -> Any:
 
 
 def sampling_stage(data: cj.Data, seed: int) -> Any:
-    """Reducing the rows is part of it."""
-    from conjugant.models.fast import sampling
-    from conjugant.models.variants import normal_gamma
-
-    form = normal_gamma.fast(VARIANT, data)
-    return sampling.sample(form, draws=1000, chains=4, seed=seed).to_datatree()
+    """Building the model and reducing the rows are part of it. The length is `compare`'s."""
+    sampler = variant_model(VARIANT, cj.fit(VARIANT, data), data).sampler()
+    return sampler(Request(draws=5000, chains=4, tune=None, seed=seed)).to_datatree()
 
 
 def nutpie_by_hand(like: cj.Data) -> Sampler:
@@ -96,16 +95,19 @@ def rows() -> Iterator[Row]:
         work = f"1,000 effective draws from a whole `compare`, 2,000 rows, {when} call"
         yield Row(work, "`pm.sample`", ours, theirs, target)
 
-    timed(sampling_stage, 100, 0)
+    timed(whole_compare, 2000, 0)
     # At 100,000 rows one run of the peer takes minutes.
-    for count, target, repeats in ((2000, 2, REPEATS), (100_000, 50, 1)):
-        samplers = sampling_stage, nutpie_by_hand(problem(count, 0))
+    for what, sampler, count, target, repeats in (
+        ("a whole `compare`", whole_compare, 2000, 2, REPEATS),
+        ("the sampling stage", sampling_stage, 100_000, 50, 1),
+    ):
+        samplers = sampler, nutpie_by_hand(problem(count, 0))
         turns = [[timed(s, count, seed) for s in samplers] for seed in range(repeats)]
         ours, theirs = (
             middle([Cost(seconds).per(units) for seconds, units in side])
             for side in zip(*turns, strict=True)
         )
-        work = f"1,000 effective draws from the sampling stage, {count:,} rows"
+        work = f"1,000 effective draws from {what}, {count:,} rows"
         yield Row(work, "nutpie, compiled once, low rank", ours, theirs, target)
 
     turns = [

@@ -27,7 +27,7 @@ def source_of(*functions: Callable[..., Any]) -> str:
             home = getattr(value, "__module__", "")
             if inspect.ismodule(value):
                 imports.add(f"import {value.__name__} as {name}")
-            elif not home.startswith("conjugant.models") or not callable(value):
+            elif not home.startswith("conjugant.models.variants") or not callable(value):
                 imports.add(f"from {home} import {name}")
             elif value not in seen:
                 seen.add(value)

@@ -1,5 +1,6 @@
 """A built-in variant's PyMC model on one data set, and the ways to sample it."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property
 from types import ModuleType
@@ -70,13 +71,33 @@ class VariantModel:
 
     def sampler(self, name: str | None = None) -> Sampler:
         """Draws of the model's free variables. Only the default sampler uses `reduced`."""
-        default = name in (None, samplers.DEFAULT)
-        model = self.reduced if default and self.long else self.pymc
+        return self._prepare(self._sampled(name), name)
+
+    def refitter(self, name: str | None = None) -> Callable[[Data], Sampler]:
+        """The sampler for other targets on the same design, prepared once for them all."""
+        model = type(self)(self.module, self.settings, self.data)._sampled(name)
+        sampler = self._prepare(model, name)
+
+        def refit(data: Data) -> Sampler:
+            fresh = type(self)(self.module, self.settings, data)._sampled(name)
+            for variable in model.data_vars:
+                variable.set_value(fresh[variable.name].get_value())
+            return sampler
+
+        return refit
+
+    def _sampled(self, name: str | None) -> Any:
+        return self.reduced if self.long and name in (None, samplers.DEFAULT) else self.pymc
+
+    def _prepare(self, model: Any, name: str | None) -> Sampler:
         return samplers.prepare(name or samplers.DEFAULT, model)
 
 
 class GaussianProcessModel(VariantModel):
-    """Its `pymc` has the latent function integrated out, so what is sampled is a second model."""
+    """Its `pymc` has the latent function integrated out, so what is sampled is a second model.
+
+    `sampler` gives draws of "f" at every training row.
+    """
 
     @property
     def long(self) -> bool:
@@ -87,14 +108,17 @@ class GaussianProcessModel(VariantModel):
         note = "The sampler runs on non_centred(...), since model(...) has no free variable."
         return f"# {note}\n{source_of(self.module.model, gaussian_process.non_centred)}"
 
-    def sampler(self, name: str | None = None) -> Sampler:
-        """Draws of "f" at every training row."""
-        return self.latent_sampler(range(self.data.rows), self.data.design[:0], name)
-
     def latent_sampler(self, rows: Any, new_design: Array, name: str | None = None) -> Sampler:
         """Draws of "f", the latent function at these training rows and then at the new rows."""
         model = gaussian_process.non_centred(self.settings, self.data, rows, new_design)
-        backend = samplers.prepare(name or samplers.DEFAULT, model)
+        return self._prepare(model, name)
+
+    def _sampled(self, name: str | None) -> Any:
+        rows, nowhere = range(self.data.rows), self.data.design[:0]
+        return gaussian_process.non_centred(self.settings, self.data, rows, nowhere)
+
+    def _prepare(self, model: Any, name: str | None) -> Sampler:
+        backend = super()._prepare(model, name)
         latent = batched([model["v"]], model["f"])
 
         def sample(run: Request) -> Draws:

@@ -8,17 +8,19 @@ and is kept in PyTensor's own disk cache.
 import ctypes
 import threading
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from numba.core.errors import NumbaError
 from pymc.pytensorf import compile as compile_graph
 
 from conjugant.core.arrays import Array
 from conjugant.models.pymc.gradient import value_variables, with_gradient
-from conjugant.models.pymc.internals import c_function, numba_function
+from conjugant.models.pymc.internals import c_function, call_by_address, numba_function
 from conjugant.models.pymc.structure import Structure
 
 # nutpie counts a positive error code as a divergence.
@@ -53,6 +55,8 @@ def batch(function, count, size, points, gradients, values, block):
 """
 DOUBLES = "CPointer(float64)"
 SIGNATURE = f"int64(uint64, {DOUBLES}, {DOUBLES}, {DOUBLES}, voidptr)"
+_MOST_PARAMETERS = 100
+"""Each argument slows Numba's compiling, so a model with more keeps its constants in the code."""
 _MOST_KEPT = 64
 """Compiled structures held in memory: several for each variant."""
 _COMPILED: dict[Hashable, Any] = {}
@@ -64,13 +68,14 @@ class CompiledModel:
 
     def __init__(self, model: Any) -> None:
         log_density, values = model.logp(), value_variables(model)
-        try:
+        # Some operations need their static shapes. Any other fault is raised again below.
+        with suppress(TypeError, ValueError, AssertionError, NotImplementedError, NumbaError):
             self._structure = Structure(log_density, values)
-            self._function = _compiled(self._structure)
-        except (TypeError, ValueError, AssertionError, NotImplementedError):
-            # Some operations need their static shapes. Any other fault is raised again here.
-            self._structure = Structure(log_density, values, sized=True)
-            self._function = _compiled(self._structure)
+            if len(self._structure.parameters) <= _MOST_PARAMETERS:
+                self._function = _compiled(self._structure)
+                return
+        self._structure = Structure(log_density, values, sized=True)
+        self._function = _compiled(self._structure)
 
     def bind(self, shapes: Sequence[tuple[int, ...]]) -> "LogDensity":
         """At the present values of the model's data, for variables of these shapes."""
@@ -97,27 +102,7 @@ class LogDensity:
 def helper(source: str, name: str, signature: str) -> Any:
     """A C function whose source may `call(address, size, point, gradient, value, block)`."""
     with _COMPILING:
-        return c_function(source, name, signature, "", call=_call())
-
-
-@cache
-def _call() -> Any:
-    """Calls a log density by its address, so that its callers are compiled once for all models."""
-    from llvmlite import ir
-    from numba import types
-    from numba.extending import intrinsic
-
-    def call(_: Any, function: Any, size: Any, x: Any, slope: Any, value: Any, block: Any) -> Any:
-        def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-            address, count, *rest = arguments
-            pointer = ir.IntType(8).as_pointer()
-            kind = ir.FunctionType(ir.IntType(64), [count.type, *[pointer] * len(rest)])
-            pointers = [builder.inttoptr(each, pointer) for each in rest]
-            return builder.call(builder.inttoptr(address, kind.as_pointer()), [count, *pointers])
-
-        return types.int64(*[types.uint64] * 6), generate
-
-    return intrinsic(call)
+        return c_function(source, name, signature, "", call=call_by_address())
 
 
 @cache

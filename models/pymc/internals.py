@@ -1,6 +1,7 @@
 """Every use of a dependency's private interface, so that an upgrade has one file to check."""
 
 from collections.abc import Callable
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
@@ -36,10 +37,30 @@ def c_function(source: str, name: str, signature: str, key: str | None, **names:
     digest = None if key is None else sha256((key + source + signature).encode()).hexdigest()
     scope = {"__name__": __name__, "np": np, "carray": numba.carray, **names}
     function = compile_numba_function_src(source, name, scope, cache_key=digest)
-    cache = key is not None and pytensor.config.numba__cache
+    cached = key is not None and pytensor.config.numba__cache
     # Numba does not guard its cache's index files against other processes.
     with FileLock(NUMBA_CACHE_PATH / "conjugant.lock"):
-        return numba.cfunc(signature, cache=cache, error_model="numpy")(function)
+        return numba.cfunc(signature, cache=cached, error_model="numpy")(function)
+
+
+@cache
+def call_by_address() -> Any:
+    """Calls a log density by its address, so that its callers are compiled once for all models."""
+    from llvmlite import ir
+    from numba import types
+    from numba.extending import intrinsic
+
+    def call(_: Any, function: Any, size: Any, x: Any, slope: Any, value: Any, block: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+            address, count, *rest = arguments
+            pointer = ir.IntType(8).as_pointer()
+            kind = ir.FunctionType(ir.IntType(64), [count.type, *[pointer] * len(rest)])
+            pointers = [builder.inttoptr(each, pointer) for each in rest]
+            return builder.call(builder.inttoptr(address, kind.as_pointer()), [count, *pointers])
+
+        return types.int64(*[types.uint64] * 6), generate
+
+    return intrinsic(call)
 
 
 def nutpie_model(

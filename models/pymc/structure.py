@@ -21,7 +21,7 @@ class Structure:
     """`output` as a function of `variables` and of arguments: the parts that no variable enters.
 
     Args:
-        sized: keeps the static shapes, for operations that need them.
+        sized: keeps the static shapes and the constants, so that only shared data are arguments.
 
     Attributes:
         variables, parameters: the new graph's inputs. `arguments` gives the parameters' values.
@@ -36,7 +36,7 @@ class Structure:
         self._data: list[Any] = []
         varying = set(variables)
         for node in toposort([output], blockers=variables):
-            if varying.intersection(node.inputs):
+            if sized or varying.intersection(node.inputs):
                 varying.update(node.outputs)
                 self._rebuild(node)
         self.output = self._input(output)
@@ -58,9 +58,10 @@ class Structure:
         if variable in self._new:
             return self._new[variable]
         if isinstance(variable.type, pt.TensorType):
-            if not _is_literal(variable):
-                self._data.append(variable)
-            self._new[variable] = variable if _is_literal(variable) else self._like(variable)
+            if _is_literal(variable) or (self._sized and isinstance(variable, Constant)):
+                return variable
+            self._data.append(variable)
+            self._new[variable] = self._like(variable)
         elif variable.owner:
             self._rebuild(variable.owner)
         elif isinstance(variable, SharedVariable):

@@ -38,10 +38,14 @@ class Space:
 
     @property
     def scales(self) -> NDArray[np.intp]:
-        """The coordinates that may set the others' scale: the smallest constrained variables'."""
+        """The coordinates that may set the others' scale: the smallest constrained variables'.
+
+        A model without any may hold a log scale as a plain number beside an array.
+        """
         model, sizes = self._model, [start.size for start in self._point.values()]
         constrained = [j for j, rv in enumerate(model.free_RVs) if model.rvs_to_transforms.get(rv)]
-        ordered = np.array(sorted(constrained, key=sizes.__getitem__), dtype=np.intp)
+        numbers = [j for j, size in enumerate(sizes) if size == 1 < max(sizes)]
+        ordered = np.array(sorted(constrained or numbers, key=sizes.__getitem__), dtype=np.intp)
         chosen = ordered[np.cumsum(np.take(sizes, ordered)) <= min(_MOST_SCALES, sum(sizes) - 1)]
         return np.flatnonzero(np.isin(np.repeat(np.arange(len(sizes)), sizes), chosen))
 

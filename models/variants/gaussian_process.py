@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph.op import Op
 from scipy.linalg import lapack, qr
+from scipy.spatial.distance import cdist
 
 from conjugant import kernels
 from conjugant.core.arrays import Array
@@ -58,14 +60,22 @@ class ExactDistances:
     """PyMC expands (x - x')², which cancels far from zero, and adds 1e-12 under its root."""
 
     ls: Any
-    input_dim: int
 
     def square_dist(self, X: Any, Xs: Any) -> Any:
-        Xs = X if Xs is None else Xs
-        return sum(((X[:, j, None] - Xs[:, j]) / self.ls[j]) ** 2 for j in range(self.input_dim))
+        return SquaredDistances()(*map(pt.as_tensor, (X, X if Xs is None else Xs, self.ls)))
 
     def _sqrt(self, r2: Any) -> Any:
         return pt.sqrt(r2)
+
+
+class SquaredDistances(Op):  # type: ignore[misc]
+    """Between two sets of rows, in lengthscales, in memory that does not grow with the columns."""
+
+    __props__, itypes, otypes = (), (pt.dmatrix, pt.dmatrix, pt.dvector), (pt.dmatrix,)
+
+    def perform(self, _: Any, inputs: list[Array], outputs: list[Any]) -> None:
+        first, second, lengthscales = inputs
+        outputs[0][0] = cdist(first, second, "sqeuclidean", w=lengthscales**-2.0)
 
 
 def centred(settings: GaussianProcess, data: Data) -> Any:
@@ -97,7 +107,8 @@ def non_centred(settings: GaussianProcess, data: Data, rows: Any, new_design: Ar
     with pm.Model() as built:
         v = pm.Normal("v", shape=size)
         pm.Deterministic("f", mean + features[kept, rank - size :] @ v)
-        pm.Normal("t", mu=left[:, :-1] @ v, sigma=1, observed=left[:, -1])
+        design, targets = pm.Data("design", left[:, :-1]), pm.Data("targets", left[:, -1])
+        pm.Normal("t", mu=design @ v, sigma=1, observed=targets)
     return built
 
 

@@ -179,6 +179,13 @@ def test_a_lasso_with_no_exact_posterior_has_its_sampler_calibrated():
     assert (result.verdict, result.check("closed form").status) == ("agree", Status.NOT_APPLICABLE)
 
 
+@pytest.mark.slow
+def test_long_data_are_reduced_afresh_in_each_simulation():
+    rng = np.random.default_rng(0)
+    data = cj.Data(rng.normal(size=(500, 2)), rng.normal(size=500))
+    assert cj.calibrate(cj.NormalGamma(), data, simulations=100, seed=1).verdict == "agree"
+
+
 def test_a_slip_in_a_built_in_closed_form_is_caught(monkeypatch):
     right = gaussian.fit
 

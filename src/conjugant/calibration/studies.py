@@ -27,6 +27,8 @@ from conjugant.models.variants import gaussian_process
 type SamplerChoice = str | Callable[..., Any] | None
 
 CLOSED_FORM, SAMPLER = "closed form", "sampler"
+FIRST_TUNING = {"nutpie": 200, samplers.DEFAULT: 100}
+"""nutpie tunes from gradients, which is quick, and a fit that needs more is repeated."""
 
 
 class Study:
@@ -51,7 +53,7 @@ class Study:
             self.absent[CLOSED_FORM] = "No claim was given."
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("simulator", "_variables", "_backend")
+        compiled = ("simulator", "_variables", "_backend", "_refit")
         return {name: value for name, value in vars(self).items() if name not in compiled}
 
     @cached_property
@@ -78,8 +80,7 @@ class Study:
 
     @property
     def first_tuning(self) -> int | None:
-        """nutpie tunes from gradients, which is quick, and a fit that needs more is repeated."""
-        return {"nutpie": 200, samplers.DEFAULT: 100}.get(self.sampler_name)
+        return FIRST_TUNING.get(self.sampler_name)
 
     def exact(self, truth: Values, observed: Values, size: int, rng: np.random.Generator) -> Points:
         """Independent draws. A full conditional is given the true values of what it leaves out."""
@@ -170,10 +171,14 @@ class VariantStudy(Study):
     def _sampler_for(self, observed: Values) -> Sampler:
         if not self._latent and not (self._long and self.sampler_name == samplers.DEFAULT):
             return super()._sampler_for(observed)
-        # What is sampled holds a factor of the targets, so it is built again for each data set.
+        return self._refit(self._data(observed))
+
+    @cached_property
+    def _refit(self) -> Callable[[Data], Sampler]:
+        """For a model that holds a factor of the targets, which each data set needs afresh."""
         kind = GaussianProcessModel if self._latent else VariantModel
         module = catalogue.side("models", type(self.variant))
-        return kind(module, self.variant, self._data(observed)).sampler(self.sampler_name)
+        return kind(module, self.variant, self.given).refitter(self.sampler_name)
 
     def _data(self, observed: Values) -> Data:
         return Data(self.given.design, observed["t"], self.given.names, self.given.target_names)

@@ -25,6 +25,8 @@ _STALLS = 25
 """Rounds without a gain, enough to rescale by 1e100, after which there is taken to be no peak."""
 _TRIALS = 40
 """Step lengths in one line search, which then spans twelve powers of ten or more."""
+_LEAST_GAIN = 1e-4
+"""Armijo's usual share of what the slope promises. It stops a leap far past the peak."""
 _FEWEST_PAIRS, _PAIRS_AN_AXIS = 128, 16
 """Draws to average over. At kinks they give each variance to about a tenth."""
 _AVERAGED_ROUNDS = 40
@@ -90,16 +92,16 @@ def whiten(
     height, slope = _evaluate(gradient, centre)
     stalls = 0
     for _ in range(_ROUNDS if np.isfinite(height) else 0):
-        axes, misfit = _whitened(gradient, centre, slope, axes, step)
-        newton = along(axes, slope)
-        distance = float(np.linalg.norm(newton))
+        axes, left, misfit = _whitened(gradient, centre, slope, axes, step)
+        newton = along(axes, slope) / np.fmax(left, 1)
+        rise = float(along(axes, slope) @ newton)
         before = height
         centre, height, slope = _line_search(
-            gradient, (centre, height, slope), along(axes.T, newton), distance**2
+            gradient, (centre, height, slope), along(axes.T, newton), rise
         )
         # At a kink or a wall the slope stays, but nothing is gained by following it.
         level = height - before <= tolerance**2
-        if misfit < tolerance and (distance < tolerance or (level and step >= 1)):
+        if misfit < tolerance and (rise < tolerance**2 or (level and step >= 1)):
             return Peak(centre, axes, True, height)
         stalls += level
         if stalls > _STALLS or not np.isfinite(axes).all():
@@ -159,8 +161,8 @@ def _bends(gradient: Gradient, centre: Array, moves: Array, slope: Array) -> Arr
 
 def _whitened(
     gradient: Gradient, centre: Array, slope: Array, axes: Array, step: float
-) -> tuple[Array, float]:
-    """Better axes, and how far the curvature in the old ones was from the identity."""
+) -> tuple[Array, Array | float, float]:
+    """Better axes, the curvature left along them, and how far from white the old ones were."""
     size = len(centre)
     if axes.ndim == 1 and size >= _FEWEST_PROBED:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, size))
@@ -169,19 +171,20 @@ def _whitened(
         lengths = np.sqrt(np.square(diagonals).mean(axis=0))
         if size > MOST_DENSE or not (np.ptp(diagonals, axis=0) > np.sqrt(EPS) * lengths).any():
             misfit = np.abs(diagonals - 1).max()
-            return axes * _widths(lengths), float(np.nan_to_num(misfit, nan=np.inf))
+            widths = _widths(lengths)
+            return axes * widths, lengths * widths**2, float(np.nan_to_num(misfit, nan=np.inf))
     axes = axes if axes.ndim == 2 else np.diag(axes)
     bends = _bends(gradient, centre, step * axes.T, slope) @ axes / step
     widths = _widths(np.where(np.isfinite(bends).all(axis=1), np.diag(bends), np.nan))
     if not (np.isfinite(bends).all() and widths.min() > 1 / _STRETCH and widths.max() < _STRETCH):
         # Differences over steps of the wrong size say nothing about correlations.
-        return axes * widths, np.inf
+        return axes * widths, np.abs(np.diag(bends)) * widths**2, np.inf
     bends = (bends + bends.T) / 2
     values, vectors = np.linalg.eigh(bends * widths * widths[:, None])
     # The symmetric root turns the axes least, so that differences are taken where they were.
     root = (vectors * _widths(values)) @ vectors.T
     misfit = max(np.abs(values - 1).max(), np.abs(np.diag(bends) - 1).max())
-    return (axes * widths) @ root, float(misfit)
+    return (axes * widths) @ root, 1.0, float(misfit)
 
 
 def _widths(curvatures: Array) -> Array:
@@ -199,7 +202,7 @@ def _line_search(
     for _ in range(_TRIALS):
         point = start + length * move
         height, slope = _evaluate(gradient, point)
-        if height > best[1] - rounding:
+        if height > max(best[1], here[1] + _LEAST_GAIN * length * rise) - rounding:
             best = point, height, slope
             # Down an exponential, each Newton step leaves 1/e of the slope: go on while it pays.
             if length < 1 or not slope @ move > (rise / 4 if length == 1 else 0):
