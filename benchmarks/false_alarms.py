@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
 from conjugant.checks.draws import assessment, sequential
+from conjugant.checks.draws.observation import Observation
 
 NULL_LEVEL = 0.001
 """The chance that this command fails correct statistics, shared between their sorts."""
@@ -35,7 +36,7 @@ def trial(job: tuple[int, int]) -> tuple[str, cj.Result, dict[str, float]]:
     variant, data = random_problem(name, rng)
     runs = []
 
-    def record(seen: assessment.Observation) -> assessment.Run:
+    def record(seen: Observation) -> assessment.ScoredRun:
         runs.append(assessment.measure(seen))
         return runs[-1]
 

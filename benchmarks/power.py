@@ -8,7 +8,7 @@ import argparse
 import secrets
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,11 +21,23 @@ from problems import random_problem
 from threadpoolctl import threadpool_limits
 
 import conjugant as cj
+from conjugant import engine
 from conjugant.catalogue import VARIANTS
 from conjugant.core.draws import Draws
-from conjugant.models.fast import sampling
 
 ERRORS = {"mean": ((0.05, 1.0), (-0.05, 1.0)), "sd": ((0.0, 1.05), (0.0, 0.95))}
+
+
+@contextmanager
+def altered_draws(change: Callable[[Draws], Draws]) -> Iterator[None]:
+    """Put every run of the sampler through `change` before it is judged."""
+    honest = engine.check
+
+    def check(model: Any, claims: Any, sampler: Any, *arguments: Any, **options: Any) -> Any:
+        return honest(model, claims, lambda run: change(sampler(run)), *arguments, **options)
+
+    with patch.object(engine, "check", check):
+        yield
 
 
 @contextmanager
@@ -35,10 +47,8 @@ def planted(shift: float, stretch: float, entry: int = 0) -> Iterator[None]:
     The other weights follow their regression on it. Moving it alone would break its correlations,
     which is far easier to see.
     """
-    honest = sampling.sample
 
-    def sample(*arguments: Any, **options: Any) -> Draws:
-        draws = honest(*arguments, **options)
+    def change(draws: Draws) -> Draws:
         name = "w" if "w" in draws.values else "f"
         flat = draws.points[name].reshape(np.prod(draws.shape), -1)
         centred = flat - flat.mean(axis=0)
@@ -47,7 +57,7 @@ def planted(shift: float, stretch: float, entry: int = 0) -> Iterator[None]:
         moved = (flat + moves).reshape(draws.values[name].shape)
         return replace(draws, values={**draws.values, name: moved})
 
-    with patch.object(sampling, "sample", sample):
+    with altered_draws(change):
         yield
 
 

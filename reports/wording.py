@@ -32,8 +32,10 @@ MEANINGS = {
     "posterior": "The draws have the exact means, sds, tails and joint structure.",
     "predictive": "PyMC’s predictions follow the exact predictive, inside and outside the data.",
     "leave-one-out": "ArviZ’s PSIS estimates match the exact leave-one-out densities.",
-    "evidence maximum": "The fitted precisions maximise the evidence that PyMC computes.",
-    "evidence": "PyMC’s SMC estimates the exact log evidence.",
+    "evidence maximum": "A separate search, in NumPy, finds no precisions with a higher evidence.",
+    "evidence": "The log evidence matches a numerical integral of the model’s density.",
+    "reduced likelihood": "The likelihood that long data were sampled by is the row-by-row one.",
+    # Only in results that were saved by version 0.1.
     "fast form": "The form that was sampled has the log density of the model as it is written.",
 }
 """What each check asks, for a reader who has not met it."""

@@ -1,5 +1,6 @@
 """A user's PyMC model as functions of its own variables. The model is only read."""
 
+import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,14 +15,16 @@ from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import find_rng_nodes
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
 from conjugant.core.arrays import Array, Point, Points
-from conjugant.core.base import Model
+from conjugant.core.base import Gradient, Model
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
+from conjugant.models.pymc.gradient import gradient
 from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
 from conjugant.models.pymc.rounding import Rounding
@@ -35,6 +38,16 @@ def _seeded(inputs: Sequence[Any], outputs: Sequence[Any], seed: int) -> Any:
     return interpreted(inputs, graph_replace(list(outputs), fresh), seed)
 
 
+def _unwrapped(model: Any) -> Any:
+    """The PyMC model inside a Bambi one, which is built if it has not been."""
+    bambi = sys.modules.get("bambi")
+    if bambi is None or not isinstance(model, bambi.Model):
+        return model
+    if not model.built:
+        model.build()
+    return model.backend.model
+
+
 class PyMCModel(Model):
     """A PyMC model in its variables as declared, with PyMC's own unconstraining transforms.
 
@@ -44,6 +57,7 @@ class PyMCModel(Model):
     """
 
     def __init__(self, model: Any, predicted: Collection[str] = ()) -> None:
+        model = _unwrapped(model)
         if not isinstance(model, pm.Model):
             raise InputError(f"model must be a PyMC model, not {type(model).__name__}.")
         self.pymc = model
@@ -165,6 +179,13 @@ class PyMCModel(Model):
             typed = [np.asarray(v, dtype=rv.dtype) for v, rv in zip(values, self._rvs, strict=True)]
             *values, log_jacobian = self._backward(*typed)
         return self._point(values), float(log_jacobian)
+
+    def gradient(self, *, jacobian: bool) -> Gradient | None:
+        with suppress(*FAILURES, NotImplementedError, NullTypeGradError):
+            found = None if self.discrete else gradient(self.to_sample(None), jacobian)
+            # An operation with no gradient, or that takes no batch, may show only when it is run.
+            return found if found and found(self.unconstrain(self.start)[None]) else None
+        return None
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""

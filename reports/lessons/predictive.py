@@ -71,7 +71,7 @@ def plot_predictive(rows: int = 4) -> Figure:
 @cache
 def sampled(rows: int) -> tuple[Result, Array]:
     """A comparison with PyMC, and the curve of each of its draws: (draws, grid)."""
-    from conjugant.comparison import compare
+    from conjugant.api.compare import compare
 
     result = compare(sine.prior(), sine.on_bumps(*sine.noisy_sine(rows, SEED)), seed=1)
     weights = result.draws.posterior["w"].to_numpy()

@@ -6,6 +6,7 @@ from . import kernels as kernels
 from . import testing as testing
 from .analytic import tools as tools
 from .analytic.fit import Fit as Fit
+from .api.compare import compare as compare
 from .api.rank import rank_models as rank_models
 from .api.suite import compare_many as compare_many
 from .api.suite import run_suite as run_suite
@@ -14,7 +15,6 @@ from .calibration import calibrate as calibrate
 from .catalogue import fit as fit
 from .catalogue import fit_stream as fit_stream
 from .catalogue import pymc_model as pymc_model
-from .comparison import compare as compare
 from .core.data import Data as Data
 from .core.errors import InputError as InputError
 from .core.errors import NoClosedFormError as NoClosedFormError
@@ -29,6 +29,7 @@ from .core.settings import MultiOutput as MultiOutput
 from .core.settings import NormalGamma as NormalGamma
 from .core.settings import Reference as Reference
 from .core.settings import SemiConjugate as SemiConjugate
+from .core.settings import Variant as Variant
 from .integrations.arviz_export import to_datatree as to_datatree
 from .integrations.scikit_learn import Regressor as Regressor
 from .io.reading import read as read

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from agreement_support import exact_checks
 from analytic_support import nist
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
-from conjugant.comparison import pair_up
 
 EVERY = [
     pytest.param(name, marks=[] if name in ("reference", "gaussian") else pytest.mark.slow)
@@ -91,8 +91,8 @@ def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):
     ]
     outputs = 1 + (name == "multi-output")
     targets = design @ rng.normal(size=(8, outputs)) + rng.normal(size=(20_000, outputs)) / 10
-    exact = pair_up(VARIANTS[name](), cj.Data(design, targets)).exact_checks(rng)
-    assert {c.status for c in (exact.identity.check, exact.fast_form, *exact.others)} == {"pass"}
+    result = exact_checks(VARIANTS[name](), cj.Data(design, targets))
+    assert (result.verdict, result.check("reduced likelihood").status) == ("agree", "pass"), result
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -107,8 +107,7 @@ def test_rows_far_beyond_the_stated_noise_are_not_left_out_by_importance_samplin
 def test_moments_that_stem_from_a_faint_far_mode_are_no_fault(vague, signal):
     rng = np.random.default_rng(0)
     data = cj.Data(np.c_[np.ones(20), rng.normal(size=20)], 100 * (signal + rng.normal(size=20)))
-    pairing = pair_up(cj.Hierarchical(hyper_shape=vague, hyper_rate=vague), data)
-    assert pairing.moment_faults() == {"posterior": [], "predictive": []}
+    assert not exact_checks(cj.Hierarchical(hyper_shape=vague, hyper_rate=vague), data).findings
 
 
 @pytest.mark.parametrize("variant", [cj.Hierarchical, cj.SemiConjugate, cj.EmpiricalBayes])
@@ -117,7 +116,7 @@ def test_columns_in_unlike_units_keep_to_the_rounding_bound(variant, seed):
     rng = np.random.default_rng(seed)
     design = rng.normal(size=(85, 4)) + rng.normal(size=(85, 1))
     data = cj.Data(design * [17, 0.05, 60, 0.03], design.sum(axis=1) / 4 + rng.normal(size=85))
-    assert pair_up(variant(), data).exact_checks(rng).identity.check.status == "pass"
+    assert exact_checks(variant(), data).check("identity").status == "pass"
 
 
 @pytest.mark.parametrize("groups", [61, 150])

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from power import ERRORS, planted
+from agreement_support import exact_checks
+from power import ERRORS, altered_draws, planted
 from scipy import stats
 
 import conjugant as cj
 from conjugant import catalogue
 from conjugant.catalogue import VARIANTS, side
-from conjugant.models.fast import sampling
+from conjugant.models import variant_model
 
 GAUSSIAN = cj.Gaussian(prior_precision=2.0, noise_precision=25.0)
 
@@ -66,7 +67,7 @@ def test_a_wrong_evidence_fails_the_identity_alone(data, compare_with):
     fit = cj.fit(GAUSSIAN, data)
     result = compare_with(Altered(fit, log_evidence=fit.log_evidence + 1e-7), data)
     assert failed(result) == {"identity"}
-    assert "right form" in result.diagnosis
+    assert "The posterior is right. The log evidence should be" in result.diagnosis
 
 
 def test_the_marginal_mode_given_as_the_joint_one_fails_the_mode_alone(data, compare_with):
@@ -96,7 +97,7 @@ def test_noise_left_out_fails_the_predictive_alone(data, compare_with):
     wrong = Altered(fit, pointwise=lambda design, noise: fit.pointwise(design, noise=False))
     result = compare_with(wrong, data)
     assert failed(result) == {"predictive"}
-    assert "predictive formula" in result.diagnosis
+    assert "noisy" in result.findings[0].variable
     assert {finding.side for finding in result.findings} == {"formula or model"}
 
 
@@ -124,12 +125,115 @@ def test_precisions_short_of_the_evidence_maximum_fail(data, compare_with):
     assert failed(compare_with(wrong, data)) == {"evidence maximum"}
 
 
-def test_a_wrong_literal_model_fails_the_identity(data, monkeypatch):
+def test_a_wrong_model_fails_the_identity(data, monkeypatch):
     models = side("models", cj.Gaussian)
-    literal = models.model
+    model = models.model
     variance_for_precision = replace(GAUSSIAN, prior_precision=0.5)
-    monkeypatch.setattr(models, "model", lambda _, data: literal(variance_for_precision, data))
-    assert cj.compare(GAUSSIAN, data, seed=0).check("identity").status == "fail"
+    monkeypatch.setattr(models, "model", lambda _, data: model(variance_for_precision, data))
+    result = exact_checks(GAUSSIAN, data)
+    assert result.check("identity").status == "fail"
+    assert "The covariance of w" in result.diagnosis
+
+
+def test_a_wrong_reduced_likelihood_is_inconclusive_and_blames_no_formula(monkeypatch):
+    def observe(data, *rest):
+        return honest(cj.Data(data.design, data.targets * 1.001), *rest)
+
+    honest, data = variant_model.observe_factor, cj.datasets.sine("t ~ x", rows=500)
+    monkeypatch.setattr(variant_model, "observe_factor", observe)
+    result = cj.compare(GAUSSIAN, data, seed=0)
+    assert result.verdict == "inconclusive"
+    assert result.check("reduced likelihood").status == "inconclusive"
+    assert not result.findings
+
+
+def widened(exact, by):
+    def rvs(size=None, random_state=None):
+        return exact.mean() + by * (exact.rvs(size, random_state) - exact.mean())
+
+    return Altered(exact, rvs=rvs)
+
+
+def with_posterior(fit, **changes):
+    return {"posterior": Altered(fit.posterior, **changes)}
+
+
+def with_joint(fit, change, kinds=(False, True)):
+    def jointly(design, noise):
+        right = fit.jointly(design, noise=noise)
+        return change(right) if noise in kinds else right
+
+    return {"jointly": jointly}
+
+
+def with_pointwise(fit, change):
+    return {"pointwise": lambda design, noise: change(fit.pointwise(design, noise=noise))}
+
+
+def wide_draws(fit, by):
+    def rvs(size, random_state=None):
+        drawn = fit.posterior.rvs(size, random_state)
+        return drawn | {"w": fit.mean + by * (drawn["w"] - fit.mean)}
+
+    return with_posterior(fit, rvs=rvs)
+
+
+def shifted_density(right):
+    return Altered(right, logpdf=lambda x: right.logpdf(x) + 0.3)
+
+
+PUBLIC = {
+    "mean": lambda fit: {"mean": fit.mean + 1e-3 * fit.sd},
+    "sd": lambda fit: {"sd": fit.sd * 1.001},
+    "cov": lambda fit: {"cov": np.diag(np.diag(fit.cov))},
+    "rvs": lambda fit: wide_draws(fit, 1.1),
+    "pair": lambda fit: with_posterior(fit, pair=lambda i, j: fit.posterior.pair(j, i)),
+    "joint cov": lambda fit: with_joint(
+        fit, lambda right: Altered(right, cov=lambda: np.diag(np.diag(right.cov())))
+    ),
+    "joint rvs": lambda fit: with_joint(fit, lambda right: widened(right, 1.4)),
+    "latent joint density": lambda fit: with_joint(fit, shifted_density, [False]),
+    "noisy joint density": lambda fit: with_joint(fit, shifted_density, [True]),
+    "predictive rvs": lambda fit: with_pointwise(fit, lambda right: widened(right, 2)),
+    "interval": lambda fit: with_pointwise(
+        fit, lambda right: Altered(right, interval=lambda level: right.interval(level**2))
+    ),
+    "update": lambda fit: {"update": lambda more: fit.update(more).update(more)},
+    "merge": lambda fit: {"merge": lambda other: fit},
+}
+
+
+@pytest.mark.parametrize("member", PUBLIC)
+@pytest.mark.parametrize(
+    "variant",
+    [
+        cj.NormalGamma(),
+        *(pytest.param(v(), marks=pytest.mark.slow) for v in (cj.Hierarchical, cj.MultiOutput)),
+    ],
+    ids=lambda variant: variant.name,
+)
+def test_everything_public_on_a_fit_is_in_the_verdict(variant, member, data, monkeypatch):
+    data = cj.datasets.two_outputs() if isinstance(variant, cj.MultiOutput) else data
+    fit = cj.fit(variant, data)
+    monkeypatch.setattr(catalogue, "fit", lambda *_: Altered(fit, **PUBLIC[member](fit)))
+    assert exact_checks(variant, data).verdict == "disagree"
+
+
+def test_a_joint_predictive_density_is_checked_against_pymc_too(data, compare_with):
+    """The g-prior's update changes its prior, so only the draws can see this."""
+    fit = cj.fit(cj.GPrior(), data)
+    result = compare_with(Altered(fit, **with_joint(fit, shifted_density, [True])), data)
+    assert failed(result) == {"predictive"}
+
+
+def test_a_slip_in_a_fit_gets_the_cause_that_verify_gives(data, monkeypatch):
+    variant = cj.NormalGamma(prior_precision=0.5, shape=3.0, rate=0.2)
+    model, wrong = cj.pymc_model(variant, data), cj.fit(replace(variant, shape=4.0), data)
+    mine = cj.verify(model, wrong.posterior, mcmc=False, seed=0)
+    monkeypatch.setattr(catalogue, "fit", lambda *_: wrong)
+    cause = "The shape of noise_precision should be 15.5, not 16.5: too large by 1, which is half"
+    assert mine.diagnosis.startswith(cause)
+    assert exact_checks(variant, data).diagnosis.startswith(cause)
 
 
 @pytest.mark.parametrize(
@@ -161,15 +265,12 @@ def test_draws_with_right_marginals_and_no_correlation_fail(data):
     assert result.findings[0].aspect == "correlation"
 
 
-def test_chains_that_do_not_mix_are_inconclusive_however_far_off(data, monkeypatch):
-    honest = sampling.sample
-
-    def apart(*arguments, **options):
-        draws = honest(*arguments, **options)
+def test_chains_that_do_not_mix_are_inconclusive_however_far_off(data):
+    def apart(draws):
         return replace(draws, values={"w": draws.values["w"] + np.arange(4.0)[:, None, None]})
 
-    monkeypatch.setattr(sampling, "sample", apart)
-    result = cj.compare(GAUSSIAN, data, seed=0, draws=500)
+    with altered_draws(apart):
+        result = cj.compare(GAUSSIAN, data, seed=0, draws=500)
     assert result.verdict == "inconclusive"
     assert "R-hat" in result.diagnosis
     assert not result.findings

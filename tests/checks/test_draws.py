@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
-from conjugant.checks.draws.assessment import Observation, measure
+from conjugant.checks.draws.assessment import measure
 from conjugant.checks.draws.mixing import examine
+from conjugant.checks.draws.observation import Observation
 from conjugant.checks.draws.quantities import against_distribution, against_sample
 from conjugant.checks.draws.sequential import assess
 from conjugant.checks.exact.moments import moment_faults
@@ -29,7 +30,7 @@ def observed(values, exact=NORMAL, kind="chains", **statistics):
 
 
 def posterior_check(values, **options):
-    return assess(lambda _: observed(values, **options), repeatable=False).checks[0]
+    return assess(lambda *_: observed(values, **options), repeatable=False).checks[0]
 
 
 @pytest.mark.parametrize("memory", [-0.3, 0.0, 0.8])
@@ -44,7 +45,7 @@ def test_p_values_are_uniform_whatever_the_autocorrelation(memory):
 def test_a_distribution_without_moments_is_judged_through_its_cdf():
     cauchy = stats.cauchy(np.zeros(1))
     values = cauchy.rvs((4, 5000, 1), random_state=0)
-    found = assess(lambda _: observed(values, cauchy), repeatable=False)
+    found = assess(lambda *_: observed(values, cauchy), repeatable=False)
     assert found.checks[0].status == "pass"
     assert [row.statistic for row in found.rows] == ["5% quantile", "median", "95% quantile"]
     assert posterior_check(1.3 * values, exact=cauchy).status == "fail"
@@ -52,7 +53,7 @@ def test_a_distribution_without_moments_is_judged_through_its_cdf():
 
 def test_the_right_mean_and_sd_in_the_wrong_shape_fail():
     values = np.random.default_rng(0).laplace(scale=0.5**0.5, size=(4, 10_000, 1))
-    found = assess(lambda _: observed(values), repeatable=False)
+    found = assess(lambda *_: observed(values), repeatable=False)
     assert found.checks[0].status == "fail"
     assert found.findings[0].aspect == "shape"
 
@@ -104,9 +105,9 @@ def test_unhealthy_draws_are_inconclusive(spoil, options, words):
 def test_a_borderline_run_is_settled_by_a_fresh_longer_one(lasting, status):
     rng, lengths = np.random.default_rng(0), []
 
-    def observe(request):
-        lengths.append(request.length)
-        values = chains(rng, 2000 * request.length)
+    def observe(times, careful):
+        lengths.append(times)
+        values = chains(rng, 2000 * times)
         shifted = lasting or len(lengths) == 1
         return observed(values - values.mean() + 4.5 * 8000**-0.5 * shifted)
 
@@ -117,8 +118,8 @@ def test_a_borderline_run_is_settled_by_a_fresh_longer_one(lasting, status):
 def test_a_run_too_short_for_the_promise_is_lengthened_only_when_its_length_is_ours():
     rng = np.random.default_rng(0)
 
-    def observe(request):
-        return observed(chains(rng, 750 * request.length))
+    def observe(times, careful):
+        return observed(chains(rng, 750 * times))
 
     assert assess(observe, repeatable=True).sensitivity.mean > 0.05
     assert assess(observe, repeatable=True, extend=True).sensitivity.mean <= 0.05

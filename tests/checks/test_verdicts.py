@@ -29,7 +29,6 @@ def test_agreement_needs_a_pass_and_no_doubt(statuses):
         (("pass", "pass", "fail"), "sampler", "the sampler is at fault"),
         (("fail", "pass", "fail"), "formula or model", "identity. The draws of w"),
         (("not applicable", "pass", "fail"), "formula or model", "either the formula or the"),
-        (("pass", "pass", "pass", "fail"), "formula or model", "look at the predictive formula"),
     ],
 )
 def test_only_the_identity_can_blame_the_sampler(statuses, side, words):

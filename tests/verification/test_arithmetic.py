@@ -12,7 +12,7 @@ from verification_support import MEAN, SD, check, fault, normal_mean, verdicts, 
 
 from conjugant.checks.exact.log_densities import evaluate
 from conjugant.checks.exact.points import choose_points
-from conjugant.densities.factors import read_density
+from conjugant.densities.parsing import read_density
 from conjugant.models.pymc.adapter import PyMCModel
 
 

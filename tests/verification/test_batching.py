@@ -13,7 +13,7 @@ from conjugant.checks.draws.scoring import marginals, score_factor
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
 from conjugant.densities.batching import distributions_at, draw_factor, each_point
-from conjugant.densities.factors import read_density
+from conjugant.densities.parsing import read_density
 from conjugant.models.pymc.adapter import PyMCModel
 
 A = np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, 3.0]])

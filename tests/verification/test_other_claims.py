@@ -112,7 +112,7 @@ def test_a_sampler_that_cannot_start_does_not_hide_the_identity(monkeypatch):
     def refuse(*_, **__):
         raise cj.InputError("The sampler fails at its initial point.")
 
-    monkeypatch.setattr("conjugant.models.samplers.draw", refuse)
+    monkeypatch.setattr("conjugant.models.samplers.prepare", refuse)
     with pm.Model() as model:
         pm.Binomial("seen", pm.Poisson("total", 20), 0.4, observed=30)
     right, wrong = (cj.verify(model, stats.poisson(mean, loc=30), seed=1) for mean in (12, 8))
@@ -130,11 +130,11 @@ def uniform_with_unknown_end():
 def test_the_sampler_is_handed_a_start_that_the_data_allow(monkeypatch):
     handed, model = [], uniform_with_unknown_end()
 
-    def refuse(name, started, **_):
+    def refuse(name, started):
         handed.append((name, started.rvs_to_initial_values[started["end"]]))
         raise cj.InputError("No draws.")
 
-    monkeypatch.setattr("conjugant.models.samplers.draw", refuse)
+    monkeypatch.setattr("conjugant.models.samplers.prepare", refuse)
     cj.verify(model, stats.pareto(7, scale=5.6), seed=1)
     ((name, start),) = handed
     assert (name, start > 5.6) == ("slice", True)

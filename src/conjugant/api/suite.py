@@ -52,7 +52,7 @@ def compare_many(
     progress: Progress | None = None,
     **compare_options: Any,
 ) -> ResultSet:
-    """`compare` each variant with each sampler, where `None` is the built-in fast path.
+    """`compare` each variant with each sampler, where `None` is the default one.
 
     A comparison that cannot run becomes one of `failures`, and the others go on. If all of them
     have bad input, the first one's error is raised. Each uses `seed`, so it can be replayed alone.
@@ -130,7 +130,7 @@ def _run(
 
 
 def _compare(case: _Case, seed: int, progress: Progress | None, options: dict[str, Any]) -> Result:
-    from conjugant.comparison import compare
+    from conjugant.api.compare import compare
 
     with PYTENSOR:
         result = compare(

@@ -1,33 +1,40 @@
-"""`verify`: read the claims, run the checks that apply, and put the result together."""
+"""`verify`: anyone's derivation against their own PyMC model."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from conjugant.checks.summary import attribute, complete, explain, withhold
-from conjugant.claims.mode import judge_mode, read_mode
-from conjugant.claims.posterior import Exact, check_by_integration, check_claim
+from conjugant import engine
+from conjugant.api.sampling import Sampling
+from conjugant.checks.exact.points import claimed_points
+from conjugant.checks.exact.typical_set import own_points, typical_coordinates
+from conjugant.claims.base import Claim
+from conjugant.claims.evidence import Evidence
+from conjugant.claims.mode import Mode
+from conjugant.claims.posterior import Posterior
+from conjugant.claims.predictive import Predictive
 from conjugant.core.arrays import finite_array
-from conjugant.core.draws import Kind, Progress
-from conjugant.core.errors import InputError
-from conjugant.core.plot_data import PlotData
-from conjugant.core.records import Provenance, Sensitivity, Status, Verdict
-from conjugant.densities.factors import Density, listed, read_density
+from conjugant.core.base import Model, Sampler
+from conjugant.core.draws import Draws, Kind, Progress, Request, RunLength
+from conjugant.core.errors import InputError, NoDrawsError
+from conjugant.densities.factors import Density, listed
+from conjugant.densities.parsing import read_density
 from conjugant.io.scripts import definitions
+from conjugant.models import samplers
 from conjugant.models.pymc.adapter import PyMCModel
-from conjugant.results.provenance import call, provenance, settle_seed
-from conjugant.results.result import Result, verdict_of
-
-if TYPE_CHECKING:
-    from conjugant.claims.runs import Sampled
-
+from conjugant.models.pymc.distribution import wrap_claim
+from conjugant.results.provenance import call, settle_seed
+from conjugant.results.result import Result
 
 _CLAIMS = ("claim", "log_evidence", "predictive", "mode")
+_SLOW_DRAWS = 8000
+"""The first run of a sampler that steps in Python. It is lengthened if it proves too short."""
 
 
 def verify(
@@ -51,17 +58,18 @@ def verify(
     """Check a derivation against a PyMC model, and say what is wrong with it.
 
     Args:
-        claim: a dict from variable names to SciPy distributions, or to functions of other
-            variables that return one; or a function of the variables that returns a log density.
-            A claim that leaves variables out is their full conditional.
+        model: a PyMC model, or a Bambi one.
+        claim: a dict from variable names to distributions, or to functions of other variables that
+            return one; a function of the variables that returns a log density; or a fit's
+            `posterior`. A claim that leaves variables out is their full conditional.
         log_evidence: the claimed log marginal likelihood.
         mcmc: whether to sample the model too. The identity needs no draws.
         seed: reproduces the result. Without one, a seed is drawn and recorded.
         predictive: distributions, given the data, of any of the model's named variables.
         mode: the claimed joint mode, a value for each variable.
         draws, chains, tune: as in PyMC.
-        sampler: by default nutpie, or PyMC's own if a variable is discrete, or slice if the
-            model forbids its own initial point.
+        sampler: by default preconditioned NUTS, or PyMC's own if a variable is discrete, or slice
+            if the model forbids its own initial point.
         against: anyone's draws, to be judged in place of sampling.
         names: maps the model's names to the ones in `against`.
         kind: what `against` holds, if not Markov chains.
@@ -72,55 +80,12 @@ def verify(
         raise InputError("predictive must be a dict from variable names to distributions.")
     if sampler is not None and not mcmc:
         raise InputError("A sampler is named, but mcmc=False says not to sample.")
-    if against is None and (names is not None or kind is not None):
-        raise InputError("names and kind describe the draws in against, but none are given.")
-    seed = settle_seed(seed)
-    say, rng = progress or (lambda _: None), np.random.default_rng(seed)
-    # Both densities are evaluated far outside their supports on purpose.
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)
-        user = PyMCModel(model, predictive or ())
-        parsed = None if claim is None else read_density(claim, user)
-        evidence = None if log_evidence is None else _read_evidence(log_evidence, parsed)
-        peak = None if mode is None else read_mode(mode, user)
-        runs = None
-        if mcmc or predictive or against is not None:
-            # ArviZ's statistics take longer to import than the identity takes to check.
-            from conjugant.claims.runs import Plan, Runs
-
-            plan = Plan(mcmc, draws, chains, tune, sampler, against, names, kind)
-            runs = Runs(user, parsed, predictive or {}, plan, say, rng)
-
-        say("checking the identity")
-        exact = Exact()
-        if parsed:
-            exact = check_claim(user, parsed, evidence, runs.test_points() if runs else [], rng)
-        elif evidence is not None:
-            exact = check_by_integration(user, evidence, [], None, rng)
-        if peak:
-            say("checking the mode")
-            check, faults = judge_mode(user, peak, rng)
-            exact = replace(exact, checks=[*exact.checks, check], findings=exact.findings + faults)
-        sampled = runs.judge(exact) if runs else None
-
-    command = call(
-        "verify",
-        "model",
-        *["claim"] * (parsed is not None),
-        log_evidence=evidence,
-        predictive=predictive,
-        mode=mode,
-        mcmc=mcmc,
-        seed=seed,
-        draws=draws,
-        chains=chains if chains != 4 else None,
-        tune=tune,
-        sampler=sampler,
-        against=against,
-        names=names,
-        kind=kind,
-    )
-    return _result(user, parsed, exact, sampled, bool(predictive), provenance(seed, command))
+    seed, sampling = settle_seed(seed), Sampling(draws, chains, tune, sampler, against, names, kind)
+    evidence = None if log_evidence is None else _one_number(log_evidence)
+    others = {"log_evidence": evidence, "predictive": predictive, "mode": mode, "mcmc": mcmc}
+    arguments = ["model", "claim"][: 1 + (claim is not None)]
+    command = call("verify", *arguments, **others, seed=seed, **sampling.keywords)
+    return check_pymc(model, claim, sampling, seed, command, progress or (lambda _: None), **others)
 
 
 def verify_file(path: str | PathLike[str], **options: Any) -> Result:
@@ -129,86 +94,89 @@ def verify_file(path: str | PathLike[str], **options: Any) -> Result:
     The file defines `model` and any of `claim`, `log_evidence`, `predictive` and `mode`. What it
     prints goes to standard error.
     """
-    with definitions(path) as defined:
+    with definitions(path, "model") as defined:
         claims = {name: defined[name] for name in _CLAIMS if name in defined}
         if not claims:
             raise InputError(f"{Path(path).name} does not define `claim`.")
         result = verify(defined["model"], **claims, **options)
-    return replace(result, variant=defined["model"].name or Path(path).stem)
+    return replace(result, variant=Path(path).stem) if result.variant == Model.name else result
 
 
-def _read_evidence(log_evidence: Any, claim: Density | None) -> float:
+def check_pymc(
+    given: Any,
+    claim: Any,
+    sampling: Sampling,
+    seed: int,
+    command: str,
+    say: Progress,
+    *,
+    log_evidence: Any = None,
+    predictive: Any = None,
+    mode: Any = None,
+    mcmc: Any = True,
+) -> Result:
+    """Turn a user's model and claims into the engine's, and choose where draws come from."""
+    model = given if isinstance(given, Model) else PyMCModel(given, predictive or ())
+    claim, predictive = wrap_claim(claim), wrap_claim(predictive)
+    density = None if claim is None else read_density(claim, model)
+    claims: list[Claim] = []
+    if density:
+        claims.append(Posterior(density, log_evidence))
+    elif log_evidence is not None:
+        claims.append(Evidence(log_evidence))
+    claims += [Mode(mode)] if mode is not None else []
+    claims += [Predictive(predictive)] if predictive else []
+    drawable = bool(density and density.drawable)
+    if sampling.against is not None and not (drawable or predictive):
+        raise InputError("Draws can be judged only against a claim made of distributions.")
+    source: Sampler | Draws | None = sampling.given(model)
+    total = RunLength.total
+    if source is None and mcmc:
+        name, source = _sampler(model, density, sampling.sampler, seed)
+        total = total if name in (samplers.DEFAULT, "nutpie") else _SLOW_DRAWS
+    elif source is None and predictive and not (density and drawable and not density.given):
+        missing = listed(density.given) if density and density.given else "every variable"
+        raise InputError(
+            f"A predictive needs draws: pass mcmc=True, or claim a distribution for {missing}."
+        )
+    length = sampling.length(model, adaptive=True, total=total)
+    return engine.check(model, claims, source, seed, length=length, command=command, say=say)
+
+
+def _one_number(log_evidence: Any) -> float:
     value = finite_array(log_evidence, "log_evidence")
     if value.size != 1:
         raise InputError(f"log_evidence must be one number, not of shape {value.shape}.")
-    if claim and claim.given:
-        missing = listed(claim.given)
-        raise InputError(f"A log evidence needs the joint posterior, but {missing} is left out.")
     return float(value.item())
 
 
-def _result(
-    model: PyMCModel,
-    claim: Density | None,
-    exact: Exact,
-    sampled: "Sampled | None",
-    predicts: bool,
-    origin: Provenance,
-) -> Result:
-    done = sampled.assessment if sampled else None
-    from_draws = sampled.checks if sampled else []
-    if exact.identity and exact.checks[0].status == Status.INCONCLUSIVE:
-        from_draws = withhold(from_draws, "The identity is in doubt.")
-    plain = claim is not None and not claim.drawable
-    unclaimed = "No posterior was claimed."
-    reasons = {
-        "identity": unclaimed,
-        "mode": "No mode was claimed.",
-        "posterior": unclaimed
-        if claim is None
-        else "A log-density function has no CDF to judge draws by."
-        if plain
-        else "Nothing was sampled.",
-        "predictive": "Not reached." if predicts else "No predictive was claimed.",
-        "leave-one-out": "A claim gives no leave-one-out densities.",
-    }
-    checks = complete([*exact.checks, *from_draws], reasons)
-    findings = exact.findings or (done.findings if done else [])
-    diagnosis = explain(checks, findings)
-    if claim and verdict_of(checks) == Verdict.AGREE:
-        diagnosis = f"{_what_holds(claim, exact)} {diagnosis}"
-    if predicts and sampled and verdict_of(checks) == Verdict.AGREE:
-        diagnosis = f"{diagnosis} {sampled.resolution}".rstrip()
-    identity = exact.identity
-    return Result(
-        kind="verification",
-        variant=model.name,
-        checks=checks,
-        diagnosis=diagnosis,
-        provenance=origin,
-        findings=attribute(checks, findings),
-        sensitivity=replace(
-            done.sensitivity if done else Sensitivity(),
-            identity=identity.smallest_error if identity else None,
-        ),
-        log_evidence=exact.log_evidence,
-        evidence_comparable=model.proper,
-        rows=tuple(done.rows) if done else (),
-        sampling=done.sampling if done else None,
-        exhibits=replace(
-            sampled.exhibits if sampled else PlotData(),
-            residuals=identity.residuals if identity else None,
-            slices=exact.slices,
-        ),
-        model_source=model.source,
-        draws=sampled.tree if sampled else None,
-    )
+def _sampler(
+    model: Model, density: Density | None, named: str | None, seed: int
+) -> tuple[str, Sampler]:
+    """The sampler's name, and the sampler, which is compiled only if it is run."""
+    if not isinstance(model, PyMCModel):
+        raise InputError("Only a PyMC model can be sampled: pass mcmc=False, or draws in against.")
+    # Where the data cut the support short, NUTS diverges at the wall.
+    walled = not np.isfinite(model.logp(model.start))
+    name = named or ("pymc" if model.discrete else "slice" if walled else samplers.DEFAULT)
 
+    @cache
+    def prepared() -> Sampler:
+        start = None
+        if walled:
+            rng = np.random.default_rng(seed)
+            own = own_points(model, rng)
+            claimed = claimed_points(density, own, rng) if density else ()
+            start = model.constrain(typical_coordinates(model, chain(own, claimed), rng)[0])[0]
+        return samplers.prepare(name, model.to_sample(start))
 
-def _what_holds(claim: Density, exact: Exact) -> str:
-    what = f"the posterior of {listed(claim.names)}"
-    if claim.given:
-        what = f"the full conditional of {listed(claim.names)} given {listed(claim.given)}"
-    if exact.normalised:
-        return f"The claim is {what}."
-    return f"The claim is {what} up to a constant: its own normaliser is not checked."
+    def draw(request: Request) -> Draws:
+        try:
+            return prepared()(request)
+        except InputError as error:
+            if named:
+                raise
+            remedy = "With mcmc=False the verdict rests on the exact checks alone."
+            raise NoDrawsError(f"{error} {remedy}") from error
+
+    return name, draw

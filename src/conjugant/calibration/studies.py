@@ -16,7 +16,7 @@ from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Variant
 from conjugant.densities.batching import draw_factor
-from conjugant.densities.factors import read_density
+from conjugant.densities.parsing import read_density
 from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers

@@ -1,15 +1,28 @@
 """Exact densities and contours, for drawing over the draws."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from contourpy import contour_generator
 
-from conjugant.core.arrays import Array
-from conjugant.core.plot_data import Entry, Marginal, Pair
+from conjugant.core.arrays import Array, Points
+from conjugant.core.draws import Draws
+from conjugant.core.errors import FAILURES, NoClosedFormError
+from conjugant.core.plot_data import Entry, Marginal, Pair, PlotData
+from conjugant.densities.batching import distributions_at, draw_factor, each_point
+from conjugant.densities.distributions import Independent, MultivariateNormal
+from conjugant.densities.factors import Density, Factor
+from conjugant.densities.fit import Joint
 
 _GRID = 121
+_MOST_PANELS, _PAIRED = 12, 3
+"""As many as a page can show."""
+_MIXED = 200
+"""Draws of its parents that a conditional density is averaged over, for a smooth curve."""
 _CONTOURS = [0.5, 0.9, 0.99]
 _REFERENCE_DRAWS = 4000
 
@@ -47,3 +60,71 @@ def pair_contours(x: Entry, y: Entry, exact: Any, rng: np.random.Generator) -> P
     ]
     xs, ys = ([line[:, axis].tolist() for _, line in lines] for axis in (0, 1))
     return Pair(x, y, [probability for probability, _ in lines], xs, ys)
+
+
+def curves(claim: Density, rng: np.random.Generator, draws: Draws) -> PlotData:
+    """The claim's density of each entry, and of a fit's first pairs of weights."""
+    if not isinstance(joint := claim.factors[0].source, Joint):
+        entries = [entry for factor in claim.factors for entry in factor.entries][:_MOST_PANELS]
+        return PlotData(
+            tuple(entries), tuple(_averaged(claim, draws, rng) if claim.drawable else ())
+        )
+    parts = [(entries, exact) for entries, _, exact in joint.marginals(draws.values)]
+    return PlotData(
+        tuple(entry for entries, _ in parts for entry in entries),
+        tuple(curve for part in parts for curve in marginal_curves(*part)),
+        first_pairs(parts[0][0], joint.source.pair, rng),
+    )
+
+
+def first_pairs(
+    entries: Sequence[Entry], pair: Callable[[int, int], Any], rng: np.random.Generator
+) -> tuple[Pair, ...]:
+    """The contours of each pair among the first few entries."""
+    pairs = []
+    for i, j in combinations(range(min(_PAIRED, len(entries))), 2):
+        # Two latent values at the same input have no joint density, and some pairs no exact one.
+        with suppress(*FAILURES, NoClosedFormError):
+            pairs.append(pair_contours(entries[i], entries[j], pair(i, j), rng))
+    return tuple(filter(None, pairs))
+
+
+def _averaged(claim: Density, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
+    """The claim's density of each entry. With parents, its average over draws of them."""
+    picks = rng.integers(math.prod(draws.shape), size=_MIXED)
+    columns = {name: values[picks] for name, values in draws.points.items()}
+    found: list[Marginal] = []
+    with suppress(*FAILURES):
+        for factor in claim.factors:
+            if len(found) < _MOST_PANELS:
+                found += _factor_marginals(factor, columns)
+                columns |= {} if claim.given else draw_factor(factor, columns, _MIXED, rng)
+    return found[:_MOST_PANELS]
+
+
+def _factor_marginals(factor: Factor, columns: Points) -> list[Marginal]:
+    dists = (
+        [dist for _, dist in distributions_at(factor, each_point(columns))]
+        if factor.parents
+        else [factor.distribution({})]
+    )
+    batches = [dist.batch() for dist in dists if isinstance(dist, Independent | MultivariateNormal)]
+    if not batches or len(batches) < len(dists):
+        return []
+    discrete = isinstance(dists[0], Independent) and dists[0].discrete
+    if not factor.parents and not discrete:
+        return marginal_curves(factor.entries, batches[0])
+    low, high = (
+        np.median(np.reshape([batch.ppf(p) for batch in batches[:20]], (-1, *factor.shape)), axis=0)
+        for p in (1e-4, 1 - 1e-4)
+    )
+    grid = np.rint(np.linspace(low, high, 121)) if discrete else np.linspace(low, high, 121)
+    density = np.mean([batch.pdf(grid[:, None]).mean(axis=1) for batch in batches], axis=0)
+    found = []
+    by_entry = (
+        array.reshape(len(grid), -1).T for array in (grid, np.nan_to_num(density, posinf=0))
+    )
+    for entry, x, y in zip(factor.entries, *by_entry, strict=True):
+        x, first = np.unique(x, return_index=True)
+        found.append(Marginal(entry, x.tolist(), y[first].tolist(), discrete))
+    return found

@@ -1,19 +1,31 @@
 """Put a result's checks in order, and say in plain words what they add up to."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from conjugant.core.records import CHECKS, Check, Finding, Status
 
+_UNCLAIMED = {
+    "identity": "No posterior was claimed.",
+    "mode": "No mode was claimed.",
+    "posterior": "No posterior was claimed.",
+    "predictive": "No predictive was claimed.",
+    "leave-one-out": "No leave-one-out densities were claimed.",
+}
+_GRAVITY = [Status.NOT_APPLICABLE, Status.PASS, Status.INCONCLUSIVE, Status.FAIL]
 
-def complete(checks: Iterable[Check], reasons: Mapping[str, str]) -> tuple[Check, ...]:
-    """All five checks in order, then any extra. `reasons` say why a missing one did not apply."""
-    found = {check.name: check for check in checks}
-    five = [
-        found.pop(name) if name in found else Check(name, Status.NOT_APPLICABLE, reasons[name])
-        for name in CHECKS
-    ]
-    return (*five, *found.values())
+
+def complete(checks: Iterable[Check]) -> tuple[Check, ...]:
+    """One check of each name, the five usual ones first.
+
+    Of several, the first that went worst stands; if all passed, the last.
+    """
+    found = {name: Check(name, Status.NOT_APPLICABLE, _UNCLAIMED[name]) for name in CHECKS}
+    for check in checks:
+        before, now = (_GRAVITY.index(c.status) for c in (found.get(check.name, check), check))
+        if check.name not in found or now > before or before == now <= _GRAVITY.index(Status.PASS):
+            found[check.name] = check
+    return tuple(found.values())
 
 
 def withhold(checks: Iterable[Check], reason: str) -> list[Check]:
@@ -36,7 +48,7 @@ def explain(checks: Sequence[Check], findings: Sequence[Finding] = ()) -> str:
             return " ".join(formula or [failed[0].summary])
         if failed[0].name in ("identity", "mode"):
             return f"{failed[0].summary} {findings[0].text}"
-        return f"{findings[0].text} {_blame(failed[0].name, passed)}"
+        return f"{findings[0].text} {_blame(passed)}"
     if doubts := by_status[Status.INCONCLUSIVE]:
         if doubts[0].name == "identity":
             return doubts[0].summary  # Any other doubt may only follow from this one.
@@ -60,9 +72,7 @@ def attribute(checks: Sequence[Check], findings: Iterable[Finding]) -> tuple[Fin
     return tuple(f if sampler else replace(f, side="formula or model") for f in findings)
 
 
-def _blame(check: str, passed: Sequence[str]) -> str:
-    if check != "posterior":
-        return f"The posterior's own draws show no such miss, so look at the {check} formula."
+def _blame(passed: Sequence[str]) -> str:
     if "identity" in passed:
         return "The identity holds, so the formula is right and the sampler is at fault."
     return "Without the identity, either the formula or the sampler may be at fault."

@@ -1,6 +1,6 @@
-"""The log evidence by integration, for when no normalised posterior gives it exactly."""
+"""A claimed log evidence, for when no normalised posterior gives it exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +14,70 @@ from conjugant.checks.exact.typical_set import (
     peak_coordinates,
     unconstrained_density,
 )
+from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
+from conjugant.core.errors import InputError
 from conjugant.core.optimise import maximise, quadratic
 from conjugant.core.records import Check, Status, number
+from conjugant.diagnosis.wording import finding
 
 _RUNS, _POINTS = 16, 128
 _DOF = 4
 _MOST_COORDINATES = 30
 _LEAST_EFFICIENCY = 0.1
 _HEAVIEST = 50.0
-_COARSEST = 0.25
+_COARSEST, _COARSEST_SMC = 0.25, 1.0
+"""Estimates that cannot see an error of this size in the log evidence support no verdict."""
+
+
+@dataclass(frozen=True)
+class Evidence(Claim):
+    """The log marginal likelihood, against an integral of the model's density."""
+
+    value: float
+
+    def check(self, context: Context) -> Outcome:
+        return check_by_integration(context, self.value, [], None)
+
+
+@dataclass(frozen=True)
+class SmcEvidence(Claim):
+    """The same against SMC. `estimate` gives several runs' log evidences from a seed."""
+
+    value: float
+    estimate: Callable[[int], Array]
+
+    def check(self, context: Context) -> Outcome:
+        context.say("estimating the evidence by SMC")
+        try:
+            runs = self.estimate(int(context.rng.integers(2**31)))
+        except InputError as reason:
+            return Outcome([Check("evidence", Status.INCONCLUSIVE, str(reason))])
+        # SMC is unbiased for the evidence, not for its log.
+        estimate = float(logsumexp(runs) - np.log(len(runs)))
+        error = float(runs.std(ddof=1) / np.sqrt(len(runs)))
+        allowed = -stdtrit(len(runs) - 1, UNREPEATABLE / 2) * error
+        summary = f"SMC gives {estimate:.3f} ± {error:.2g} for the log evidence; "
+        summary += f"exact {self.value:.3f}."
+        figures = {"exact": self.value, "estimate": number(estimate), "mcse": number(error)}
+        status = Status.PASS if abs(estimate - self.value) <= allowed else Status.FAIL
+        if not allowed <= _COARSEST_SMC:
+            status, summary = Status.INCONCLUSIVE, f"{summary} That is too rough."
+        return Outcome([Check("evidence", status, summary, figures)])
+
+
+def check_by_integration(
+    context: Context, claimed: float, seen: Sequence[Point], constant: float | None
+) -> Outcome:
+    """`seen` are points that the integral must cover; `constant` is as in `check_evidence`."""
+    integral = integrate(context.model, seen, context.rng)
+    check = check_evidence(claimed, integral, constant)
+    if integral is None or check.status != Status.FAIL:
+        return Outcome([check])
+    error = claimed - integral.estimate
+    text = f"{check.summary} The claimed {claimed:.6g} is off by {error:+.3g}."
+    return Outcome([check], [finding("log evidence", "constant", error, text)])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A claimed mode: the peak of the joint density in the variables as declared, with no Jacobian."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,20 +9,19 @@ import numpy as np
 
 from conjugant.checks.exact.condition_number import condition_number
 from conjugant.checks.exact.identity import rounding_bound
-from conjugant.checks.exact.mode import check_mode
+from conjugant.checks.exact.mode import MOST_SEARCHED, check_mode, declared_density, highest_point
 from conjugant.checks.exact.typical_set import (
-    other_peaks,
-    own_points,
-    peak_coordinates,
     unconstrained_density,
 )
 from conjugant.checks.summary import withhold
-from conjugant.core.arrays import Array, Point, finite_array
+from conjugant.claims.base import Claim, Context, Outcome
+from conjugant.core.arrays import Point, finite_array
 from conjugant.core.base import Model
 from conjugant.core.errors import InputError
-from conjugant.core.optimise import LogDensity, coordinate_ascent, maximise
+from conjugant.core.optimise import LogDensity, maximise
 from conjugant.core.records import Check, Finding, Status
-from conjugant.densities.factors import listed, require_free
+from conjugant.densities.factors import listed
+from conjugant.densities.parsing import require_free
 from conjugant.diagnosis.wording import finding, shown
 
 _CONVERGED = 1e-10
@@ -50,33 +49,46 @@ def read_mode(mode: Any, model: Model) -> Point:
     return point
 
 
-def judge_mode(model: Model, mode: Point, rng: np.random.Generator) -> tuple[Check, list[Finding]]:
+@dataclass(frozen=True)
+class Mode(Claim):
+    """The joint mode, a value for each variable.
+
+    Attributes:
+        rounding: bounds the error of a log density, for a closed form that is known to be stable.
+            Otherwise the mode is given the room that an optimiser or textbook algebra needs.
+    """
+
+    values: Any
+    rounding: Callable[[Point], float] | None = None
+
+    def check(self, context: Context) -> Outcome:
+        mode = read_mode(self.values, context.model)
+        context.say("checking the mode")
+        check, findings = _judge(context.model, mode, self.rounding, context.rng)
+        return Outcome([check], findings)
+
+
+def _judge(
+    model: Model, mode: Point, rounding: Callable[[Point], float] | None, rng: np.random.Generator
+) -> tuple[Check, list[Finding]]:
     which = f"{'joint ' * (len(mode) > 1)}mode of {listed(mode)}"
     height, claimed = model.locate(mode)
     if not height > -np.inf:
         text = f"The claimed {which} lies outside the model's support."
         return Check("mode", Status.FAIL, text), [finding(listed(mode), "support", None, text)]
-    whole = model.whole
-
-    def density(free: Array) -> float:
-        return model.logp(model.constrain(free)[0])
-
-    typical, widths = peak_coordinates(model, [mode, *own_points(model, rng)], rng)
-    starts = [free for free in (claimed, typical) if np.isfinite(free.sum() + density(free))]
-    ends = [coordinate_ascent(density, start, whole, widths)[0] for start in starts]
-    ends += other_peaks(model, density, typical, widths, rng)
-    peak = maximise(density, max(starts + ends, key=density), widths * ~whole)
+    whole, density = model.whole, partial(declared_density, model)
     # An infinite peak, as of a gamma density with shape below one, has no rounding to bound.
-    bound = np.nan_to_num(rounding_bound(model.rounding(mode)), posinf=0)
-    tolerance = _CONVERGED + float(bound)
+    bound = float(np.nan_to_num(rounding_bound(model.rounding(mode)), posinf=0))
+    tolerance = bound + (rounding(mode) if rounding else _CONVERGED)
+    peak, widths = highest_point(model, mode, tolerance, rng)
     check = check_mode(height, np.array([min(density(peak), height + 1e300)]), tolerance, which)
     if check.status != Status.FAIL:
         return check, []
-
-    state = condition_number(model, model.names, mode)
-    lost = model.precision * (model.rounding(mode, expanded=True) + state.inverse(1, True))
-    if density(peak) - height < (8 * lost) ** 2:
-        return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
+    if not rounding:
+        state = condition_number(model, model.names, mode)
+        lost = model.precision * (model.rounding(mode, expanded=True) + state.inverse(1, True))
+        if density(peak) - height < (8 * lost) ** 2:
+            return withhold([check], f"Rounding may be the cause, since {state.cause}.")[0], []
     right, off = model.constrain(peak)[0], np.nan_to_num(np.abs(claimed - peak) / widths)
     name = str(model.owners[off.argmax()])
     # A difference in height measures a distance only on one hill.
@@ -87,14 +99,15 @@ def judge_mode(model: Model, mode: Point, rng: np.random.Generator) -> tuple[Che
     should, given = shown(right[name] + 0.0, mode[name] + 0.0)
     text = f"{subject} should be {should}, not {given}"
     text += f": off by about {distance:.2g} sd." if distance < _FARTHEST_MEASURED else "."
-    for density_meant, sentence in _other_densities(model) if np.isfinite(claimed).all() else ():
+    searchable = np.isfinite(claimed).all() and len(claimed) <= MOST_SEARCHED
+    for density_meant, sentence in _other_densities(model) if searchable else ():
         other = maximise(density_meant, claimed, widths * ~whole)
         stays = np.abs((other - claimed) / widths).max() < 1e-3 * off.max()
         if stays and density_meant(claimed) > density_meant(peak):
             return check, [
                 finding(name, "location", check.figures["distance"], f"{text} {sentence}")
             ]
-    if distance < _LOOSELY_CONVERGED and (claimed == peak)[whole].all():
+    if not rounding and distance < _LOOSELY_CONVERGED and (claimed == peak)[whole].all():
         summary = (
             f"The claimed {which} lies about {distance:.2g} sd from the model's peak. An "
             "optimiser's tolerance could explain that: tighten it and verify again. A closed form "

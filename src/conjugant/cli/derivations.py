@@ -107,7 +107,7 @@ def calibrate(
                 return cj.calibrate(chosen, data, **keywords)
             from conjugant.io.scripts import definitions
 
-            with definitions(script) as defined:
+            with definitions(script, "model") as defined:
                 result = cj.calibrate(defined["model"], claim=defined.get("claim"), **keywords)
                 return replace(result, variant=defined["model"].name or Path(script).stem)
 

@@ -1,176 +1,164 @@
-"""A Gaussian process, compared at a bounded number of rows whatever its size."""
+"""The claims of a Gaussian process, made at a bounded number of points whatever its size."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
-from conjugant.analytic.fit import Fit, JointDistribution
-from conjugant.catalogue import variant_model
-from conjugant.checks.draws.assessment import Observation
-from conjugant.checks.draws.quantities import already_scored
-from conjugant.checks.exact.identity import (
-    COARSEST,
-    MARGIN,
-    ROUNDINGS,
-    TOO_NEAR,
-    Identity,
-    rounding_bound,
-)
-from conjugant.comparison.pairing import ExactChecks, Pairing, fast_form_check, spoilt
-from conjugant.comparison.probes import probes_from_rows
-from conjugant.core import limits
-from conjugant.core.arrays import EPS, Array
+from conjugant.checks.curves import first_pairs, marginal_curves
+from conjugant.checks.draws.observation import Observation
+from conjugant.checks.draws.quantities import against_distribution, already_scored
+from conjugant.checks.exact.identity import COARSEST, MARGIN, TOO_NEAR, rounding_bound
+from conjugant.claims.base import Claim, Context, Outcome
+from conjugant.comparison.inputs import inputs_from_rows, left_out_rows, prediction_inputs
+from conjugant.comparison.predictions import Predicting, prediction_claims
+from conjugant.comparison.summaries import Summaries
+from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
-from conjugant.core.draws import Draws, Request
-from conjugant.core.plot_data import entries_of
+from conjugant.core.draws import Draws
+from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Status, number
 from conjugant.core.settings import Flat
-from conjugant.models.fast import variants as fast_forms
+from conjugant.core.variables import Variable
+from conjugant.densities.scores import LARGEST_SCORE
+from conjugant.diagnosis.families import Parameter
+from conjugant.diagnosis.wording import KnownNumbers, describe, describe_constant
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.graphs import natural_log_joint
 from conjugant.models.pymc.interpreter import interpreted
-from conjugant.models.variants import flat
+from conjugant.models.variants import flat, gaussian_process
 
 _RESOLVED = 1e4
 """A direction is whitened only if its variance is this many times its rounding."""
+_JITTER = 1e-3
+"""Other programs add a jitter, which is all that a direction of less variance would show."""
 
 
-class GaussianProcessPairing(Pairing):
-    """The variable "f" is the latent function at the rows left out in turn, then at the probes."""
+class LatentValues(Predicting):
+    """`pm.gp`'s model of the latent function "f": at some training `rows`, then at new inputs.
+
+    With `every_row` it is at all the rows and nowhere else, as other samplers draw it.
+    """
+
+    def __init__(self, built: Any, data: Data, *, every_row: bool) -> None:
+        self.inputs = inputs_from_rows(data, beyond=0) if every_row else prediction_inputs(data)
+        self.rows = np.arange(data.rows) if every_row else left_out_rows(data)
+        self.new = self.inputs.design[: 0 if every_row else None]
+        self.design = np.vstack([data.design[self.rows], self.new])
+        self._at_inputs: Any = self.inputs.rows if every_row else np.arange(-len(self.new), 0)
+        self._built, self.data = built, {"t": data.targets}
+        labels = [f"row {row + 1}" for row in self.rows]
+        self.coords = {"at": labels + [f"new: {at}" for at in self.inputs.labels[: len(self.new)]]}
+        self.variables = [Variable("f", (len(self.design),), dims=("at",))]
+        self._picks = np.eye(len(self.design))
+        # Noise around f is a regression on the identity matrix.
+        noise = Flat(noise_precision=built.settings.noise_precision)
+        self._likelihood = Likelihood(flat.model(noise, Data(self._picks, self._picks[0])))
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return float(interpreted([], natural_log_joint(self._built.pymc)[0])())
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and covariance of f given the data."""
+        return gaussian_process.predict(self._built.pymc, self._built.settings, self.design)
+
+    def prior_sds(self, design: Array) -> Array:
+        inputs = gaussian_process.kernel_inputs(self._built.settings.kernel, design)
+        variances: Array = interpreted([], self._built.pymc.gp.cov_func(inputs, diag=True))()
+        return np.sqrt(variances)
+
+    def log_joint(self, points: Points) -> Array:
+        given = stats.multivariate_normal(*self.moments, allow_singular=True)
+        return np.array(self.log_evidence + given.logpdf(points["f"]), ndmin=1)
+
+    def predictions(self, points: Points, seed: int) -> tuple[Array, Array]:
+        return self._likelihood.predict(self._picks[self._at_inputs], {"w": points["f"]}, seed)
+
+    def log_likelihoods(self, rows: Data, places: Sequence[int], points: Points) -> Array:
+        at = [self._at_inputs[k] if k < 0 else np.searchsorted(self.rows, k) for k in places]
+        return self._likelihood.log_likelihood(self._picks[at], rows.targets, {"w": points["f"]})
+
+
+def process_claims(fit: Any, data: Data, model: LatentValues) -> list[Claim]:
+    """The latent values, then the claims that every fit makes."""
+    # Each entry of the kernel matrix is rounded. That reaches the quadratic form through the
+    # solved targets, and the determinant through the inverse's trace.
+    noise, sds = fit.variant.noise_precision, model.prior_sds(data.design)
+    solved = noise * np.abs(data.targets - fit.mean)
+    sizes = (sds @ solved) ** 2 + solved @ (np.abs(data.targets) + abs(fit.variant.prior_mean))
+    logs = noise * (sds @ sds) + data.rows * (4 + abs(np.log(noise)))
+    bound = float(rounding_bound(sizes, logs, model.log_evidence))
+    return [
+        _Latent(fit, model, bound),
+        Summaries(fit, data, model.inputs, bound),
+        *prediction_claims(fit, data, model, bound),
+    ]
+
+
+@dataclass(frozen=True)
+class _Latent(Claim):
+    """The normal distribution of f. It is often singular, so its moments stand in for a density."""
 
     fit: Any
-    faintest = 0.0
-    """Directions with a smaller share of the largest variance are not tested."""
+    model: LatentValues
+    bound: float
 
-    def __init__(self, fit: Fit, data: Data) -> None:
-        super().__init__(fit, data)
-        self.arrange()
-        self.latent = self.fit.jointly(self.design, noise=False)
-
-    @staticmethod
-    def check_size(data: Data) -> None:
-        Pairing.check_size(data)
-        limits.GP_COMPARED_ROWS.enforce(data.rows, "This comparison")
-
-    def arrange(self) -> None:
-        """The training `rows` that lead f, its `design`, and the places in it of what is tested."""
-        self.rows = self.left_out
-        self.design = np.vstack([self.data.design[self.rows], self.probes.design])
-        self.left_out_at, self.probes_at = np.split(np.arange(len(self.design)), [len(self.rows)])
-
-    @cached_property
-    def form(self) -> Any:
-        return fast_forms.gaussian_process(
-            self.fit.variant, self.data, self.rows, self.design[len(self.rows) :]
-        )
-
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        """Noise around f is a regression on the identity matrix."""
-        known = Flat(noise_precision=self.fit.variant.noise_precision)
-        return Likelihood(flat.model(known, Data(np.eye(len(self.design)), self.latent.mean())))
-
-    @property
-    def dims(self) -> dict[str, tuple[str, ...]]:
-        return {"f": ("at",)}
-
-    @property
-    def coords(self) -> dict[str, Any]:
-        rows = [f"row {row + 1}" for row in self.rows]
-        probes = [f"probe: {label}" for label in self.probes.labels]
-        return {"at": (rows + probes)[: len(self.design)]}
-
-    @cached_property
-    def entries(self) -> dict[str, Any]:
-        every = entries_of("f", self.coords["at"])
-        varying = self.fit.pointwise(self.design[: len(self.rows)], noise=False).std() > 0
-        return {"f": [every[j] for j in np.flatnonzero(varying)]}
-
-    @property
-    def _tested(self) -> list[int]:
-        return [entry.index[0] for entry in self.entries["f"]]
-
-    def marginal(self, name: str) -> Any:
-        return self.fit.pointwise(self.design[self._tested], noise=False)
-
-    def pair(self, first: int, second: int) -> JointDistribution:
-        rows = self.design[[self._tested[first], self._tested[second]]]
-        joint: JointDistribution = self.fit.jointly(rows, noise=False)
-        return joint
-
-    def exact_checks(self, rng: np.random.Generator) -> ExactChecks:
-        literal = float(interpreted([], natural_log_joint(self.model)[0])())
-        bound = float(rounding_bound(self.form.magnitude({}), literal)[0])
-        mean, cov = self.side.predict(self.model, self.fit.variant, self.design)
+    def check(self, context: Context) -> Outcome:
+        fit, model, (mean, cov) = self.fit, self.model, self.model.moments
+        claimed = fit.jointly(model.design, noise=False)
+        # A posterior variance is what is left of the prior's.
+        lost = rounding_bound(0) * model.prior_sds(model.design) ** 2 * fit.rows**0.5
         # Rounding moves a prediction by at most this much of the larger of its sd and the noise's.
-        sds = np.sqrt(np.diag(self.latent.cov()) + 1 / self.fit.variant.noise_precision)
-        allowed = 2 * bound + float(
-            np.max(4 * self._variance_rounding / sds**2 + rounding_bound(mean / sds))
-        )
-        shift = np.abs(mean - self.latent.mean()) / sds
-        stretch = np.abs(cov - self.latent.cov()) / np.outer(sds, sds)
-        evidence = abs(literal - self.fit.log_evidence)
-        identity = _equal(
-            "identity", "log evidence and latent covariance", max(evidence, stretch.max()), allowed
-        )
-        mode = _equal("mode", "latent mean, which is its mode,", shift.max(), allowed)
-        gap = abs(literal - self.form.log_evidence)
-        fast_form = fast_form_check(gap <= 2 * bound, {"spread": number(gap)})
-        outcome = Identity(identity, constant=literal, smallest_error=number(2 * MARGIN * allowed))
-        return ExactChecks(outcome, fast_form, [mode], self.moment_faults())
-
-    @property
-    def _variance_rounding(self) -> Array:
-        """A posterior variance is what is left of the prior's."""
-        return np.asarray(ROUNDINGS * EPS * self.form.prior_variance * self.data.rows**0.5)
-
-    def observe(self, draws: Draws, rng: np.random.Generator) -> Observation:
-        tested = Draws({"f": draws.values["f"][..., self._tested]}, draws.sampler)
-        posterior = [self.scored("f", tested)]
-        if not np.isfinite(draws.values["f"]).all():
-            return spoilt(draws, posterior)
-        variances, directions = np.linalg.eigh(self.latent.cov())
-        floor = max(_RESOLVED * self._variance_rounding.max(), self.faintest * variances[-1])
-        kept = variances > floor
-        offsets = draws.values["f"] - self.latent.mean()
-        scores = np.clip(offsets @ (directions[:, kept] / np.sqrt(variances[kept])), -8, 8)
-        labels = [f"principal direction {j}" for j in range(kept.sum(), 0, -1)]
-        return Observation(
-            draws,
-            posterior,
-            already_scored(labels, scores) if labels else None,
-            self.predictive(draws, rng),
-            self.loo(draws),
+        sds = np.sqrt(np.abs(np.diag(cov)) + 1 / fit.variant.noise_precision)
+        allowed = 2 * self.bound + float(np.max(4 * lost / sds**2 + rounding_bound(mean / sds)))
+        shift = np.max(np.abs(mean - claimed.mean()) / sds)
+        stretch = np.max(np.abs(cov - claimed.cov()) / np.outer(sds, sds))
+        gap = max(abs(model.log_evidence - fit.log_evidence), stretch)
+        identity = _equal("identity", "log evidence and latent covariance", gap, allowed)
+        mode = _equal("mode", "latent mean, which is its mode,", shift, allowed)
+        off = [Parameter("mean", claimed.mean(), mean, np.diag(sds))] * (mode.status == Status.FAIL)
+        if stretch > MARGIN * allowed:
+            noisy = np.eye(len(cov)) / fit.variant.noise_precision
+            off.append(Parameter("covariance", claimed.cov() + noisy, cov + noisy))
+        scales = KnownNumbers.of(model, {})
+        findings = [f for p in off for f in describe(p, "a new target", "f", scales)]
+        if identity.status == Status.FAIL and not findings:
+            findings = [describe_constant(model, fit.log_evidence, model.log_evidence)]
+        tested = np.flatnonzero(fit.pointwise(model.design[: len(model.rows)], noise=False).std())
+        return Outcome(
+            [identity, mode],
+            findings,
+            doubt="The identity is in doubt." * (identity.status == Status.INCONCLUSIVE),
+            smallest_error=number(2 * MARGIN * allowed),
+            observe=partial(self._observe, claimed, tested, lost.max()),
+            plot=partial(self._plot, tested, context.rng),
         )
 
-    def predictions(self, draws: Draws, rng: np.random.Generator) -> tuple[Array, Array]:
-        picks = np.eye(len(self.design))[self.probes_at]
-        return self.likelihood.predict(picks, {"w": draws.points["f"]}, int(rng.integers(2**31)))
+    def _observe(self, claimed: Any, tested: Any, lost: float, draws: Draws) -> Observation:
+        model, values = self.model, draws.values["f"]
+        labels = [model.entries("f")[j].label for j in tested]
+        exact = self.fit.pointwise(model.design[tested], noise=False)
+        # A draw that is no number anywhere must spoil the run, even at a point that is not tested.
+        alone = values[..., tested] + 0 * values.sum(axis=-1, keepdims=True)
+        variances, directions = np.linalg.eigh(claimed.cov())
+        kept = variances > max(_RESOLVED * lost, _JITTER * variances[-1] * (not len(model.new)))
+        scores = (values - claimed.mean()) @ (directions[:, kept] / np.sqrt(variances[kept]))
+        names = [f"principal direction {j}" for j in range(kept.sum(), 0, -1)]
+        joint = [already_scored(names, scores.clip(-LARGEST_SCORE, LARGEST_SCORE))] if names else []
+        return Observation(draws, [against_distribution(labels, alone, exact)], joint)
 
-    def log_likelihood(self, rows: Data, draws: Draws) -> Array:
-        picks = np.eye(len(self.design))[self.left_out_at]
-        return self.likelihood.log_likelihood(picks, rows.targets, {"w": draws.points["f"]})
-
-
-class LatentRowsPairing(GaussianProcessPairing):
-    """Other samplers' draws: "f" is the latent function at every training row, and nowhere else."""
-
-    faintest = 1e-3  # Most programs add a jitter, which is all that such directions would show.
-
-    @staticmethod
-    def check_size(data: Data) -> None:
-        Pairing.check_size(data)
-        limits.GP_SAMPLED_ROWS.enforce(data.rows, "This comparison")
-
-    def arrange(self) -> None:
-        self.probes = probes_from_rows(self.data, beyond=0)
-        self.rows, self.design = np.arange(self.data.rows), self.data.design
-        self.left_out_at, self.probes_at = self.left_out, np.asarray(self.probes.rows)
-
-    def sample(self, sampler: str, **options: Any) -> Draws:
-        return variant_model(self.fit.variant, self.fit, self.data).sampler(sampler)(
-            Request(**options)
+    def _plot(self, tested: Any, rng: np.random.Generator, _: Draws) -> PlotData:
+        design, every = self.model.design[tested], self.model.entries("f")
+        entries = [every[j] for j in tested]
+        return PlotData(
+            tuple(entries),
+            tuple(marginal_curves(entries, self.fit.pointwise(design, noise=False))),
+            first_pairs(entries, lambda i, j: self.fit.jointly(design[[i, j]], noise=False), rng),
         )
 
 

@@ -79,6 +79,29 @@ class Request:
         return max(2 * steps, 1000) if self.careful else steps
 
 
+@dataclass(frozen=True)
+class RunLength:
+    """How long the runs of one verdict are.
+
+    Attributes:
+        draws: in each chain. By default, a share of `total`.
+        total: enough, if they mix well, to see a mean off by 0.05 sd or an sd off by 5%.
+        adaptive: whether a run may be repeated to mend its mixing, or to reach that sensitivity.
+    """
+
+    draws: int | None = None
+    chains: int = 4
+    tune: int | None = None
+    total: int = 20_000
+    adaptive: bool = True
+
+    def draws_a_chain(self, values_per_draw: int, times: int = 1) -> int:
+        """A longer rerun stops at the limits that the first run is held to."""
+        room = min(limits.DRAWS.most, limits.DRAW_CELLS.most // values_per_draw) // self.chains
+        asked = self.draws or math.ceil(self.total / self.chains)
+        return max(asked, min(asked * times, room - (self.tune or 0)))
+
+
 def check_run_length(draws: int, chains: int, tune: int, values_per_draw: int) -> None:
     """Refuse a run that is malformed or past the limits, before it starts."""
     for name, value, least in (("draws", draws, 1), ("chains", chains, 1), ("tune", tune, 0)):

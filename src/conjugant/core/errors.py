@@ -12,6 +12,10 @@ class NoClosedFormError(LookupError):
     """The quantity asked for has no exact value under this variant, on these data."""
 
 
+class NoDrawsError(Exception):
+    """The default sampler cannot run, which must not cost the user the exact checks' answer."""
+
+
 def cause_of(error: BaseException) -> str:
     """Another library's message, cut to fit inside one of our sentences."""
     return str(error).strip().partition("\n")[0].rstrip(".!") or type(error).__name__

@@ -135,3 +135,15 @@ class PlotData:
     predictives: tuple[Predictive, ...] = ()
     residuals: Residuals | None = None
     slices: tuple[Slice, ...] = ()
+
+    def __add__(self, other: "PlotData") -> "PlotData":
+        """Both sets of curves. Of two sets of residuals, the later stands."""
+        return PlotData(
+            tuple(dict.fromkeys(self.entries + other.entries)),
+            self.marginals + other.marginals,
+            self.pairs + other.pairs,
+            self.ecdfs + other.ecdfs,
+            self.predictives + other.predictives,
+            other.residuals or self.residuals,
+            self.slices + other.slices,
+        )

@@ -27,7 +27,7 @@ CHECKS = ("identity", "mode", "posterior", "predictive", "leave-one-out")
 
 @dataclass(frozen=True)
 class Check:
-    """One of `CHECKS`, or an extra such as "fast form" or "evidence", and how it went."""
+    """One of `CHECKS`, or an extra such as "evidence", and how it went."""
 
     name: str
     status: Status

@@ -7,17 +7,33 @@ left out is chosen from the data's scale at the first fit, and `fit.variant` hol
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 
+from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.validation import Settings
 from conjugant.kernels import KERNELS, Kernel
 
 
 class Variant(Settings):
-    """One regression variant. `name` is its spelling on the command line."""
+    """One regression variant. `name` is its spelling in reports and on the command line.
+
+    A variant of your own is a subclass that defines `model` and `claim`. Give it settings by making
+    it a frozen dataclass.
+    """
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
+
+    def model(self, data: Data) -> Any:
+        """The PyMC model of these data."""
+        raise InputError(f"{type(self).__name__} must define model(self, data).")
+
+    def claim(self, data: Data) -> Any:
+        """Its posterior, in any form that `verify` takes."""
+        raise InputError(f"{type(self).__name__} must define claim(self, data).")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -1,12 +1,10 @@
-"""A claim, read into factors in an order in which each can be drawn."""
+"""A claimed density: a product of factors, each over some variables given others."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,6 @@ from conjugant.core.plot_data import Entry, entries_of
 from conjugant.densities.distributions import Distribution, Shape
 from conjugant.densities.sources import as_distribution, is_distribution
 
-_EVERYTHING = "point"
-"""A parameter of this name is given all the variables, whose names need not be identifiers."""
-
 
 @dataclass(frozen=True, eq=False)
 class Factor:
@@ -29,18 +24,28 @@ class Factor:
     Attributes:
         source: a distribution, or a function of a point that returns one.
         plain: the function returns a log density instead.
+        labels: the name of each entry, if not its indices.
     """
 
     shapes: Mapping[str, Shape]
     source: Any
     parents: tuple[str, ...] = ()
     plain: bool = False
+    labels: Sequence[str] | None = None
     _latest: dict[bytes, Distribution] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def over(cls, model: Model, names: Iterable[str]) -> "Factor":
         """These variables as one vector, with nothing claimed of them."""
-        return cls({name: model.shapes[name] for name in names}, None)
+        shapes = {name: model.shapes[name] for name in names}
+        return cls(shapes, None, labels=[e.label for name in shapes for e in model.entries(name)])
+
+    def part(
+        self, names: Sequence[str], function: Callable[[Point], Any], parents: tuple[str, ...] = ()
+    ) -> "Factor":
+        """A factor over some of these variables, whose log density is `function`."""
+        labels = [entry.label for entry in self.entries if entry.variable in names]
+        return Factor({name: self.shapes[name] for name in names}, function, parents, True, labels)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -56,11 +61,13 @@ class Factor:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return [
+        every = [
             entry
             for name, shape in self.shapes.items()
             for entry in entries_of(name, *map(range, shape))
         ]
+        labels = self.labels or [entry.label for entry in every]
+        return [replace(entry, label=label) for entry, label in zip(every, labels, strict=True)]
 
     def get(self, point: Mapping[str, Array], lead: Shape = ()) -> Array:
         """This factor's value. `lead` is the shape of any axes that run over points."""
@@ -80,6 +87,8 @@ class Factor:
 
     def distribution(self, point: Point) -> Distribution:
         """Kept while the parents stand still, since SciPy is slow to make a distribution."""
+        if isinstance(self.source, Distribution):
+            return self.source
         key = b"".join(point[name].tobytes() for name in self.parents)
         if (dist := self._latest.get(key)) is None:
             source = self.source if is_distribution(self.source) else self.source(point)
@@ -115,7 +124,7 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """`given` are the variables left out: the claim is their full conditional."""
+    """The product of `factors`, each after its parents: the full conditional given the rest."""
 
     factors: tuple[Factor, ...]
     given: tuple[str, ...]
@@ -123,6 +132,11 @@ class Density:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(name for factor in self.factors for name in factor.names)
+
+    @property
+    def parts(self) -> "Density":
+        """The same density in the factors that a diagnosis should look at one by one."""
+        return self
 
     @property
     def drawable(self) -> bool:
@@ -160,125 +174,6 @@ def attempt(density: Callable[[Point], float], point: Point) -> float:
         raise
     except FAILURES:
         return np.nan
-
-
-def read_density(claim: Any, model: Model) -> Density:
-    if len(model.names) == 1 and is_distribution(_owner(claim)):
-        claim = {model.names[0]: claim}
-    if callable(claim) and not is_distribution(claim):
-        function, names = _by_name(claim, model, "The claim's function", model.names)
-        factors = [_plain(model, names, function)]
-    elif isinstance(claim, Mapping):
-        factors = _read_factors(claim, model)
-    else:
-        raise InputError(
-            "claim must be a dict from variable names to distributions, or a log-density "
-            f"function, not {type(claim).__name__}."
-        )
-    owners = {name: factor for factor in factors for name in factor.names}
-    if not owners:
-        raise InputError(f"The claim names no variable: the model has {listed(model.names)}.")
-    needs = {factor: [owners[p] for p in factor.parents if p in owners] for factor in factors}
-    try:
-        order = tuple(TopologicalSorter(needs).static_order())
-    except CycleError as error:
-        loop = " needs ".join(factor.label for factor in reversed(error.args[1]))
-        raise InputError(
-            f"The claim is circular: {loop}; verify the steps of a Gibbs sampler one at a time."
-        ) from None
-    return Density(order, tuple(name for name in model.names if name not in owners))
-
-
-def _owner(source: Any) -> Any:
-    """A distribution in place of its own `logpdf`, whose argument is not named for a variable."""
-    owner = getattr(source, "__self__", None)
-    return owner if is_distribution(owner) and source.__name__ in ("logpdf", "logpmf") else source
-
-
-def _read_factors(claim: Mapping[Any, Any], model: Model) -> list[Factor]:
-    blocks = [key if isinstance(key, tuple) else (key,) for key in claim]
-    later = [name for block in blocks for name in block]
-    for name in later:
-        require_free(name, model, "The claim")
-        if later.count(name) > 1:
-            raise InputError(f"The claim gives {name!r} more than one distribution.")
-    factors = []
-    for block, source in zip(blocks, map(_owner, claim.values()), strict=True):
-        shapes, label = {name: model.shapes[name] for name in block}, listed(block)
-        if is_distribution(source) or not callable(source):
-            as_distribution(source, (), label)
-            factors.append(Factor(shapes, source))
-        else:
-            earlier = [name for name in model.names if name not in later]
-            function, names = _by_name(source, model, f"The claim for {label}", earlier)
-            parents = tuple(name for name in names if name not in block)
-            if len(parents) < len(names):
-                factors.append(_plain(model, block, function, parents))
-            else:
-                factors.append(Factor(shapes, function, parents))
-        later = later[len(block) :]
-    return factors
-
-
-def _plain(
-    model: Model,
-    names: Sequence[str],
-    function: Callable[[Point], Any],
-    parents: tuple[str, ...] = (),
-) -> Factor:
-    """A function is not asked about labels that do not exist: NumPy reads -1 as the last one."""
-    counts = {name: count for name, count in model.label_counts.items() if name in names}
-
-    def log_density(point: Point) -> Any:
-        if any(((point[n] < 0) | (point[n] >= count)).any() for n, count in counts.items()):
-            return -np.inf
-        return function(point)
-
-    return replace(Factor.over(model, names), source=log_density, parents=parents, plain=True)
-
-
-def _by_name(
-    function: Callable[..., Any], model: Model, who: str, everything: Sequence[str]
-) -> tuple[Callable[[Point], Any], list[str]]:
-    """`function` as one of a point, and the variables it takes. Defaults are left as they are."""
-    parameters = inspect.signature(function).parameters.values()
-    wanted = [p for p in parameters if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
-    keywords = any(p.kind == p.VAR_KEYWORD for p in wanted)
-    named = [p.name for p in wanted if p.kind != p.VAR_KEYWORD]
-    whole = _EVERYTHING in named and _EVERYTHING not in model.names
-    if whole:
-        named.remove(_EVERYTHING)
-    for name in named:
-        require_free(name, model, who)
-    names = list(dict.fromkeys([*named, *everything])) if whole or keywords else named
-
-    def call(point: Point) -> Any:
-        # Copies, since the function may write to its arguments.
-        values: dict[str, Any] = {
-            n: point[n].astype(int if n in model.discrete else float)[()] for n in names
-        }
-        if whole:
-            values = {_EVERYTHING: values} | {name: values[name] for name in named}
-        try:
-            return function(**values)
-        except FAILURES:
-            raise
-        except Exception as error:
-            cause = " ".join(str(error).split())
-            raise InputError(f"{who} raised {type(error).__name__}: {cause}") from error
-
-    return call, names
-
-
-def require_free(name: Any, model: Model, who: str) -> None:
-    if name in model.names:
-        return
-    if name in model.other_names:
-        raise InputError(
-            f"{who} names {name!r}, which is not a free variable of the model: write it in "
-            f"terms of {listed(model.names)}."
-        )
-    raise unknown_name(name, model.names, who)
 
 
 def unknown_name(name: Any, known: Sequence[str], who: str) -> InputError:

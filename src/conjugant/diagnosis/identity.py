@@ -31,7 +31,8 @@ class Diagnosis:
 
 
 def diagnose(found: LogDensities, identity: Identity, rng: np.random.Generator) -> Diagnosis:
-    """A claim that holds or is in doubt is only drawn."""
+    """Say what is off in a claim that fails the identity, and draw it over the model's density."""
+    found = replace(found, claim=found.claim.parts)
     doubted = identity.check.status == Status.INCONCLUSIVE
     if identity.fault == "support" and not doubted:
         return _diagnose_support(found)

@@ -13,8 +13,8 @@ from conjugant.core.errors import InputError
 
 
 @contextmanager
-def definitions(path: str | PathLike[str]) -> Iterator[dict[str, Any]]:
-    """The names that the file defines, `model` among them. Inside, it can import its neighbours."""
+def definitions(path: str | PathLike[str], needed: str) -> Iterator[dict[str, Any]]:
+    """The names that the file defines, `needed` among them. It can import its neighbours."""
     file = Path(path)
     if not file.is_file():
         raise InputError(f"There is no file {str(file)!r}.")
@@ -23,8 +23,8 @@ def definitions(path: str | PathLike[str]) -> Iterator[dict[str, Any]]:
     try:
         with redirect_stdout(sys.stderr):
             defined = _run(file)
-            if "model" not in defined:
-                raise InputError(f"{file.name} does not define `model`.")
+            if needed not in defined:
+                raise InputError(f"{file.name} does not define `{needed}`.")
             yield defined
     finally:
         sys.path.remove(str(folder))

@@ -43,7 +43,8 @@ def spelled(settings: Settings) -> str:
     """The call that makes a variant or a kernel."""
     home = "kernels." if type(settings) in KERNELS.values() else ""
     given = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    return call(home + type(settings).__name__, **given)
+    text = call(home + type(settings).__name__, **given)
+    return text if type(settings).__module__.startswith("conjugant.") else text.removeprefix("cj.")
 
 
 def _spelling(value: Any) -> str | None:

@@ -1,17 +1,17 @@
 """From one scored run to the posterior, predictive and leave-one-out checks."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from conjugant.checks.draws.ecdf import ecdf_differences
-from conjugant.checks.draws.loo import LARGEST_K, LeaveOneOut, loo_tests
+from conjugant.checks.draws.harmonic import LARGEST_K, harmonic_tests
 from conjugant.checks.draws.mixing import Health, examine
 from conjugant.checks.draws.monte_carlo import Batches
-from conjugant.checks.draws.quantities import Quantities
+from conjugant.checks.draws.observation import Observation
+from conjugant.checks.draws.quantities import already_scored
 from conjugant.checks.draws.statistics import (
-    Balances,
     Tests,
     balance_tests,
     dependence_tests,
@@ -19,30 +19,13 @@ from conjugant.checks.draws.statistics import (
     stray_tests,
 )
 from conjugant.checks.draws.table import row, tabulate
+from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
-from conjugant.core.plot_data import Ecdf
+from conjugant.core.plot_data import Ecdf, entries_of
 from conjugant.core.records import Check, Finding, Row, Sampling, Sensitivity, Status, number
 
 _STRAY_SCORE = 6.0
-
-
-@dataclass(frozen=True, eq=False)
-class Observation:
-    """One run, set against the exact answer. A check with nothing to test is left out.
-
-    Attributes:
-        posterior: the model's scalars, each against its own distribution.
-        joint: scores that are independent if the joint posterior is right.
-        monitored: the scalars whose mixing matters, if they are not those of `posterior`.
-    """
-
-    draws: Draws
-    posterior: list[Quantities]
-    joint: Quantities | None = None
-    predictive: list[Quantities] = field(default_factory=list)
-    loo: LeaveOneOut | None = None
-    monitored: list[Quantities] | None = None
-    balances: Balances | None = None
+"""One draw in 500 million has a larger normal score, so none in a run should."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +36,25 @@ class ScoredRun:
     health: Health
     batches: Batches
     tests: dict[str, list[Tests]]
-    loo_rows: list[Row]
+    density_rows: list[Row]
 
     @property
     def count(self) -> int:
         return sum(len(tests.labels) for group in self.tests.values() for tests in group)
+
+    @property
+    def main(self) -> str:
+        """The check whose sensitivity is stated."""
+        return "posterior" if self.observation.posterior else "predictive"
+
+    def errors(self, check: str) -> Array:
+        """The largest standard errors of a mean score and of a mean squared score."""
+        return np.array(
+            [
+                max(t.standard_error.max() for t in self.tests[check] if t.sort == sort)
+                for sort in ("mean", "sd")
+            ]
+        )
 
     def p_of(self, check: str) -> float:
         """The check's least p-value, adjusted for every statistic of the run."""
@@ -81,35 +78,69 @@ class Assessment:
     rows: list[Row]
     ecdfs: list[Ecdf]
 
+    @property
+    def draws(self) -> Draws:
+        return self.run.observation.draws
+
+    @property
+    def caveat(self) -> str:
+        """What the draws could have missed of a wrong predictive, which no exact check covers."""
+        if not self.run.observation.predictive or not self.sensitivity.mean:
+            return ""
+        stated, own = (self.run.errors(name) for name in (self.run.main, "predictive"))
+        mean, sd = np.multiply([self.sensitivity.mean, self.sensitivity.sd or 0], own / stated)
+        return (
+            f"The predictive rests on draws, which can miss a mean off by under {mean:.2g} sd or "
+            f"an sd off by under {sd:.1%}."
+        )
+
 
 def measure(seen: Observation) -> ScoredRun:
-    monitored = seen.monitored or seen.posterior
-    labels = [label for group in monitored for label in group.labels]
-    health = examine(seen.draws, labels, np.concatenate([group.values for group in monitored]))
-    if seen.balances and not health.problem and not np.isfinite(seen.balances.shifts).all():
+    """Examine the run's health and, if it is sound, compute every statistic."""
+    health = examine(seen.draws, *_monitored(seen))
+    if not health.problem and not all(np.isfinite(b.shifts).all() for b in seen.balances):
         health = replace(health, problem="their spread is lost to rounding")
     batches = Batches.of(seen.draws.kind, seen.draws.shape, health.effective)
-    present = {"posterior": True, "predictive": seen.predictive, "leave-one-out": seen.loo}
-    tests: dict[str, list[Tests]] = {name: [] for name, given in present.items() if given}
+    names = ["posterior"] * bool(seen.posterior) + ["predictive"] * bool(seen.predictive)
+    tests: dict[str, list[Tests]] = {n: [] for n in (*names, *(h.check for h in seen.harmonic))}
     if health.problem:
         return ScoredRun(seen, health, batches, tests, [])
-
     for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
         for group in groups:
             tests[name] += marginal_tests(group, batches)
-    tests["posterior"] += [found for group in seen.posterior for found in stray_tests(group)]
-    if seen.balances:
-        tests["posterior"] += balance_tests(seen.balances, batches)
-    if seen.joint and len(seen.joint.labels) > 1:
-        tests["posterior"] += marginal_tests(seen.joint, batches)[:2]
-        tests["posterior"].append(dependence_tests(seen.joint, batches))
+    for group in seen.posterior:
+        tests["posterior"] += stray_tests(group)
+    for balances in seen.balances:
+        tests["posterior"] += balance_tests(balances, batches)
+    for joint in seen.joint:
+        if len(joint.labels) > 1:
+            tests["posterior"] += [
+                *marginal_tests(joint, batches)[:2],
+                dependence_tests(joint, batches),
+            ]
     rows = []
-    if seen.loo:
-        loo, exact = loo_tests(seen.loo, batches)
-        tests["leave-one-out"].append(loo)
-        figures = zip(loo.labels, exact, exact + loo.error, loo.standard_error, strict=True)
-        rows = [row("leave-one-out", label, loo.sort, *rest) for label, *rest in figures]
+    for claimed in seen.harmonic:
+        found, exact = harmonic_tests(claimed, batches)
+        if claimed.check == "predictive":
+            found, exact = replace(found, error=-found.error), -exact
+        tests[claimed.check] += [found] * bool(found.labels)
+        figures = zip(found.labels, exact, exact + found.error, found.standard_error, strict=True)
+        rows += [row(claimed.check, label, found.sort, *rest) for label, *rest in figures]
     return ScoredRun(seen, health, batches, tests, rows)
+
+
+def _monitored(seen: Observation) -> tuple[list[str], Array]:
+    """The labels and values of the scalars whose mixing is examined, each once."""
+    groups = seen.monitored or seen.posterior
+    if not groups:
+        groups = [*seen.predictive]
+        for name, values in seen.draws.values.items():
+            labels = [entry.label for entry in entries_of(name, *map(range, values.shape[2:]))]
+            every = already_scored(labels, values)
+            # With no claim to say that an entry is uncertain, one that never moves is no fault.
+            groups.append(every.take(np.ptp(every.values, axis=(1, 2)) != 0))
+    series = {label: v for g in groups for label, v in zip(g.labels, g.values, strict=True)}
+    return list(series), np.array(list(series.values()))
 
 
 def conclude(
@@ -120,13 +151,13 @@ def conclude(
     checks = [_check(run, name, fail, doubt) for name in run.tests]
     failed = [check.name for check in checks if check.status == Status.FAIL]
     findings = [finding for name in failed for finding in _findings(run, name, fail)]
-    finite = all(np.isfinite(group.values).all() for group in seen.posterior)
+    main = seen.posterior or seen.predictive
     rows, ecdfs = [], []
-    if finite and run.batches.count > 1:
+    if seen.usable and run.batches.count > 1:
         for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
             rows += [line for group in groups for line in tabulate(name, group, run.batches)]
-        ecdfs = ecdf_differences(seen.posterior, run.batches)
-    scores = np.concatenate([group.scores for group in seen.posterior])
+        ecdfs = ecdf_differences(main, run.batches)
+    scores = np.concatenate([group.scores for group in main])
     stretch = scores.std(axis=(1, 2)) - 1
     sampling = Sampling(
         seen.draws.sampler,
@@ -140,7 +171,7 @@ def conclude(
         sd_error=number(stretch[np.abs(stretch).argmax()]),
         mixing=run.health.mixing,
     )
-    return Assessment(run, checks, findings, sensitivity, sampling, rows + run.loo_rows, ecdfs)
+    return Assessment(run, checks, findings, sensitivity, sampling, rows + run.density_rows, ecdfs)
 
 
 def _check(run: ScoredRun, name: str, fail: float, doubt: float) -> Check:
@@ -186,9 +217,9 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
         return [Finding("sampler", label, aspect, number(size), text)]
 
     if sort == "log density":
-        text = f"The leave-one-out log density of {label} differs by {error:+.2g}."
+        text = f"The {name} log density of {label} differs by {error:+.2g}."
         return finding("location", error, text)
-    if seen.balances and label in seen.balances.labels:
+    if any(label in b.labels for b in seen.balances) and label not in scores:
         if sort == "mean":
             text = f"The draws of {label} lie too {'high' if error > 0 else 'low'}."
             return finding("location", error, text)

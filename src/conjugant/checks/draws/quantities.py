@@ -19,6 +19,9 @@ LEVELS = np.array([0.05, 0.5, 0.95])
 _KNOTS = (73, 289, 1153)
 """Each count is tried in turn, before the CDF is taken at every draw."""
 _SPLINE_ERROR = 1e-3
+"""In scores, on average: a thirtieth of the smallest shift that a run can see."""
+_LIGHT = 4
+"""Tails are light if they end within this many 90% ranges, as a Student's do from 7 dof on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +69,8 @@ def against_distribution(labels: Sequence[str], draws: Array, exact: Any) -> Qua
     flat = values.reshape(len(values), -1)
     scores = _interpolated(flat, score).reshape(values.shape)
     quantiles = evaluate(exact.ppf, np.repeat(LEVELS[:, None], len(values), axis=1))
-    reach = 4 * (quantiles[2] - quantiles[0])
-    far = score(np.stack([quantiles[1] - reach, quantiles[1] + reach]))
+    span = _LIGHT * (quantiles[2] - quantiles[0])
+    far = score(np.stack([quantiles[1] - span, quantiles[1] + span]))
     light = np.abs(far).min(axis=0) > -ndtri(1e-5)
     mean, sd = (np.where(light, np.ravel(moment()), np.nan) for moment in (exact.mean, exact.std))
     return Quantities(tuple(labels), values, scores, mean, sd, quantiles)
@@ -90,11 +93,16 @@ def against_sample(
         score[...] = normal_scores(level, 1 - level)
     quantiles = ordered[:, (LEVELS * size).astype(int)].T
     discrete = (np.diff(ordered, axis=1) == 0).mean(axis=1) > 0.5
-    reach = 4 * (quantiles[2] - quantiles[0])
-    light = discrete | (np.abs(ordered - quantiles[1][:, None]).max(axis=1) < reach)
+    light = discrete | light_tailed(ordered.T)
     mean, sd = (np.where(light, moment(axis=1), np.nan) for moment in (ordered.mean, ordered.std))
     quantiles = np.where(discrete, np.nan, quantiles)
     return Quantities(tuple(labels), values, scores, mean, sd, quantiles, size)
+
+
+def light_tailed(sample: Array, ranges: float = _LIGHT) -> Any:
+    """For each column of (draws, quantities), whether draws can estimate its variance."""
+    low, centre, high = np.quantile(sample, LEVELS, axis=0)
+    return np.abs(sample - centre).max(axis=0) < ranges * (high - low)
 
 
 def already_scored(labels: Sequence[str], scores: Array) -> Quantities:

@@ -1,6 +1,5 @@
 """Draws set against a claim. Each factor is judged given the drawn values of its parents."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,27 +7,29 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from conjugant.checks.curves import marginal_curves
+from conjugant.checks.draws.observation import Observation
 from conjugant.checks.draws.quantities import (
     Quantities,
     against_distribution,
     against_sample,
     already_scored,
 )
-from conjugant.core.arrays import Array, Points
+from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.errors import FAILURES
-from conjugant.core.plot_data import Marginal
-from conjugant.densities.batching import distributions_at, draw_factor, each_point
+from conjugant.densities.batching import distributions_at, each_point
 from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
 from conjugant.densities.factors import Density, Factor, listed
+from conjugant.densities.fit import Joint
 
 _REFERENCE = 40_000
+"""Exact draws that stand in for a missing CDF: twice a default run, so they add little error."""
+_CERTAIN = 0.05
+"""A value of probability near one has scores, with ties broken at random, of sd this near 1."""
 _IMPOSSIBLE = 8.0
 """The score of a draw at which the claim cannot even be formed."""
-_MIXED = 200
 _MOST_CROSSED = 16
-MOST_PANELS = 12
+"""Beyond this many entries, every pair would cost more than the rest of the checks."""
 TOGETHER = ", taken together"
 
 
@@ -40,7 +41,42 @@ class Scored:
     independent: Array | None = None
 
 
+def observe(claim: Density, rng: np.random.Generator, draws: Draws) -> Observation:
+    """Set a run against a claimed posterior: each entry alone, and then all together."""
+    if isinstance(joint := claim.factors[0].source, Joint):
+        return _observe_joint(joint, draws)
+    entries = [entry.label for factor in claim.factors for entry in factor.entries]
+    values = [f.get(draws.values, draws.shape).reshape(*draws.shape, -1) for f in claim.factors]
+    monitored = already_scored(entries, np.concatenate(values, axis=-1))
+    scored = [(factor, score_factor(factor, draws, rng)) for factor in claim.factors]
+    apart = [(f, s.independent) for f, s in scored if s.independent is not None]
+    labels = [f"whitened {entry.label}" for factor, _ in apart for entry in factor.entries]
+    white = [already_scored(labels, np.concatenate([s for _, s in apart], -1))] if apart else []
+    # An entry that never moves is no sign of a stuck chain if it is all but certain.
+    scores = np.concatenate([each.groups[0].scores for _, each in scored])
+    certain = np.ptp(monitored.values, axis=(1, 2)) == 0
+    certain[certain] = np.abs(scores[certain].std(axis=(1, 2)) - 1) < _CERTAIN
+    monitored.values[certain] = scores[certain]
+    groups = [group for _, each in scored for group in each.groups]
+    return Observation(draws, groups, white, monitored=[monitored])
+
+
+def _observe_joint(joint: Joint, draws: Draws) -> Observation:
+    groups = [
+        against_distribution([entry.label for entry in entries], values, exact)
+        for entries, values, exact in joint.marginals(draws.values)
+    ]
+    if not joint.possible(draws.points):
+        return Observation(
+            draws, [replace(group, values=group.values * np.nan) for group in groups]
+        )
+    scores = _bounded(joint.source.scores(draws.points)).reshape(*draws.shape, -1)
+    labels = [f"whitened coordinate {j + 1}" for j in range(scores.shape[2])]
+    return Observation(draws, groups, [already_scored(labels, scores)], monitored=groups)
+
+
 def score_factor(factor: Factor, draws: Draws, rng: np.random.Generator) -> Scored:
+    """The draws of one factor's variables, each given the same draw of its parents."""
     labels = [entry.label for entry in factor.entries]
     values = factor.get(draws.values, draws.shape)
     if not factor.parents:
@@ -117,44 +153,3 @@ def _pairs(count: int) -> list[tuple[int, int]]:
 
 def _bounded(scores: Array) -> Array:
     return np.clip(np.nan_to_num(scores, nan=_IMPOSSIBLE), -_IMPOSSIBLE, _IMPOSSIBLE)
-
-
-def marginals(claim: Density, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
-    """The claim's density of each entry. With parents, its average over draws of them."""
-    picks = rng.integers(math.prod(draws.shape), size=_MIXED)
-    columns = {name: values[picks] for name, values in draws.points.items()}
-    curves: list[Marginal] = []
-    with suppress(*FAILURES):
-        for factor in claim.factors:
-            if len(curves) < MOST_PANELS:
-                curves += _factor_marginals(factor, columns)
-                columns |= {} if claim.given else draw_factor(factor, columns, _MIXED, rng)
-    return curves[:MOST_PANELS]
-
-
-def _factor_marginals(factor: Factor, columns: Points) -> list[Marginal]:
-    dists = (
-        [dist for _, dist in distributions_at(factor, each_point(columns))]
-        if factor.parents
-        else [factor.distribution({})]
-    )
-    batches = [dist.batch() for dist in dists if isinstance(dist, Independent | MultivariateNormal)]
-    if not batches or len(batches) < len(dists):
-        return []
-    discrete = isinstance(dists[0], Independent) and dists[0].discrete
-    if not factor.parents and not discrete:
-        return marginal_curves(factor.entries, batches[0])
-    low, high = (
-        np.median(np.reshape([batch.ppf(p) for batch in batches[:20]], (-1, *factor.shape)), axis=0)
-        for p in (1e-4, 1 - 1e-4)
-    )
-    grid = np.rint(np.linspace(low, high, 121)) if discrete else np.linspace(low, high, 121)
-    density = np.mean([batch.pdf(grid[:, None]).mean(axis=1) for batch in batches], axis=0)
-    curves = []
-    by_entry = (
-        array.reshape(len(grid), -1).T for array in (grid, np.nan_to_num(density, posinf=0))
-    )
-    for entry, x, y in zip(factor.entries, *by_entry, strict=True):
-        x, first = np.unique(x, return_index=True)
-        curves.append(Marginal(entry, x.tolist(), y[first].tolist(), discrete))
-    return curves

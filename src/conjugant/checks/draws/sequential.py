@@ -7,12 +7,11 @@ is a tenth of the promised rate, to allow for t being only an approximation so f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
-import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from conjugant.checks.draws.assessment import Assessment, Observation, ScoredRun, conclude, measure
+from conjugant.checks.draws.assessment import Assessment, ScoredRun, conclude, measure
+from conjugant.checks.draws.observation import Observation
 from conjugant.core.records import Sensitivity
 
 CERTAIN = 1e-10
@@ -28,30 +27,23 @@ RETEST_LENGTH = 4
 _POWER = 0.95
 
 
-@dataclass(frozen=True)
-class Rerun:
-    """A fresh run, `length` times as long as asked; `careful` after chains that mixed badly."""
-
-    length: int = 1
-    careful: bool = False
-
-
 def assess(
-    observe: Callable[[Rerun], Observation], *, repeatable: bool, extend: bool = False
+    observe: Callable[[int, bool], Observation], *, repeatable: bool, extend: bool = False
 ) -> Assessment:
     """Run the posterior, predictive and leave-one-out checks.
 
     Args:
-        observe: makes a run and scores it. Each call must use fresh random numbers.
+        observe: makes a fresh run, so many times as long as asked and perhaps with smaller steps.
         repeatable: whether `observe` can be called again, which draws from a file cannot.
         extend: whether the run's length is ours to choose, to mend mixing and reach `PROMISED`.
     """
-    requests: list[Rerun] = []
+    requests: list[tuple[int, bool]] = []
 
     def fresh(length: int, careful: bool = False) -> ScoredRun:
-        requests.append(Rerun(length, careful or (bool(requests) and requests[-1].careful)))
-        run = measure(observe(requests[-1]))
-        if extend and run.health.problem and not requests[-1].careful:
+        careful = careful or any(was for _, was in requests)
+        requests.append((length, careful))
+        run = measure(observe(length, careful))
+        if extend and run.health.problem and not careful:
             return fresh(max(length, RETEST_LENGTH), careful=True)
         return run
 
@@ -67,9 +59,9 @@ def assess(
         run = fresh(min(int(blunt**2) + 1, RETEST_LENGTH))
         sensitivity = _sensitivity(run, SUSPECT)
     if run.health.problem or not CERTAIN <= run.p < SUSPECT:
-        return conclude(run, len(requests), sensitivity, UNREPEATABLE, 0)
+        return conclude(run, len(requests), sensitivity, UNREPEATABLE, DOUBTFUL)
 
-    run = fresh(requests[-1].length * RETEST_LENGTH)
+    run = fresh(requests[-1][0] * RETEST_LENGTH)
     return conclude(run, len(requests), sensitivity, CONFIRMED, DOUBTFUL)
 
 
@@ -79,9 +71,6 @@ def _sensitivity(run: ScoredRun, level: float) -> Sensitivity:
         return Sensitivity()
     z = -stdtrit(run.batches.count - 1, level / (2 * run.count)) + ndtri(_POWER)
 
-    def error(sort: str) -> float:
-        found = [t.standard_error.max() for t in run.tests["posterior"] if t.sort == sort]
-        return float(z * np.max(found))
-
+    mean, square = z * run.errors(run.main)
     # A mean square of 1 + 2e means an sd of about 1 + e.
-    return Sensitivity(mean=error("mean"), sd=error("sd") / 2)
+    return Sensitivity(mean=float(mean), sd=float(square) / 2)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
 from conjugant.checks.draws.monte_carlo import Batches
+from conjugant.checks.draws.observation import Balances
 from conjugant.checks.draws.quantities import Quantities
 from conjugant.core.arrays import Array
 
@@ -62,18 +63,6 @@ def marginal_tests(quantities: Quantities, batches: Batches) -> list[Tests]:
         error = np.sqrt(squared + variance / quantities.reference_size)
         tests.append(Tests(sort, quantities.labels, average - expected, error, batches.count - 1))
     return tests
-
-
-@dataclass(frozen=True, eq=False)
-class Balances:
-    """Series, (quantities, chain, draw), that average zero, for want of an exact marginal.
-
-    To first order `shifts` average the error of a mean in sds, and `stretches` that of a variance.
-    """
-
-    labels: Sequence[str]
-    shifts: Array
-    stretches: Array
 
 
 def balance_tests(balances: Balances, batches: Batches) -> list[Tests]:

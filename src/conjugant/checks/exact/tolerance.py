@@ -2,42 +2,115 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from conjugant.checks.exact.condition_number import NEARLY_SINGULAR
-from conjugant.checks.exact.identity import Identity, check_identity, rounding_bound
+from conjugant.checks.exact.identity import (
+    COARSEST,
+    MARGIN,
+    TOO_NEAR,
+    Identity,
+    check_identity,
+    rounding_bound,
+)
 from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.checks.exact.overflow import weighs_labels
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import EPS, Array, Point
 from conjugant.core.records import Status, number
 from conjugant.densities.distributions import SingularNormal
 
 NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
 _LONGEST_ODDS = 36.0
+"""In logs: odds of one to the rounding of one, past which a probability has no digits left."""
+_FAR = 10
+"""In typical distances from the peak, which no draw reaches in every entry at once."""
 
 
-def judge(found: LogDensities, log_evidence: float | None) -> Identity:
+def judge(
+    found: LogDensities,
+    log_evidence: float | None,
+    declared: Callable[[Point], float] | None = None,
+) -> Identity:
+    """Bayes' identity at the points that were evaluated, allowing for rounding on both sides.
+
+    `declared` bounds the claim's own rounding at a point, if it knows that.
+    """
+    if declared:
+        return _judge_stable(found, log_evidence, declared)
+    return _judge_textbook(found, log_evidence)
+
+
+def _check(found: LogDensities, log_evidence: float | None, tolerance: Array) -> Identity:
+    identity = check_identity(
+        found.joint,
+        found.claimed,
+        tolerance,
+        log_evidence=log_evidence,
+        groups=found.groups if found.claim.given else None,
+        dimensions=_dimensions(found),
+    )
+    return _summarised(identity, found, tolerance, log_evidence is not None)
+
+
+def _dimensions(found: LogDensities) -> int:
+    return int(np.isin(found.model.owners, found.claim.names).sum())
+
+
+def _judge_stable(
+    found: LogDensities, log_evidence: float | None, declared: Callable[[Point], float]
+) -> Identity:
+    """A gap within the bound passes, one of `MARGIN` times it fails, and between is left open."""
+    own = [
+        declared(p) if finite else 0 for p, finite in zip(found.points, found.finite, strict=True)
+    ]
+    least = np.fmax(found.least, np.nan_to_num(own, posinf=0))
+
+    @cache
+    def of_model(i: int) -> float:
+        """What the model's rounding adds. The declared bound has room for as much again."""
+        return float(np.fmax(EPS * found.model.rounding(found.points[i]) - least[i], 0))
+
+    identity = _check(found, log_evidence, least)
+    if identity.fault in ("density", "constant"):
+        identity = _check(found, log_evidence, _widened(found, of_model, least))
+    if identity.fault in ("density", "constant"):
+        widest = _widened(found, lambda i: MARGIN * of_model(i), MARGIN * least)
+        if not _check(found, log_evidence, widest).fault:
+            identity = _left_open(identity, TOO_NEAR)
+    if identity.smallest_error is None:
+        return identity
+    # A move of one entry shows nothing of a long, thin posterior's length, so all must be far out.
+    anchor, name = found.peaks[0], found.claim.names[0]
+    moves = np.abs(
+        [point[name].ravel() for point in found.points] - found.points[anchor][name].ravel()
+    )
+    far = (moves > _FAR * np.median(moves[found.typical], axis=0)).all(axis=1) & found.finite
+    shares = np.where(far, (least + least[anchor]) / found.depth, np.inf)
+    best = int(shares.argmin())
+    share = shares[best] + (of_model(best) + of_model(anchor)) / found.depth[best]
+    smallest = 2 * _dimensions(found) * share
+    if identity.check.status == Status.PASS and smallest > COARSEST:
+        identity = _left_open(identity, "But double precision is too coarse here for a verdict.")
+    return replace(identity, smallest_error=number(MARGIN * smallest))
+
+
+def _left_open(identity: Identity, why: str) -> Identity:
+    summary = f"{identity.check.summary} {why}"
+    doubt = replace(identity.check, status=Status.INCONCLUSIVE, summary=summary)
+    return replace(identity, check=doubt)
+
+
+def _judge_textbook(found: LogDensities, log_evidence: float | None) -> Identity:
     """The identity under the tightest bound that it meets, of three.
 
     The first follows from the two log densities' sizes. The second adds what cancels within the
     model's. The third adds what the user's algebra may have lost in forming X'X, inverting it and
     subtracting sums of squares: a difference within it is no evidence against the formula.
     """
-    dimensions = int(np.isin(found.model.owners, found.claim.names).sum())
-
-    def check(tolerance: Array) -> Identity:
-        identity = check_identity(
-            found.joint,
-            found.claimed,
-            tolerance,
-            log_evidence=log_evidence,
-            groups=found.groups if found.claim.given else None,
-            dimensions=dimensions,
-        )
-        return _summarised(identity, found, tolerance, log_evidence is not None)
+    dimensions, check = _dimensions(found), partial(_check, found, log_evidence)
 
     @cache
     def wide(i: int, evidence: bool) -> float:
@@ -56,9 +129,9 @@ def judge(found: LogDensities, log_evidence: float | None) -> Identity:
     if not first.fault:
         return blunted(first, False)
 
-    widest = check(_widened(found, lambda i: wide(i, False)))
+    widest = check(_widened(found, lambda i: wide(i, False), found.least))
     if evidence := widest.fault == "constant":
-        widest = check(_widened(found, lambda i: wide(i, True)))
+        widest = check(_widened(found, lambda i: wide(i, True), found.least))
     if widest.fault:
         return blunted(widest, evidence)
 
@@ -66,7 +139,7 @@ def judge(found: LogDensities, log_evidence: float | None) -> Identity:
         own = float(rounding_bound(found.model.rounding(found.points[i])))
         return own + min(wide(i, evidence), NEGLIGIBLE * (1 + found.depth[i]))
 
-    outcome = check(_widened(found, tight))
+    outcome = check(_widened(found, tight, found.least))
     return blunted(_doubted(outcome, found) if outcome.fault else outcome, evidence)
 
 
@@ -83,14 +156,13 @@ def _doubted(identity: Identity, found: LogDensities) -> Identity:
     cause = found.condition_number(found.peaks[0]).cause
     if weighs_labels(found.model, found.claim):
         cause = "some labels are all but certain: give a SciPy distribution, or work in logs"
-    summary = f"{identity.check.summary} That could be rounding in the claim's own algebra, since "
-    summary += f"{cause}."
-    doubt = replace(identity.check, status=Status.INCONCLUSIVE, summary=summary)
-    return replace(identity, check=doubt)
+    return _left_open(
+        identity, f"That could be rounding in the claim's own algebra, since {cause}."
+    )
 
 
-def _widened(found: LogDensities, bound: Callable[[int], float]) -> Array:
-    """A tolerance for each point. `bound` is costly, so it is asked only where it could matter.
+def _widened(found: LogDensities, bound: Callable[[int], float], least: Array) -> Array:
+    """Each point's tolerance: `least` plus `bound`, which is costly, and asked only if need be.
 
     That is at each anchor, and at the points that depart from theirs until one does so beyond it.
     """
@@ -101,10 +173,10 @@ def _widened(found: LogDensities, bound: Callable[[int], float]) -> Array:
 
     anchors = found.anchors
     floors = {i: finite_bound(i) for i in found.peaks}
-    at_anchor = np.array([floors.get(i, 0.0) for i in anchors]) + found.least[anchors]
+    at_anchor = np.array([floors.get(i, 0.0) for i in anchors]) + least[anchors]
     # Strictly above the anchor's, so that the check compares each point with that one.
     own = anchors == np.arange(len(anchors))
-    tolerance = np.where(own, at_anchor, np.nextafter(at_anchor, np.inf) + found.least)
+    tolerance = np.where(own, at_anchor, np.nextafter(at_anchor, np.inf) + least)
     excess = found.excess(tolerance + at_anchor)
     for i in np.argsort(-excess / (10 + found.depth)):
         if excess[i] > 0:

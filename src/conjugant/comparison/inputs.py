@@ -1,8 +1,9 @@
 """The rows at which predictions and leave-one-out are compared. Their number is bounded."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,18 @@ from numpy.typing import NDArray
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
+from conjugant.core.optimise import evenly_spaced
 
 _MOST_LEFT_OUT = 20
-_ALONG, _CURVE = 13, 121
-_INSIDE, _OUTSIDE = 8, 4
+_ALONG, _INSIDE, _OUTSIDE = 13, 8, 4
+"""Rows of each sort. A wrong formula is wrong at nearly every one, and each costs power."""
+_CURVE = 121
+"""Points on a figure's exact curves."""
 _DATE_UNITS: Final = ("D", "m", "s", "ms")
 
 
 @dataclass(frozen=True, eq=False)
-class Probes:
+class Inputs:
     """Design rows inside and beyond the data, at positions `x` of a figure.
 
     `rows` are the training rows that they are, or lie beyond, unless they run along a predictor.
@@ -33,13 +37,26 @@ class Probes:
     rows: NDArray[np.intp] | None = None
     dates: bool = False
 
+    @property
+    def together(self) -> NDArray[np.intp]:
+        """Two inputs for the joint predictive: at the edge of the data, where it is correlated."""
+        return np.flatnonzero(~self.outside)[:2]
 
-def spread_rows(count: int, most: int = _MOST_LEFT_OUT) -> NDArray[np.intp]:
+    def names(self, kind: str, targets: Sequence[str], which: Iterable[Any]) -> list[str]:
+        """What is predicted at some of the inputs, for each target."""
+        return [f"{kind} {target} at {self.labels[j]}" for j in which for target in targets]
+
+
+def spread_rows(count: int, most: int) -> NDArray[np.intp]:
     """Row numbers from first to last, evenly."""
-    return np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(np.intp))
+    return np.array(evenly_spaced(range(count), most), dtype=np.intp)
 
 
-def choose_probes(data: Data) -> Probes:
+def left_out_rows(data: Data) -> NDArray[np.intp]:
+    return spread_rows(data.rows, _MOST_LEFT_OUT)
+
+
+def prediction_inputs(data: Data) -> Inputs:
     if data.predictor and data.coding:
         name, values = data.predictor
         low, high = values.min(), values.max()
@@ -52,11 +69,11 @@ def choose_probes(data: Data) -> Probes:
                 if margin and np.isfinite(curve).all() and np.isfinite(design).all():
                     dates, outside = data.coding.along_dates, (x < low) | (x > high)
                     labels = [f"{name} = {value}" for value in _distinct(x, dates)]
-                    return Probes(labels, design, x, outside, curve, curve_x, dates=dates)
-    return probes_from_rows(data)
+                    return Inputs(labels, design, x, outside, curve, curve_x, dates=dates)
+    return inputs_from_rows(data)
 
 
-def probes_from_rows(data: Data, beyond: int = _OUTSIDE) -> Probes:
+def inputs_from_rows(data: Data, beyond: int = _OUTSIDE) -> Inputs:
     sample = spread_rows(data.rows, 1000)
     ordered = sample[np.argsort(data.targets.reshape(data.rows, -1)[sample, 0], kind="stable")]
     inside, ends = (ordered[spread_rows(len(sample), most)] for most in (_INSIDE, beyond))
@@ -64,7 +81,7 @@ def probes_from_rows(data: Data, beyond: int = _OUTSIDE) -> Probes:
     design = np.vstack([data.design[inside], centre + 2 * (data.design[ends] - centre)])
     labels = [f"row {row + 1}" for row in inside] + [f"beyond row {row + 1}" for row in ends]
     x = np.arange(1.0, len(design) + 1)
-    return Probes(labels, design, x, x > len(inside), design, x, inside)
+    return Inputs(labels, design, x, x > len(inside), design, x, inside)
 
 
 def _distinct(values: Array, dates: bool) -> list[str]:

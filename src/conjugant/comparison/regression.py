@@ -1,0 +1,97 @@
+"""The claims of a fit with weights, and the model that they are checked against."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from conjugant.analytic.fit import Fit
+from conjugant.claims.base import Claim
+from conjugant.claims.entries import EachEntry
+from conjugant.claims.mode import Mode
+from conjugant.claims.posterior import Posterior
+from conjugant.comparison.inputs import Inputs, prediction_inputs
+from conjugant.comparison.optimum import EvidenceMaximum
+from conjugant.comparison.predictions import NoExactValue, Predicting, prediction_claims
+from conjugant.comparison.reduced import ReducedLikelihood
+from conjugant.comparison.rounding import factor_rounding
+from conjugant.comparison.summaries import Summaries
+from conjugant.core.arrays import Array, Point, Points
+from conjugant.core.base import Model
+from conjugant.core.data import Data
+from conjugant.core.errors import NoClosedFormError
+from conjugant.core.settings import EmpiricalBayes, Lasso
+from conjugant.models.likelihood import Likelihood
+from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.models.pymc.graphs import log_joint_function
+from conjugant.models.variants.empirical_bayes import evidence_gains
+
+_REWEIGHTINGS = 30
+"""Enough for the widths of a lasso's weights to settle to a few percent, which is all they need."""
+
+
+class Regression(Predicting, PyMCModel):
+    """A variant's PyMC model, which predicts at other rows of its design."""
+
+    def __init__(self, built: Any, inputs: Inputs) -> None:
+        PyMCModel.__init__(self, built.reduced or built.pymc)
+        self.inputs, self._likelihood = inputs, Likelihood(built.pymc)
+
+    def predictions(self, points: Points, seed: int) -> tuple[Array, Array]:
+        return self._likelihood.predict(self.inputs.design, points, seed)
+
+    def log_likelihoods(self, rows: Data, places: Sequence[int], points: Points) -> Array:
+        return self._likelihood.log_likelihood(rows.design, rows.targets, points)
+
+
+def regression_claims(fit: Any, data: Data, built: Any) -> tuple[Model, list[Claim]]:
+    """`built` holds the variant's PyMC model."""
+    model = Regression(built, prediction_inputs(data))
+    rounding = factor_rounding(fit)
+    claims: list[Claim] = []
+    if isinstance(fit.variant, Lasso):
+        centre, root = fit.mode["w"], _rough_root(fit)
+        claims.append(EachEntry(fit.full_conditional, centre, root, rounding))
+        typical = [{"w": centre + step} for step in (0 * centre, root.sum(axis=1))]
+    try:
+        claims.append(Posterior(fit.posterior, fit.log_evidence, rounding))
+        drawn = fit.posterior.rvs(2, 0)
+        typical = [{name: np.asarray(drawn[name][k]) for name in drawn} for k in range(2)]
+        bound = rounding(typical[0])
+        rest = [
+            Summaries(fit, data, model.inputs, bound),
+            *prediction_claims(fit, data, model, bound),
+        ]
+    except NoClosedFormError:
+        rest = [NoExactValue("predictive"), NoExactValue("leave-one-out")]
+    if built.reduced:
+        claims.insert(0, ReducedLikelihood(log_joint_function(built.pymc), typical, rounding))
+    claims.append(_mode(fit, rounding))
+    if isinstance(fit.variant, EmpiricalBayes):
+        gains = partial(evidence_gains, built.settings, data)
+        claims.append(EvidenceMaximum(gains, rounding({"w": fit.mean})))
+    return model, [*claims, *rest]
+
+
+def _mode(fit: Fit, rounding: Any) -> Claim:
+    try:
+        mode: Point = fit.mode
+    except NoClosedFormError as error:
+        return NoExactValue("mode", str(error))
+    if any(not np.ndim(value) and value == 0 for value in mode.values()):
+        return NoExactValue("mode", "The mode lies at a precision of zero.")
+    return Mode(mode, rounding)
+
+
+def _rough_root(fit: Any) -> Array:
+    """The root of a lasso's covariance, roughly: under normal priors of about the same pull.
+
+    c |w| is bounded by a parabola of precision c / size, tightest at w's own typical size.
+    """
+    rates, mode = fit.variant.prior_rate * np.ones(fit.columns), fit.mode["w"]
+    rows, precisions = np.sqrt(fit.variant.noise_precision) * fit.factor.design, rates**2 / 2
+    for _ in range(_REWEIGHTINGS):
+        root = np.linalg.inv(np.linalg.qr(np.vstack([rows, np.diag(precisions**0.5)]), mode="r"))
+        precisions = rates / np.hypot(mode, np.linalg.norm(root, axis=1))
+    return np.asarray(root)

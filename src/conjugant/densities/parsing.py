@@ -1,0 +1,145 @@
+"""Read what a user gives as a claim into a `Density`."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from conjugant.core.arrays import Point
+from conjugant.core.base import Model
+from conjugant.core.errors import FAILURES, InputError
+from conjugant.densities.factors import Density, Factor, listed, unknown_name
+from conjugant.densities.fit import FitDensity, Joint, is_posterior
+from conjugant.densities.sources import as_distribution, is_distribution
+
+_EVERYTHING = "point"
+"""A parameter of this name is given all the variables, whose names need not be identifiers."""
+
+
+def read_density(claim: Any, model: Model) -> Density:
+    """The claim as factors, in an order in which each can be drawn."""
+    if is_posterior(claim):
+        for name in claim.variables:
+            require_free(name, model, "The fit")
+        block = Factor.over(model, claim.variables)
+        factor = replace(block, source=Joint(claim, block.shape, block))
+        return FitDensity((factor,), tuple(n for n in model.names if n not in block.names))
+    if len(model.names) == 1 and is_distribution(_owner(claim)):
+        claim = {model.names[0]: claim}
+    if callable(claim) and not is_distribution(claim):
+        function, names = _by_name(claim, model, "The claim's function", model.names)
+        factors = [_plain(model, names, function)]
+    elif isinstance(claim, Mapping):
+        factors = _read_factors(claim, model)
+    else:
+        raise InputError(
+            "claim must be a dict from variable names to distributions, or a log-density "
+            f"function, not {type(claim).__name__}."
+        )
+    owners = {name: factor for factor in factors for name in factor.names}
+    if not owners:
+        raise InputError(f"The claim names no variable: the model has {listed(model.names)}.")
+    needs = {factor: [owners[p] for p in factor.parents if p in owners] for factor in factors}
+    try:
+        order = tuple(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        loop = " needs ".join(factor.label for factor in reversed(error.args[1]))
+        raise InputError(
+            f"The claim is circular: {loop}; verify the steps of a Gibbs sampler one at a time."
+        ) from None
+    return Density(order, tuple(name for name in model.names if name not in owners))
+
+
+def _owner(source: Any) -> Any:
+    """A distribution in place of its own `logpdf`, whose argument is not named for a variable."""
+    owner = getattr(source, "__self__", None)
+    return owner if is_distribution(owner) and source.__name__ in ("logpdf", "logpmf") else source
+
+
+def _read_factors(claim: Mapping[Any, Any], model: Model) -> list[Factor]:
+    blocks = [key if isinstance(key, tuple) else (key,) for key in claim]
+    later = [name for block in blocks for name in block]
+    for name in later:
+        require_free(name, model, "The claim")
+        if later.count(name) > 1:
+            raise InputError(f"The claim gives {name!r} more than one distribution.")
+    factors = []
+    for block, source in zip(blocks, map(_owner, claim.values()), strict=True):
+        bare, label = Factor.over(model, block), listed(block)
+        if is_distribution(source) or not callable(source):
+            as_distribution(source, (), label)
+            factors.append(replace(bare, source=source))
+        else:
+            earlier = [name for name in model.names if name not in later]
+            function, names = _by_name(source, model, f"The claim for {label}", earlier)
+            parents = tuple(name for name in names if name not in block)
+            if len(parents) < len(names):
+                factors.append(_plain(model, block, function, parents))
+            else:
+                factors.append(replace(bare, source=function, parents=parents))
+        later = later[len(block) :]
+    return factors
+
+
+def _plain(
+    model: Model,
+    names: Sequence[str],
+    function: Callable[[Point], Any],
+    parents: tuple[str, ...] = (),
+) -> Factor:
+    """A function is not asked about labels that do not exist: NumPy reads -1 as the last one."""
+    counts = {name: count for name, count in model.label_counts.items() if name in names}
+
+    def log_density(point: Point) -> Any:
+        if any(((point[n] < 0) | (point[n] >= count)).any() for n, count in counts.items()):
+            return -np.inf
+        return function(point)
+
+    return Factor.over(model, names).part(names, log_density, parents)
+
+
+def _by_name(
+    function: Callable[..., Any], model: Model, who: str, everything: Sequence[str]
+) -> tuple[Callable[[Point], Any], list[str]]:
+    """`function` as one of a point, and the variables it takes. Defaults are left as they are."""
+    parameters = inspect.signature(function).parameters.values()
+    wanted = [p for p in parameters if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
+    keywords = any(p.kind == p.VAR_KEYWORD for p in wanted)
+    named = [p.name for p in wanted if p.kind != p.VAR_KEYWORD]
+    whole = _EVERYTHING in named and _EVERYTHING not in model.names
+    if whole:
+        named.remove(_EVERYTHING)
+    for name in named:
+        require_free(name, model, who)
+    names = list(dict.fromkeys([*named, *everything])) if whole or keywords else named
+
+    def call(point: Point) -> Any:
+        # Copies, since the function may write to its arguments.
+        values: dict[str, Any] = {
+            n: point[n].astype(int if n in model.discrete else float)[()] for n in names
+        }
+        if whole:
+            values = {_EVERYTHING: values} | {name: values[name] for name in named}
+        try:
+            return function(**values)
+        except FAILURES:
+            raise
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{who} raised {type(error).__name__}: {cause}") from error
+
+    return call, names
+
+
+def require_free(name: Any, model: Model, who: str) -> None:
+    if name in model.names:
+        return
+    if name in model.other_names:
+        raise InputError(
+            f"{who} names {name!r}, which is not a free variable of the model: write it in "
+            f"terms of {listed(model.names)}."
+        )
+    raise unknown_name(name, model.names, who)

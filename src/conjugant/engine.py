@@ -1,0 +1,162 @@
+"""The engine: claims are checked against a model, with draws from a sampler."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from conjugant.checks.draws.observation import Observation
+from conjugant.checks.summary import attribute, complete, explain, withhold
+from conjugant.claims.base import Claim, Context, Outcome
+from conjugant.core.base import Model, Sampler
+from conjugant.core.draws import Draws, Progress, Request, RunLength
+from conjugant.core.errors import FAILURES, NoDrawsError
+from conjugant.core.plot_data import PlotData
+from conjugant.core.records import Check, Sensitivity, Status, Verdict
+from conjugant.results.provenance import provenance
+from conjugant.results.result import Result, verdict_of
+
+if TYPE_CHECKING:
+    from conjugant.checks.draws.assessment import Assessment
+
+
+def check(
+    model: Model,
+    claims: Sequence[Claim],
+    sampler: Sampler | Draws | None,
+    seed: int,
+    *,
+    length: RunLength | None = None,
+    command: str = "",
+    say: Progress = lambda _: None,
+) -> Result:
+    """Run every claim's exact checks, then judge one set of draws against them all.
+
+    Args:
+        sampler: runs only if a claim needs draws. Ready-made draws cannot be repeated for longer.
+            Without either, a claim that has proved to be the posterior supplies them.
+        command: the call that replays the result.
+    """
+    rng = np.random.default_rng(seed)
+    runs = _Runs(sampler, length or RunLength(), len(model.owners), rng, say)
+    context = Context(model, rng, say, cache(runs.first))
+    # Densities are evaluated far outside their supports on purpose.
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        outcomes = [claim.check(context) for claim in claims]
+        checks = _withheld(outcomes)
+        try:
+            judged = _judge_draws(model, outcomes, runs)
+        except NoDrawsError as error:
+            judged = None
+            checks.append(Check("posterior", Status.INCONCLUSIVE, str(error)))
+        draws = judged.draws if judged else runs.made
+        plots = [outcome.plots for outcome in outcomes]
+        if draws and sampler is not None:
+            for plot in (outcome.plot for outcome in outcomes if outcome.plot):
+                # Draws that are no values of the variables cannot be put through the model.
+                with suppress(*FAILURES if judged and not judged.run.observation.usable else ()):
+                    plots.append(plot(draws))
+    findings = [finding for outcome in outcomes for finding in outcome.findings]
+    if judged:
+        doubt = next((outcome.doubt for outcome in outcomes if outcome.doubt), "")
+        checks += withhold(judged.checks, doubt) if doubt else judged.checks
+        findings = findings or judged.findings
+        plots.append(PlotData(ecdfs=tuple(judged.ecdfs)))
+    every = complete(checks)
+    sentences = [explain(every, findings)]
+    if verdict_of(every) == Verdict.AGREE:
+        sentences = [*(o.statement for o in outcomes), *sentences, judged.caveat if judged else ""]
+    return Result(
+        kind="verification",
+        variant=model.name,
+        checks=every,
+        diagnosis=" ".join(filter(None, sentences)),
+        findings=attribute(every, findings),
+        provenance=provenance(seed, command),
+        sensitivity=replace(
+            judged.sensitivity if judged else Sensitivity(),
+            identity=_last([outcome.smallest_error for outcome in outcomes]),
+        ),
+        log_evidence=_last([outcome.log_evidence for outcome in outcomes]),
+        evidence_comparable=model.proper,
+        rows=tuple(judged.rows) if judged else (),
+        sampling=judged.sampling if judged else None,
+        exhibits=sum(plots, PlotData()),
+        model_source=model.source,
+        draws=None if sampler is None else draws and draws.to_datatree(model.dims, model.coords),
+    )
+
+
+@dataclass
+class _Runs:
+    """The runs of one sampler, each on fresh random numbers. `made` is the latest."""
+
+    sampler: Sampler | Draws | None
+    length: RunLength
+    size: int
+    rng: np.random.Generator
+    say: Progress
+    made: Draws | None = None
+
+    def draw(self, times: int = 1, careful: bool = False) -> Draws:
+        assert self.sampler is not None
+        if isinstance(self.sampler, Draws):
+            self.made = self.sampler
+        else:
+            self.say("sampling" + (" again, for longer" if times > 1 else ""))
+            draws = self.length.draws_a_chain(self.size, times)
+            seed = int(self.rng.integers(2**31))
+            self.made = self.sampler(
+                Request(draws, self.length.chains, self.length.tune, seed, careful)
+            )
+        self.say("checking the draws")
+        return self.made
+
+    def first(self) -> Draws | None:
+        try:
+            return None if self.sampler is None else self.draw()
+        except NoDrawsError:
+            return None
+
+
+def _withheld(outcomes: Sequence[Outcome]) -> list[Check]:
+    """The exact checks. A claim's doubt reaches those of the claims after it."""
+    checks, doubt = list[Check](), ""
+    for outcome in outcomes:
+        checks += withhold(outcome.checks, doubt) if doubt else outcome.checks
+        doubt = doubt or outcome.doubt
+    return checks
+
+
+def _judge_draws(model: Model, outcomes: Sequence[Outcome], runs: _Runs) -> Assessment | None:
+    if runs.sampler is None:
+        # A claim's own draws say nothing of that claim.
+        runs.sampler = _last([outcome.sampler for outcome in outcomes])
+        outcomes = [outcome for outcome in outcomes if not outcome.sampler]
+    observers = [outcome.observe for outcome in outcomes if outcome.observe]
+    if runs.sampler is None or not observers:
+        return None
+    # ArviZ's statistics take longer to import than the exact checks take to run.
+    from conjugant.checks.draws.sequential import assess
+    from conjugant.diagnosis.draws import reworded
+
+    def observe(times: int, careful: bool) -> Observation:
+        seen = Observation(runs.draw(times, careful))
+        for observer in observers:
+            if seen.usable:
+                seen += observer(seen.draws)
+        return seen
+
+    repeatable = not isinstance(runs.sampler, Draws)
+    return reworded(model, assess(observe, repeatable=repeatable, extend=runs.length.adaptive))
+
+
+def _last[T](values: Sequence[T | None]) -> T | None:
+    return next((value for value in reversed(values) if value is not None), None)
