@@ -13,6 +13,7 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import MultiOutput, Reference, Variant
 from conjugant.io import reading
+from conjugant.io.scripts import definitions
 
 type Flags = Mapping[str, Any]
 
@@ -96,7 +97,9 @@ def variants(names: Sequence[str], flags: Flags) -> list[Variant]:
     given = {name: _parse(name, value) for name, value in _given(flags, _SETTINGS).items()}
     chosen, taken = [], set[str]()
     for name in dict.fromkeys(names):
-        variant = _look_up("variant", name, catalogue.VARIANTS)
+        variant = (
+            _own_variant(name) if ".py:" in name else _look_up("variant", name, catalogue.VARIANTS)
+        )
         own = _given(given, _types(variant))
         if "kernel" in _types(variant):
             kernel = _look_up(
@@ -114,6 +117,15 @@ def variants(names: Sequence[str], flags: Flags) -> list[Variant]:
             f"it goes with {_takers(stray[0])}."
         )
     return chosen
+
+
+def _own_variant(name: str) -> type[Variant]:
+    """The class that `FILE.py:Class` names. The file is run as the user's code."""
+    path, _, wanted = name.rpartition(":")
+    with definitions(path, wanted) as defined:
+        if not (isinstance(found := defined[wanted], type) and issubclass(found, Variant)):
+            raise InputError(f"{wanted} in {path} must be a subclass of conjugant.Variant.")
+        return found
 
 
 def _given(flags: Flags, among: Mapping[str, Any]) -> dict[str, Any]:

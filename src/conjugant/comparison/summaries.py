@@ -54,11 +54,19 @@ class Summaries(Claim):
         return Outcome(checks, list(faults.values()))
 
     def _posterior(self, context: Context) -> Iterator[Finding]:
+        # The latent values' own distribution takes an eigendecomposition of all the rows.
+        if not self._latent or self.fit.rows <= limits.GP_SAMPLED_ROWS.most:
+            yield from self._distribution(context)
+        yield from self._moments(context.rng)
+
+    @property
+    def _latent(self) -> bool:
+        return "f" in self.fit.posterior.variables
+
+    def _distribution(self, context: Context) -> Iterator[Finding]:
+        """`posterior`'s draws, marginals and pairs, and the fit's own means and sds."""
         fit, rng, posterior = self.fit, context.rng, self.fit.posterior
         first = posterior.variables[0]
-        yield from self._moments(rng)
-        if first == "f" and fit.rows > limits.GP_SAMPLED_ROWS.most:
-            return  # The latent values' own distribution takes an eigendecomposition of all rows.
         drawn = posterior.rvs(min(_DRAWS, _CELLS // fit.mean.size), rng)
         yield from score_faults("posterior.rvs", posterior.scores(drawn))
         for name, values in drawn.items():
@@ -84,26 +92,24 @@ class Summaries(Claim):
     def _moments(self, rng: np.random.Generator) -> Iterator[Finding]:
         """`mean` and `cov` against the latent function along random directions, or at some rows."""
         fit = self.fit
-        if "f" in fit.posterior.variables:
+        if self._latent:
             rows = rng.permutation(fit.rows)[: _DIRECTIONS**2]
             latent = fit.jointly(self.data.design[rows], noise=False)
             sds = np.sqrt(np.diag(latent.cov()) + 1 / fit.variant.noise_precision)
-            yield from self._same(
-                "the fit", latent, fit.mean[rows], fit.cov[np.ix_(rows, rows)], sds
-            )
-            return
-        sds = np.sqrt(np.diag(fit.cov)).reshape(fit.columns, -1)
-        if np.isfinite(sds).all():
-            design = rng.standard_normal((_DIRECTIONS, fit.columns)) / sds[:, 0]
-            image = np.kron(design, np.eye(sds.shape[1]))
+            yield from self._same("f", latent, fit.mean[rows], fit.cov[np.ix_(rows, rows)], sds)
+        elif len(design := self._directions(rng)):
+            image = np.kron(design, np.eye(len(fit.target_names)))
             mean, cov = image @ fit.mean.ravel(), image @ fit.cov @ image.T
-            latent, sizes = fit.jointly(design, noise=False), np.abs(image) @ sds.ravel()
-            labels = [f"w along a random direction ({k + 1})" for k in range(len(cov))]
-            alone = fit.pointwise(design, noise=False).var().ravel()
-            yield from differ("variance", labels, np.diag(cov), alone, sizes**2)
-            yield from self._same(
-                "the fit", latent, mean, cov, sizes, np.abs(image) @ abs(fit.mean.ravel())
-            )
+            sizes = (np.abs(image) @ np.abs(part).ravel() for part in (fit.sd, fit.mean))
+            latent = fit.jointly(design, noise=False)
+            yield from self._same("w along random directions", latent, mean, cov, *sizes)
+
+    def _directions(self, rng: np.random.Generator) -> Array:
+        """Design rows in which every weight counts about alike, if the weights have variances."""
+        sds = self.fit.sd.reshape(self.fit.columns, -1)
+        return np.asarray(
+            rng.standard_normal((_DIRECTIONS * np.isfinite(sds).all(), len(sds))) / sds[:, 0]
+        )
 
     @staticmethod
     def _same(
@@ -118,6 +124,10 @@ class Summaries(Claim):
         fit, inputs, targets = self.fit, self.inputs, self.data.target_names
         labels = inputs.names("noisy", targets, range(len(inputs.x)))
         yield from batch_faults(labels, fit.pointwise(inputs.design, noise=True), rng)
+        if not self._latent and len(design := self._directions(rng)):
+            joint, alone = fit.jointly(design, noise=False), fit.pointwise(design, noise=False)
+            variances = np.diag(joint.cov()), alone.var().ravel()
+            yield from differ("joint variance", ["the latent function"], *variances)
         design = inputs.design[inputs.together]
         joints = {noise: fit.jointly(design, noise=noise) for noise in (False, True)}
         sds = np.sqrt(np.diag(joints[True].cov()))
