@@ -61,7 +61,7 @@ def test_the_table_covers_posterior_predictive_and_leave_one_out(compared):
     assert set(table["check"]) == {"posterior", "predictive", "leave-one-out"}
     np.testing.assert_allclose(table["z"], (table["mcmc"] - table["exact"]) / table["mcse"])
     predicted = table[table["check"] == "predictive"]["quantity"]
-    assert {label.split()[0] for label in predicted} == {"latent", "noisy"}
+    assert {label.split()[0] for label in predicted} == {"latent", "noisy", "joint"}
 
 
 @pytest.mark.parametrize("name", VARIANTS)

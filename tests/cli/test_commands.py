@@ -194,6 +194,31 @@ def test_calibrate_takes_a_model_of_ones_own(run, posterior, status):
     assert (outcome.status, outcome.json["comparisons"][0]["variant"]) == (status, "mine")
 
 
+OWN_VARIANT = """
+import pymc as pm, conjugant as cj
+from scipy import stats
+
+class Level(cj.Variant):
+    def model(self, data):
+        with pm.Model() as model:
+            pm.Normal("t", pm.Normal("mu", 0, 10), 5, observed=data.targets)
+        return model
+
+    def claim(self, data):
+        precision = 1 / 100 + data.rows / 25
+        return {"mu": stats.norm(data.targets.sum() / 25 / precision, precision**-0.5)}
+"""
+
+
+def test_compare_takes_a_variant_from_a_file(run):
+    Path("mine.py").write_text(OWN_VARIANT)
+    words = "compare", "manatees.csv", "manatees_killed ~ 1", "--seed", 1, "--json", "--variant"
+    outcome = run(*words, "mine.py:Level")
+    assert (outcome.status, outcome.json["comparisons"][0]["variant"]) == (0, "Level")
+    assert "does not define `Other`" in run(*words, "mine.py:Other").err
+    assert "must be a subclass" in run(*words, "mine.py:stats").err
+
+
 def test_report_draws_a_saved_result_and_exports_its_table(run):
     shutil.copytree(FORMAT_1, "saved")
     assert run("report", "saved", "--table", "latex").out.startswith(r"\begin{tabular}")

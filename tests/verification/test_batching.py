@@ -9,7 +9,8 @@ import pymc as pm
 import pytest
 from scipy import special, stats
 
-from conjugant.checks.draws.scoring import marginals, score_factor
+from conjugant.checks import curves as exact_curves
+from conjugant.checks.draws.scoring import score_factor
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
 from conjugant.densities.batching import distributions_at, draw_factor, each_point
@@ -137,7 +138,7 @@ def test_a_claim_that_fails_at_one_of_its_own_draws_is_refused(model):
 def test_the_curve_of_a_conditional_is_its_average_over_the_draws(model, scale):
     claim = read_density({"x": lambda s: stats.norm(A[0], scale(s))}, model)
     draws = Draws({name: v[None, [0, 0]] for name, v in drawn(9).items()}, "")
-    curves = marginals(claim, draws, np.random.default_rng(0))
+    curves = exact_curves.curves(claim, np.random.default_rng(0), draws).marginals
     for curve, mean in zip(curves, A[0], strict=True):
         assert curve.density == pytest.approx(
             stats.norm(mean, draws.values["s"][0, 0]).pdf(curve.grid)

@@ -135,6 +135,7 @@ def check_pymc(
         name, source = _sampler(model, density, sampling.sampler, seed)
         total = total if name in (samplers.DEFAULT, "nutpie") else _SLOW_DRAWS
     elif source is None and predictive and not (density and drawable and not density.given):
+        Predictive(predictive).factors(model)  # A misspelt name is the likelier cause.
         missing = listed(density.given) if density and density.given else "every variable"
         raise InputError(
             f"A predictive needs draws: pass mcmc=True, or claim a distribution for {missing}."

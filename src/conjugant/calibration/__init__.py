@@ -11,11 +11,19 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from conjugant import catalogue
 from conjugant.calibration.checkpoint import open_checkpoint
 from conjugant.calibration.judgement import LOG_LIKELIHOOD, Side, check_fits
 from conjugant.calibration.ranks import Outcome
 from conjugant.calibration.running import run_batches, try_out
-from conjugant.calibration.studies import CLOSED_FORM, SAMPLER, SamplerChoice, Study, VariantStudy
+from conjugant.calibration.studies import (
+    CLOSED_FORM,
+    SAMPLER,
+    OwnVariantStudy,
+    SamplerChoice,
+    Study,
+    VariantStudy,
+)
 from conjugant.checks.summary import explain
 from conjugant.core import limits
 from conjugant.core.data import Data
@@ -82,7 +90,7 @@ def calibrate(
 
     command = call(
         "calibrate",
-        spelled(variant_or_model) if isinstance(study, VariantStudy) else "model",
+        spelled(variant_or_model) if isinstance(study, VariantStudy | OwnVariantStudy) else "model",
         *["data"] * (data is not None),
         claim=claim,
         sampler=sampler,
@@ -97,7 +105,8 @@ def _study(given: Any, data: Data | None, claim: Any, sampler: SamplerChoice, mc
     if isinstance(given, Variant):
         if claim is not None:
             raise InputError("A claim goes with a model: use conjugant.pymc_model(variant, data).")
-        return VariantStudy(given, data, sampler, mcmc)
+        kind = VariantStudy if type(given) in catalogue.FILES else OwnVariantStudy
+        return kind(given, data, sampler, mcmc)
     if not isinstance(given, pm.Model):
         raise InputError("Calibrate a variant, such as conjugant.NormalGamma(), or a PyMC model.")
     if data is not None:
@@ -139,7 +148,7 @@ def _result(
     if failed_fits:
         settings["failed_fits"] = failed_fits
     fitted = None
-    if isinstance(study, VariantStudy):
+    if isinstance(study, VariantStudy | OwnVariantStudy):
         settings, fitted = study.variant.as_dict() | settings, study.given.subject
     return Result(
         kind="calibration",

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pymc as pm
 
 from conjugant import catalogue, datasets
 from conjugant.calibration.simulator import Simulator, Values
@@ -21,6 +22,7 @@ from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.models.variant_model import GaussianProcessModel, VariantModel
 from conjugant.models.variants import gaussian_process
 
@@ -87,7 +89,7 @@ class Study:
         assert self.claim is not None
         with PYTENSOR:
             variables = self._variables
-        claim = read_density(_call(self.claim, observed), variables)
+        claim = read_density(wrap_claim(_call(self.claim, observed)), variables)
         if not claim.drawable:
             raise InputError("Calibration draws from the claim, so a log density is not enough.")
         true = {name: value.astype(np.float64) for name, value in truth.items()}
@@ -181,7 +183,29 @@ class VariantStudy(Study):
         return kind(module, self.variant, self.given).refitter(self.sampler_name)
 
     def _data(self, observed: Values) -> Data:
-        return Data(self.given.design, observed["t"], self.given.names, self.given.target_names)
+        return self.given.with_targets(observed["t"])
+
+
+class OwnVariantStudy(Study):
+    """A user's subclass of `Variant`, whose claim is given the simulated targets as its data."""
+
+    def __init__(
+        self, variant: Variant, data: Data | None, sampler: SamplerChoice, mcmc: bool
+    ) -> None:
+        self.variant, self.given = variant, _bundled(variant) if data is None else data
+        model = variant.model(self.given)
+        if not isinstance(model, pm.Model) or len(model.observed_RVs) != 1:
+            raise InputError(
+                "To calibrate a variant, its PyMC model must observe the targets alone."
+            )
+        super().__init__(model, self._claim, sampler, mcmc)
+
+    @property
+    def name(self) -> str:
+        return self.variant.name
+
+    def _claim(self, targets: Any) -> Any:
+        return self.variant.claim(self.given.with_targets(targets))
 
 
 def _bundled(variant: Variant) -> Data:

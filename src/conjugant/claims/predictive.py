@@ -35,11 +35,15 @@ class Predictive(Claim):
     labels: Mapping[str, list[str]] | None = None
 
     def check(self, context: Context) -> Outcome:
-        factors = [self._factor(name, context.model) for name in self.distributions]
+        factors = self.factors(context.model)
         unreached = Check(
             "predictive", Status.NOT_APPLICABLE, "There were no draws to predict from."
         )
         return Outcome([unreached], observe=partial(self._observe, context, factors))
+
+    def factors(self, model: Model) -> list[Factor]:
+        """Each claimed distribution, once its name and its shape prove sound."""
+        return [self._factor(name, model) for name in self.distributions]
 
     def _factor(self, name: str, model: Model) -> Factor:
         if name not in (known := [*model.names, *model.other_names]):

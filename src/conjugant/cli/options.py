@@ -16,7 +16,7 @@ class TableFormat(StrEnum):
     CSV = "csv"
 
 
-VARIANT_HELP = f"One of {', '.join(VARIANTS)}."
+VARIANT_HELP = f"One of {', '.join(VARIANTS)}; or FILE.py:Class for your own."
 SAMPLER_HELP = f"One of {', '.join(samplers.NAMES)}."
 DEFAULT_HELP = "By default reference, or multi-output for several targets."
 _FILE = Argument(metavar="FILE", help="CSV, TSV, xlsx or Parquet; - reads standard input.")

@@ -137,6 +137,11 @@ class Data:
             origin=self.origin,
         )
 
+    def with_targets(self, targets: ArrayLike) -> Data:
+        """The same design, with other targets."""
+        names = self.names, self.target_names
+        return Data(self.design, targets, *names, coding=self.coding, predictor=self.predictor)
+
     def __repr__(self) -> str:
         return f"Data({self.rows} rows: {', '.join(self.target_names)} on {', '.join(self.names)})"
 
