@@ -24,6 +24,7 @@ from conjugant.core.arrays import Array, Point, Points
 from conjugant.core.base import Gradient, Model
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
+from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.models.pymc.gradient import gradient
 from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
@@ -186,6 +187,9 @@ class PyMCModel(Model):
             # An operation with no gradient, or that takes no batch, may show only when it is run.
             return found if found and found(self.unconstrain(self.start)[None]) else None
         return None
+
+    def adopt(self, claim: Any) -> Any:
+        return wrap_claim(claim)
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""

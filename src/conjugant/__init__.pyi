@@ -1,6 +1,7 @@
 # lazy_loader reads this file, and accepts only relative imports.
 # ruff: noqa: TID252
 from . import bases as bases
+from . import claims as claims
 from . import datasets as datasets
 from . import kernels as kernels
 from . import testing as testing

@@ -28,7 +28,6 @@ from conjugant.densities.parsing import read_density
 from conjugant.io.scripts import definitions
 from conjugant.models import samplers
 from conjugant.models.pymc.adapter import PyMCModel
-from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.results.provenance import call, settle_seed
 from conjugant.results.result import Result
 
@@ -117,9 +116,8 @@ def check_pymc(
 ) -> Result:
     """Turn a user's model and claims into the engine's, and choose where draws come from."""
     model = given if isinstance(given, Model) else PyMCModel(given, predictive or ())
-    claim, predictive = wrap_claim(claim), wrap_claim(predictive)
-    density = None if claim is None else read_density(claim, model)
-    claims: list[Claim] = []
+    claims: list[Claim] = [claim] if isinstance(claim, Claim) else []
+    density = None if claim is None or claims else read_density(claim, model)
     if density:
         claims.append(Posterior(density, log_evidence))
     elif log_evidence is not None:
@@ -131,7 +129,9 @@ def check_pymc(
         raise InputError("Draws can be judged only against a claim made of distributions.")
     source: Sampler | Draws | None = sampling.given(model)
     total = RunLength.total
-    if source is None and mcmc:
+    # The identity settles a full conditional, and draws of the whole model may be hard to get.
+    settled = density and density.given and sampling.by_default and not predictive
+    if source is None and mcmc and not settled:
         name, source = _sampler(model, density, sampling.sampler, seed)
         total = total if name in (samplers.DEFAULT, "nutpie") else _SLOW_DRAWS
     elif source is None and predictive and not (density and drawable and not density.given):

@@ -22,7 +22,6 @@ from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.pymc.adapter import PyMCModel
-from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.models.variant_model import GaussianProcessModel, VariantModel
 from conjugant.models.variants import gaussian_process
 
@@ -89,7 +88,7 @@ class Study:
         assert self.claim is not None
         with PYTENSOR:
             variables = self._variables
-        claim = read_density(wrap_claim(_call(self.claim, observed)), variables)
+        claim = read_density(_call(self.claim, observed), variables)
         if not claim.drawable:
             raise InputError("Calibration draws from the claim, so a log density is not enough.")
         true = {name: value.astype(np.float64) for name, value in truth.items()}
@@ -195,9 +194,7 @@ class OwnVariantStudy(Study):
         self.variant, self.given = variant, _bundled(variant) if data is None else data
         model = variant.model(self.given)
         if not isinstance(model, pm.Model) or len(model.observed_RVs) != 1:
-            raise InputError(
-                "To calibrate a variant, its PyMC model must observe the targets alone."
-            )
+            raise InputError("To be calibrated, a variant's model must observe only the targets.")
         super().__init__(model, self._claim, sampler, mcmc)
 
     @property

@@ -1,1 +1,5 @@
-"""The kinds of claim, one to a file."""
+"""The kinds of claim, one to a file. Those that `verify` takes load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -48,7 +48,7 @@ class Predictive(Claim):
     def _factor(self, name: str, model: Model) -> Factor:
         if name not in (known := [*model.names, *model.other_names]):
             raise unknown_name(name, known, "The predictive")
-        if not is_distribution(source := self.distributions[name]):
+        if not is_distribution(source := model.adopt(self.distributions)[name]):
             found = type(source).__name__
             raise InputError(f"The predictive of {name} must be a SciPy distribution, not {found}.")
         ((value,),) = model.predict([name], model.stack([model.start]), 0)

@@ -6,7 +6,7 @@ else in the package makes one of the three.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -79,6 +79,10 @@ class Model(Space, ABC):
     def gradient(self, *, jacobian: bool) -> Gradient | None:
         """The log joint's gradient in unconstrained coordinates, where it has one."""
         return None
+
+    def adopt(self, claim: Any) -> Any:
+        """A claim, with any distributions of the model's own library made readable."""
+        return claim
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Up to `count` draws from the prior."""

@@ -21,6 +21,7 @@ _EVERYTHING = "point"
 
 def read_density(claim: Any, model: Model) -> Density:
     """The claim as factors, in an order in which each can be drawn."""
+    claim = model.adopt(claim)
     if is_posterior(claim):
         for name in claim.variables:
             require_free(name, model, "The fit")

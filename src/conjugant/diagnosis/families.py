@@ -157,6 +157,8 @@ class Fitter:
 
     def _prior(self, profile: Profile) -> Array:
         model = self.conditional.found.model
+        if not model.term_names:
+            return np.full(len(profile.values), np.nan)
         term = model.names.index(self.conditional.factor.entries[profile.entry].variable)
         return np.array([model.terms(self.conditional.at(v))[term].sum() for v in profile.values])
 

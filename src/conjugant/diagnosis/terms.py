@@ -32,7 +32,7 @@ def explain_by_terms(conditional: Conditional, noise: float, *, counted: bool, w
     """
     usable = np.isfinite(conditional.residuals)
     gaps = conditional.residuals[usable]
-    if not conditional.conclusive:
+    if not conditional.conclusive or not conditional.found.model.term_names:
         return ""
     slack = min(
         _ROUNDING * noise + _EXACT * conditional.variation, _LOOSEST * conditional.variation

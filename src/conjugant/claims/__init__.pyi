@@ -1,0 +1,3 @@
+# lazy_loader reads this file, and accepts only relative imports.
+# ruff: noqa: TID252
+from .base import Claim as Claim
