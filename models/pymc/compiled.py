@@ -34,13 +34,14 @@ def log_density(size, point, gradient, value, block):
     except Exception:
         return 1
     value[0] = results[0].item()
-    j = 0
+    j, finite = 0, np.isfinite(value[0])
 {copies}
-    return 0 if np.isfinite(value[0] + slope.sum()) else 4
+    return 0 if finite else 4
 """
 _COPY = """
     for entry in {entries}:
         slope[j] = entry
+        finite &= np.isfinite(entry)
         j += 1
 """
 _BATCH = """

@@ -20,8 +20,6 @@ _TUNE, _PRECONDITIONED_TUNE = 400, 200
 """nutpie's default, and a shorter one for when little but the step size is left to find."""
 _SHORT = 600
 """Low-rank adaptation costs more to tune, which a longer run than this repays many times."""
-_USUAL_ACCEPT = 0.8
-"""Nothing diverges on a nearly normal density, and there smaller steps mix the squares worse."""
 _STATS = ("diverging", "energy", "n_steps", "step_size")
 
 
@@ -52,7 +50,7 @@ class _Nuts:
         low_rank = not found and (run.careful or run.draws > _SHORT)
         traces, stats = [], []
         for index, preconditioner in enumerate(maps):
-            easy = found and not run.careful and nearly_normal(density, preconditioner)
+            accept = _target_accept(run, density, preconditioner) if found else run.target_accept
             try:
                 more_traces, more_stats = raw_trace(
                     _for_nutpie(preconditioner, density, jitter=2.0 if found else 1.0),
@@ -60,7 +58,7 @@ class _Nuts:
                     tune=max(run.tuning(_PRECONDITIONED_TUNE if found else _TUNE), 1),
                     chains=len(range(index, run.chains, len(maps))),
                     seed=run.seed + index,
-                    target_accept=_USUAL_ACCEPT if easy else run.target_accept,
+                    target_accept=accept,
                     adaptation="low_rank" if low_rank else "diag",
                 )
             except RuntimeError as error:
@@ -79,6 +77,14 @@ class _Nuts:
             found = preconditioners(density, self._space.start, self._space.scales)
             self._searched = density.block, found
         return self._searched[1]
+
+
+def _target_accept(run: Request, density: LogDensity, preconditioner: Preconditioner) -> float:
+    if run.careful:
+        # Preconditioned trajectories are short, so a second try can afford very small steps.
+        return 0.99
+    # Nothing diverges on a nearly normal density, and there smaller steps mix the squares worse.
+    return 0.8 if nearly_normal(density, preconditioner) else run.target_accept
 
 
 def _for_nutpie(preconditioner: Preconditioner, model: LogDensity, jitter: float) -> Any:

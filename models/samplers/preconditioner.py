@@ -24,23 +24,22 @@ _FORWARD = """
     data = carray(block, 4 + n + 3 * k * n + (n * n if dense else n), np.float64)[4:]
     centre, axes = data[:n], data[n + 3 * k * n :]
     funnel = data[n : n + 3 * k * n].reshape((3, k, n))
-    z, work = carray(position, n), np.zeros((6, n))
-    y, x, g, mean, sd, factor = work[0], work[1], work[2], work[3], work[4], work[5]
+    z, work = carray(position, n), np.empty((5, n))
+    y, x, mean, sd, factor = work[0], work[1], work[2], work[3], work[4]
     for i in range(k):
-        for j in range(n):
-            factor[i] += funnel[0, i, j] * z[j]
-        factor[i] = np.exp(factor[i])
-    for j in range(n):
+        factor[i] = np.exp(np.dot(funnel[0, i], z))
+    for j in range(n if k else 0):
         precision, pull = 1.0, 0.0
         for i in range(k):
             precision += funnel[1, i, j] * (factor[i] - 1)
             pull += funnel[2, i, j] * (factor[i] - 1)
-        mean[j], sd[j] = (pull / precision, 1 / np.sqrt(precision)) if k else (0.0, 1.0)
+        mean[j], sd[j] = pull / precision, 1 / np.sqrt(precision)
         y[j] = mean[j] + sd[j] * z[j]
+    moved = y if k else z
     if dense:
-        np.dot(axes.reshape((n, n)), y, x)
+        np.dot(axes.reshape((n, n)), moved, x)
     for j in range(n):
-        x[j] = centre[j] + (x[j] if dense else axes[j] * y[j])
+        x[j] = centre[j] + (x[j] if dense else axes[j] * moved[j])
 """
 _POINT = f"""
 def point(size, expanded, position, stored, block):
@@ -52,24 +51,25 @@ def point(size, expanded, position, stored, block):
 _LOG_DENSITY = f"""
 def log_density(size, position, gradient, value, block):
 {_FORWARD}
-    model, height = carray(block, 4, np.uint64), carray(value, 1)
-    error = call(model[2], size, x.ctypes.data, g.ctypes.data, height.ctypes.data, model[3])
+    model, height, g = carray(block, 4, np.uint64), carray(value, 1), carray(gradient, n)
+    error = call(model[2], size, x.ctypes.data, y.ctypes.data, height.ctypes.data, model[3])
     if error:
         return error
     if dense:
-        np.dot(g, axes.reshape((n, n)), y)
-    for j in range(n):
-        y[j] = y[j] if dense else axes[j] * g[j]
-        gradient[j] = y[j] * sd[j]
-        value[0] += np.log(sd[j]) if k else 0.0
+        np.dot(y, axes.reshape((n, n)), g)
+    for j in range(0 if dense else n):
+        g[j] = axes[j] * y[j]
+    for j in range(n if k else 0):
+        y[j], g[j] = g[j], g[j] * sd[j]
+        height[0] += np.log(sd[j])
     for i in range(k):
         slope = 0.0
         for j in range(n):
             by_precision = y[j] * (mean[j] + sd[j] * z[j] / 2) + 0.5
             slope += (y[j] * funnel[2, i, j] - by_precision * funnel[1, i, j]) * sd[j] ** 2
         for j in range(n):
-            gradient[j] += slope * factor[i] * funnel[0, i, j]
-    return 0 if np.isfinite(value[0] + carray(gradient, n).sum()) else 4
+            g[j] += slope * factor[i] * funnel[0, i, j]
+    return 0 if np.isfinite(height[0] + np.dot(g, g)) else 4
 """
 
 

@@ -20,7 +20,7 @@ _FEWEST_PROBED = 32
 _STRETCH = 1e4
 """The most that a round rescales an axis: far from a peak the curvature can be anything."""
 _ROUNDS = 100
-"""NIST's Filip takes about 20 rounds, and units of 1e±100 about 40."""
+"""NIST's ill-conditioned regressions take about 20 rounds, and units of 1e-18 up to 50."""
 _STALLS = 25
 """Rounds without a gain, enough to rescale by 1e100, after which there is taken to be no peak."""
 _TRIALS = 40
