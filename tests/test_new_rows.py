@@ -65,3 +65,17 @@ def test_a_multi_output_fit_of_one_target_exports():
 def test_a_shape_that_would_ruin_the_evidence_is_refused():
     with pytest.raises(cj.InputError, match="lost to rounding"):
         cj.NormalGamma(shape=1e14)
+
+
+def test_rows_keep_the_numbers_of_their_source(tmp_path):
+    (path := tmp_path / "data.csv").write_text("A title\nx,y\n1,2\n,3\n\n4,1\n5,9\n")
+    data = cj.read(path, "y ~ x", drop_missing=True)
+    assert list(data.row_numbers) == [3, 6, 7]
+    assert list(data.take([2, 0]).with_targets([0, 1]).row_numbers) == [7, 3]
+    frame = pd.DataFrame({"x": [1, None, 2], "y": [3, 5, 4]}, index=[10, 20, 30])
+    assert list(cj.read(frame, "y ~ x", drop_missing=True).row_numbers) == [10, 30]
+    frame.index = list("abc")
+    assert list(cj.read(frame, "y ~ x", drop_missing=True).row_numbers) == [1, 3]
+    plain = cj.Data(np.eye(4), np.ones(4))
+    assert plain.take(slice(1, None)).row_numbers == range(2, 5)
+    assert list(plain.take(np.array([False, True, False, True])).row_numbers) == [2, 4]

@@ -14,6 +14,8 @@ from conjugant.core.arrays import Array, finite_array
 from conjugant.core.errors import InputError
 from conjugant.core.records import Subject
 
+type RowNumbers = range | NDArray[np.integer[Any]]
+
 
 class Coding(Protocol):
     """How the training inputs became a design, kept so that new inputs are coded the same way."""
@@ -55,6 +57,8 @@ class Data:
         target_names: one for each output.
         predictor: name and raw values of the only predictor, when the whole design is a function
             of one numeric input. Figures draw curves along it.
+        row_numbers: the number by which each row is found in its source: a file's row as a
+            spreadsheet numbers it, or a frame's index if that is of integers; otherwise 1, 2, ...
     """
 
     design: Array
@@ -64,6 +68,7 @@ class Data:
     coding: Coding | None
     predictor: tuple[str, Array] | None
     origin: Origin
+    row_numbers: RowNumbers
 
     def __init__(
         self,
@@ -75,6 +80,7 @@ class Data:
         coding: Coding | None = None,
         predictor: tuple[str, Array] | None = None,
         origin: Origin | None = None,
+        row_numbers: RowNumbers | None = None,
     ) -> None:
         matrix, values = finite_array(design, "The design"), finite_array(targets, "The targets")
         if matrix.ndim != 2 or matrix.shape[1] == 0:
@@ -85,6 +91,8 @@ class Data:
             raise InputError(
                 f"The design has {len(matrix)} rows, but the targets have shape {values.shape}."
             )
+        if row_numbers is not None and len(row_numbers) != len(matrix):
+            raise InputError(f"There are {len(row_numbers)} row numbers for {len(matrix)} rows.")
         outputs = values.shape[1] if values.ndim == 2 else 1
         target_names = column_names(targets) if target_names is None else target_names
         self.__dict__.update(
@@ -95,6 +103,7 @@ class Data:
             coding=coding,
             predictor=predictor,
             origin=origin or _NOWHERE,
+            row_numbers=range(1, len(matrix) + 1) if row_numbers is None else row_numbers,
         )
 
     @property
@@ -135,15 +144,32 @@ class Data:
             coding=self.coding,
             predictor=self.predictor and (self.predictor[0], self.predictor[1][index]),
             origin=self.origin,
+            row_numbers=numbers_at(self.row_numbers, index),
         )
 
     def with_targets(self, targets: ArrayLike) -> Data:
         """The same design, with other targets."""
-        names = self.names, self.target_names
-        return Data(self.design, targets, *names, coding=self.coding, predictor=self.predictor)
+        return Data(
+            self.design,
+            targets,
+            self.names,
+            self.target_names,
+            coding=self.coding,
+            predictor=self.predictor,
+            row_numbers=self.row_numbers,
+        )
 
     def __repr__(self) -> str:
         return f"Data({self.rows} rows: {', '.join(self.target_names)} on {', '.join(self.names)})"
+
+
+def numbers_at(numbers: RowNumbers, index: slice | NDArray[Any]) -> RowNumbers:
+    """Some of the row numbers. A slice of a range stays a range, which takes no memory."""
+    if isinstance(index, slice):
+        return numbers[index]
+    if isinstance(numbers, range):
+        numbers = np.arange(numbers.start, numbers.stop, numbers.step)
+    return np.asarray(numbers[index])
 
 
 def column_names(values: Any) -> list[str] | None:

@@ -27,6 +27,7 @@ def manatees(formula: str = "manatees_killed ~ powerboats_thousands") -> Data:
         predictor=data.predictor,
         # Where the package is installed is no part of a report.
         origin=replace(data.origin, path="manatees.csv"),
+        row_numbers=data.row_numbers,
     )
 
 

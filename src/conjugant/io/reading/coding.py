@@ -174,6 +174,7 @@ class FormulaCoding:
             coding=self,
             predictor=predictor,
             origin=Origin(path_of(source), self.formula, rows.dropped),
+            row_numbers=rows.numbers,
         )
 
     def _design_of(self, table: RawTable) -> Array:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from conjugant.core import limits
+from conjugant.core.data import RowNumbers, numbers_at
 from conjugant.core.errors import InputError
 from conjugant.io.reading.cells import Cells
 from conjugant.io.reading.columns import ColumnReader, ColumnType
@@ -42,6 +43,17 @@ class CompleteRows:
     @property
     def dropped(self) -> int:
         return len(self.table.labels) - len(self.kept)
+
+    @property
+    def numbers(self) -> RowNumbers:
+        labels = self.table.labels
+        if isinstance(labels, pd.RangeIndex):
+            labels = range(labels.start, labels.stop, labels.step)
+        elif not isinstance(labels, range):
+            labels = np.asarray(labels)
+            if labels.dtype.kind not in "iu":
+                labels = range(1, len(labels) + 1)
+        return numbers_at(labels, self.kept if self.dropped else slice(None))
 
     def place(self, position: int) -> str:
         return self.table.place(self.kept[position])
