@@ -20,7 +20,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
-from conjugant.core.arrays import Array, Point, Points
+from conjugant.core.arrays import Array, Point, Points, as_columns
 from conjugant.core.base import Gradient, Model
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
@@ -171,15 +171,35 @@ class PyMCModel(Model):
 
     def constrain(self, coordinates: Array) -> tuple[Point, float]:
         """The point at these free coordinates, and the log Jacobian there."""
+        values, log_jacobian = self.free_arguments(coordinates), 0.0
+        if self._transforms:
+            *values, log_jacobian = self._backward(*values)
+        return self._point(values), float(log_jacobian)
+
+    def unconstrain_each(self, points: Points) -> Array:
+        with suppress(*FAILURES, NotImplementedError):
+            free = as_columns(self._forwards(*self.arguments(points)))
+            for name in self.discrete:
+                value = np.reshape(points[name], (len(free), -1))
+                free[:, self.owners == name] = np.where(value % 1, np.nan, value)
+            return free
+        return super().unconstrain_each(points)
+
+    def constrain_each(self, coordinates: Array) -> tuple[Points, Array]:
+        with suppress(*FAILURES, NotImplementedError):
+            *values, log_jacobians = self._backwards(*self.free_arguments(coordinates))
+            return self._point(values), np.broadcast_to(log_jacobians, len(coordinates))
+        return super().constrain_each(coordinates)
+
+    def free_arguments(self, coordinates: Array) -> list[Any]:
+        """Coordinates, (..., size), as the values of PyMC's unconstrained variables."""
         values = []
         for rv, shape in zip(self._rvs, self._free_shapes, strict=True):
-            value = coordinates[self.owners == rv.name].reshape(shape)
-            values.append(np.rint(value) if rv.name in self.discrete else value)
-        log_jacobian = 0.0
-        if self._transforms:
-            typed = [np.asarray(v, dtype=rv.dtype) for v, rv in zip(values, self._rvs, strict=True)]
-            *values, log_jacobian = self._backward(*typed)
-        return self._point(values), float(log_jacobian)
+            value = coordinates[..., self.owners == rv.name].reshape(coordinates.shape[:-1] + shape)
+            values.append(
+                np.asarray(np.rint(value) if rv.name in self.discrete else value, rv.dtype)
+            )
+        return values
 
     def gradient(self, *, jacobian: bool) -> Gradient | None:
         with suppress(*FAILURES, NotImplementedError, NullTypeGradError):
@@ -253,14 +273,26 @@ class PyMCModel(Model):
         return batched(list(self._inputs.values()), [total])
 
     @cached_property
+    def _forwards(self) -> Any:
+        count = len(self.names)
+        return batched(list(self._inputs.values()), self._outputs()[-2 * count : -count])
+
+    @cached_property
     def _backward(self) -> Any:
+        return interpreted(*self._backward_graph())
+
+    @cached_property
+    def _backwards(self) -> Any:
+        return batched(*self._backward_graph())
+
+    def _backward_graph(self) -> tuple[list[Any], list[Any]]:
         values = self.pymc.rvs_to_values
         jacobians = [
             transform.log_jac_det(values[rv], *rv.owner.inputs).sum()
             for rv, transform in self._transforms.items()
         ]
-        outputs = self.pymc.replace_rvs_by_values([*self._rvs, sum(jacobians)])
-        return interpreted([values[rv] for rv in self._rvs], outputs)
+        outputs = self.pymc.replace_rvs_by_values([*self._rvs, pt.add(0.0, 0.0, *jacobians)])
+        return [values[rv] for rv in self._rvs], outputs
 
     def _sampler(self, strategy: str, seed: int) -> Callable[[], Point]:
         given = self.pymc.rvs_to_initial_values if strategy == "support_point" else {}

@@ -1,7 +1,7 @@
 """Array types, and the one conversion that every user-supplied array goes through."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import cast
 
 import numpy as np
@@ -18,6 +18,11 @@ type Points = Mapping[str, Array]
 type Seed = int | np.random.Generator | None
 
 EPS = float(np.finfo(np.float64).eps)
+
+
+def as_columns(arrays: Iterable[Array]) -> Array:
+    """Arrays whose first axis runs over the same points, side by side as (points, entries)."""
+    return np.concatenate([a.reshape(len(a), -1) for a in arrays], axis=1, dtype=np.float64)
 
 
 def finite_array(values: ArrayLike, what: str) -> Array:

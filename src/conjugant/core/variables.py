@@ -135,5 +135,15 @@ class Space:
             )
         return point, float(log_jacobian)
 
+    def unconstrain_each(self, points: Points) -> Array:
+        """`unconstrain` of many points, (points, size). One off its surface may be put on it."""
+        rows = zip(*(points[name] for name in self.names), strict=True)
+        return np.array([self.unconstrain(dict(zip(self.names, r, strict=True))) for r in rows])
+
+    def constrain_each(self, coordinates: Array) -> tuple[Points, Array]:
+        """`constrain` of each row of (points, size)."""
+        points, log_jacobians = zip(*map(self.constrain, coordinates), strict=True)
+        return self.stack(points), np.array(log_jacobians)
+
     def _on(self, *supports: Support) -> set[str]:
         return {variable.name for variable in self.variables if variable.support in supports}
