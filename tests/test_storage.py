@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 from report_support import FORMAT_1, bare, comparison, result_set
 
 import conjugant as cj
 from conjugant import storage
+from conjugant.core.draws import Draws
 from conjugant.core.plot_data import PlotData
 from conjugant.core.records import CHECKS, Status
+from conjugant.io import folders
 
 
 @pytest.fixture
@@ -119,3 +122,50 @@ def test_redrawing_gives_the_same_pages_and_touches_nothing_else(tmp_path):
     storage.redraw(tmp_path)
     assert {path: path.read_bytes() for path in files} == files
     assert (tmp_path / "results.json").stat().st_mtime_ns == stamp
+
+
+DAYS = pd.date_range("2020", periods=2)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        DAYS.date,
+        DAYS.tz_localize("Europe/Paris"),
+        DAYS.to_period("D"),
+        pd.interval_range(0, 2),
+        pd.CategoricalIndex(["a", "b"]),
+        [1, "a/b"],
+        [None, 2.5],
+        [("a", 1), ("b", 2)],
+        [True, False],
+        DAYS,
+        DAYS - DAYS[0],
+    ],
+)
+@pytest.mark.parametrize("kind", [tuple, lambda labels: labels])
+def test_any_coordinates_are_saved(tmp_path, labels, kind):
+    values = np.arange(12.0).reshape(2, 3, 2)
+    tree = Draws({"mu": values}, "theirs").to_datatree({"mu": ["at"]}, {"at": kind(labels)})
+    bare(draws=tree).save(tmp_path)
+    saved, given = (each["posterior"]["mu"] for each in (cj.load(tmp_path).draws, tree))
+    np.testing.assert_array_equal(saved, values)
+    assert list(map(str, saved["at"].to_index())) == list(map(str, given["at"].to_index()))
+
+
+@pytest.mark.parametrize("inner", ["", "results.json", "flat"])
+def test_a_kill_at_any_step_of_a_save_leaves_the_earlier_result(tmp_path, monkeypatch, inner):
+    out, move, copies = tmp_path / "out", folders._move, []
+    earlier = result_set(bare(variant="flat"))
+    earlier.save(out)
+
+    def move_and_copy(source, target):
+        move(source, target)
+        copies.append(shutil.copytree(out, tmp_path / str(len(copies))))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "_move", move_and_copy)
+        result_set(bare(Status.FAIL, variant="flat")).save(out)
+    assert not all((copy / "results.json").exists() for copy in copies)
+    for copy in copies:
+        assert cj.load(copy / inner) == (earlier.results[0] if inner == "flat" else earlier)

@@ -52,11 +52,16 @@ class Draws:
         tree = from_dict(
             {name: group for name, group in groups.items() if group},
             dims={name: list(axes) for name, axes in (dims or {}).items()},
-            coords={name: list(labels) for name, labels in (coords or {}).items()},
+            coords={name: list(map(_label, labels)) for name, labels in (coords or {}).items()},
             check_conventions=False,
         )
         tree["posterior"].attrs = {"inference_library": self.sampler}
         return tree
+
+
+def _label(label: Any) -> Any:
+    """xarray would take the tuples of a MultiIndex for a second dimension."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else label
 
 
 @dataclass(frozen=True)

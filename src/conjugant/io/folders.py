@@ -83,6 +83,13 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def recover(folder: Path) -> None:
+    """Wait for a swap that is under way, and undo one that was cut short."""
+    if os.path.exists(folder / _JOURNAL):  # noqa: PTH110
+        with locked(folder):
+            pass
+
+
 def wrote(folder: Path, name: str) -> bool:
     return name in _read_digests(folder / _MANIFEST)
 

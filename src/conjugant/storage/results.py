@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from conjugant.core.draws import Progress
 from conjugant.core.errors import InputError
@@ -116,6 +117,9 @@ def _places(whole: Result | ResultSet) -> list[str]:
 
 def _results_file(path: str | PathLike[str]) -> Path:
     source = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
+    # A kill may have left files moved aside, in a save of this result or of its set.
+    for folder in source.resolve().parents[:2]:
+        folders.recover(folder)
     if not source.is_file():
         raise InputError(f"There is no saved result at {source}.")
     return source
@@ -138,8 +142,18 @@ def _netcdf(tree: Any) -> bytes:
     with H5NetCDFStore.open(buffer, mode="w") as store:
         for node in tree.subtree:
             group = store if node is tree else store.get_child_store(node.relative_to(tree))
-            node.to_dataset(inherit=False).dump_to_store(group)
+            _storable(node.to_dataset(inherit=False)).dump_to_store(group)
     return buffer.getvalue()
+
+
+def _storable(dataset: Any) -> Any:
+    """Labels of a type that netCDF lacks, such as dates, periods or intervals, become text."""
+    texts = {
+        name: (labels.dims, [str(label) for label in labels.to_index()])
+        for name, labels in dataset.coords.items()
+        if labels.ndim == 1 and not (isinstance(labels.dtype, np.dtype) and labels.dtype != object)
+    }
+    return dataset.drop_vars(texts).assign_coords(texts)
 
 
 def _read_draws(folder: Path, file: DrawsFile) -> Any:
