@@ -13,7 +13,12 @@ from conjugant.checks.draws.observation import Observation
 from conjugant.checks.draws.quantities import against_distribution, already_scored
 from conjugant.checks.exact.identity import COARSEST, MARGIN, TOO_NEAR, rounding_bound
 from conjugant.claims.base import Claim, Context, Outcome
-from conjugant.comparison.inputs import inputs_from_rows, left_out_rows, prediction_inputs
+from conjugant.comparison.inputs import (
+    inputs_from_rows,
+    left_out_rows,
+    prediction_inputs,
+    row_labels,
+)
 from conjugant.comparison.predictions import Predicting, prediction_claims
 from conjugant.comparison.summaries import Summaries
 from conjugant.core.arrays import Array, Points
@@ -50,7 +55,7 @@ class LatentValues(Predicting):
         self.design = np.vstack([data.design[self.rows], self.new])
         self._at_inputs: Any = self.inputs.rows if every_row else np.arange(-len(self.new), 0)
         self._built, self.data = built, {"t": data.targets}
-        labels = [f"row {row + 1}" for row in self.rows]
+        labels = row_labels(data, self.rows)
         self.coords = {"at": labels + [f"new: {at}" for at in self.inputs.labels[: len(self.new)]]}
         self.variables = [Variable("f", (len(self.design),), dims=("at",))]
         self._picks = np.eye(len(self.design))

@@ -52,6 +52,11 @@ def spread_rows(count: int, most: int) -> NDArray[np.intp]:
     return np.array(evenly_spaced(range(count), most), dtype=np.intp)
 
 
+def row_labels(data: Data, rows: Iterable[Any]) -> list[str]:
+    """These rows of the design, by the numbers that they have in the user's file."""
+    return [f"row {data.row_numbers[row]}" for row in rows]
+
+
 def left_out_rows(data: Data) -> NDArray[np.intp]:
     return spread_rows(data.rows, _MOST_LEFT_OUT)
 
@@ -79,7 +84,7 @@ def inputs_from_rows(data: Data, beyond: int = _OUTSIDE) -> Inputs:
     inside, ends = (ordered[spread_rows(len(sample), most)] for most in (_INSIDE, beyond))
     centre = data.design[sample].mean(axis=0)
     design = np.vstack([data.design[inside], centre + 2 * (data.design[ends] - centre)])
-    labels = [f"row {row + 1}" for row in inside] + [f"beyond row {row + 1}" for row in ends]
+    labels = row_labels(data, inside) + [f"beyond {row}" for row in row_labels(data, ends)]
     x = np.arange(1.0, len(design) + 1)
     return Inputs(labels, design, x, x > len(inside), design, x, inside)
 

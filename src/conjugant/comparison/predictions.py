@@ -13,7 +13,7 @@ from conjugant.analytic.fit import Fit
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.likelihood import HeldOut
 from conjugant.claims.predictive import Predictive
-from conjugant.comparison.inputs import Inputs, left_out_rows
+from conjugant.comparison.inputs import Inputs, left_out_rows, row_labels
 from conjugant.comparison.plots import predictive_bands
 from conjugant.core.arrays import EPS, Array, Points
 from conjugant.core.base import Model
@@ -75,7 +75,7 @@ def prediction_claims(fit: Fit, data: Data, model: Predicting, rounding: float) 
     left_out = left_out_rows(data)
     rows = data.take(left_out)
     likelihood = partial(model.log_likelihoods, rows, list(left_out))
-    named = [f"row {row + 1}" for row in left_out]
+    named = row_labels(data, left_out)
     claims = [
         Predictive(claimed, labels),
         _Bands(fit, data, model),

@@ -20,7 +20,7 @@ from conjugant.checks.exact.consistency import (
 )
 from conjugant.checks.exact.identity import MARGIN
 from conjugant.claims.base import Claim, Context, Outcome
-from conjugant.comparison.inputs import Inputs
+from conjugant.comparison.inputs import Inputs, row_labels
 from conjugant.core import limits
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
@@ -71,7 +71,7 @@ class Summaries(Claim):
         yield from score_faults("posterior.rvs", posterior.scores(drawn))
         for name, values in drawn.items():
             exact = posterior.marginal(name)
-            labels = [f"f[row {k + 1}]" for k in range(fit.rows)]
+            labels = [f"f[{row}]" for row in row_labels(self.data, range(fit.rows))]
             if name != "f":
                 labels = [entry.label for entry in context.model.entries(name)]
             if name != first and values.ndim == 3:
