@@ -61,7 +61,7 @@ class Ecdf:
     """The draws' CDF minus the exact one, at exact probabilities `levels`.
 
     A correct run stays within plus or minus `band` with probability `coverage`, over all the
-    quantities drawn, autocorrelation allowed for.
+    quantities that it was chosen `among`, autocorrelation allowed for.
     """
 
     label: str
@@ -69,6 +69,7 @@ class Ecdf:
     difference: Curve
     band: Curve
     coverage: float
+    among: int = 0
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ Numbers are finite; `None` stands for one that does not exist or does not apply.
 """
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -86,8 +87,10 @@ class Mixing:
 class Sampling:
     """The run that the verdict rests on: the last of `runs`.
 
-    `mean_error` and `sd_error` are the worst over the posterior's quantities, in exact sds and as
-    a signed fraction of the exact sd. `effective_draws` is the least over them.
+    `mean_error` and `sd_error` are the worst over the quantities with an exact marginal, in exact
+    sds and as a signed fraction of the exact sd, which is worst on a log scale. Under heavy tails
+    the median and the central 90% interval stand in. `sd_range` runs from the narrowest sd's error
+    to the widest's. `effective_draws` is the least over all quantities.
     """
 
     sampler: str
@@ -101,6 +104,19 @@ class Sampling:
     mean_error: float | None
     sd_error: float | None
     mixing: tuple[Mixing, ...]
+    sd_range: tuple[float, float] | None = None
+
+    def with_errors(self, errors: Iterable[tuple[float, float]]) -> "Sampling":
+        """From each quantity's error of the mean, in sds, and its sd over the right one."""
+        known = [pair for pair in errors if all(map(math.isfinite, pair))]
+        if not known:
+            return self
+        shifts, ratios = zip(*known, strict=True)
+        least, most = min(ratios), max(ratios)
+        # Half the sd is as wrong as twice the sd.
+        worst = least if least * most < 1 else most
+        shift = max(map(abs, shifts))
+        return replace(self, mean_error=shift, sd_error=worst - 1, sd_range=(least - 1, most - 1))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from conjugant.checks.draws.assessment import Assessment
 from conjugant.checks.draws.quantities import Quantities
 from conjugant.checks.draws.scoring import TOGETHER
+from conjugant.checks.draws.table import errors
 from conjugant.core.base import Model
 from conjugant.core.draws import Draws
 from conjugant.core.optimise import evenly_spaced
@@ -16,8 +17,6 @@ from conjugant.diagnosis.wording import finding
 
 _INSPECTED = 200
 """Enough draws to see one in fifty stray, and few enough to evaluate one at a time."""
-_QUANTILE_RANGE = 3.29
-"""The distance, in sds, from a normal's 5% quantile to its 95% one."""
 
 
 def reworded(model: Model, judged: Assessment) -> Assessment:
@@ -53,16 +52,9 @@ def _of_predictive(fault: Finding, groups: list[Quantities]) -> Finding:
         return finding(fault.variable, "correlation", fault.size, text)
     for group in groups:
         if fault.variable in group.labels and fault.aspect in ("location", "scale"):
-            j = group.labels.index(fault.variable)
-            values, subject = group.values[j], f"The claimed predictive of {fault.variable}"
-            centre, spread = group.mean[j], group.sd[j]
-            right_centre, right_spread = values.mean(), values.std()
-            if not np.isfinite(spread):
-                low, right_centre, high = np.quantile(values, [0.05, 0.5, 0.95])
-                centre = group.quantiles[1, j]
-                spread, right_spread = np.array([np.ptp(group.quantiles[:, j]), high - low])
-                spread, right_spread = spread / _QUANTILE_RANGE, right_spread / _QUANTILE_RANGE
-            shift, ratio = (centre - right_centre) / right_spread, spread / right_spread
+            subject = f"The claimed predictive of {fault.variable}"
+            offset, width = np.array(errors(group, group.labels.index(fault.variable)))
+            shift, ratio = -offset / width, 1 / width
             if abs(shift) > abs(np.log(ratio)):
                 side = "high" if shift > 0 else "low"
                 text = f"{subject} lies about {abs(shift):.2g} sd too {side}."

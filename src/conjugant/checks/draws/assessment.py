@@ -10,7 +10,7 @@ from conjugant.checks.draws.harmonic import LARGEST_K, harmonic_tests
 from conjugant.checks.draws.mixing import Health, examine
 from conjugant.checks.draws.monte_carlo import Batches
 from conjugant.checks.draws.observation import Observation
-from conjugant.checks.draws.quantities import already_scored
+from conjugant.checks.draws.quantities import Quantities, already_scored
 from conjugant.checks.draws.statistics import (
     Tests,
     balance_tests,
@@ -18,7 +18,15 @@ from conjugant.checks.draws.statistics import (
     marginal_tests,
     stray_tests,
 )
-from conjugant.checks.draws.table import row, tabulate
+from conjugant.checks.draws.table import (
+    errors,
+    has_marginals,
+    has_moments,
+    marginal_errors,
+    row,
+    tabulate,
+    tabulate_draws,
+)
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.plot_data import Ecdf, entries_of
@@ -55,6 +63,15 @@ class ScoredRun:
                 for sort in ("mean", "sd")
             ]
         )
+
+    @property
+    def largest_z(self) -> dict[str, float]:
+        """Of each quantity in the main check."""
+        largest: dict[str, float] = {}
+        for tests in self.tests[self.main]:
+            for label, z in zip(tests.labels, np.abs(tests.z).tolist(), strict=True):
+                largest[label] = max(largest.get(label, 0.0), z)
+        return largest
 
     def p_of(self, check: str) -> float:
         """The check's least p-value, adjusted for every statistic of the run."""
@@ -148,7 +165,7 @@ def conclude(
 ) -> Assessment:
     """Fail the checks whose adjusted p is under `fail`; those under `doubt` are inconclusive."""
     seen = run.observation
-    checks = [_check(run, name, fail, doubt) for name in run.tests]
+    checks = [_with_coverage(run, _check(run, name, fail, doubt)) for name in run.tests]
     failed = [check.name for check in checks if check.status == Status.FAIL]
     findings = [finding for name in failed for finding in _findings(run, name, fail)]
     main = seen.posterior or seen.predictive
@@ -156,9 +173,8 @@ def conclude(
     if seen.usable and run.batches.count > 1:
         for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
             rows += [line for group in groups for line in tabulate(name, group, run.batches)]
-        ecdfs = ecdf_differences(main, run.batches)
-    scores = np.concatenate([group.scores for group in main])
-    stretch = scores.std(axis=(1, 2)) - 1
+        rows += _without_marginals(run)
+        ecdfs = ecdf_differences(main, run.batches, run.largest_z)
     sampling = Sampling(
         seen.draws.sampler,
         seen.draws.kind,
@@ -167,11 +183,37 @@ def conclude(
         seconds=seen.draws.seconds,
         divergences=seen.draws.divergences,
         effective_draws=number(run.health.effective),
-        mean_error=number(np.abs(scores.mean(axis=(1, 2))).max()),
-        sd_error=number(stretch[np.abs(stretch).argmax()]),
+        mean_error=None,
+        sd_error=None,
         mixing=run.health.mixing,
-    )
+    ).with_errors(marginal_errors(main))
     return Assessment(run, checks, findings, sensitivity, sampling, rows + run.density_rows, ecdfs)
+
+
+def _without_marginals(run: ScoredRun) -> list[Row]:
+    """What the draws say of the quantities that only balances judge, such as a lasso's weights."""
+    seen = run.observation
+    labels = {label for balances in seen.balances for label in balances.labels}
+    labels -= {label for group in seen.posterior for label in group.labels}
+    values = {
+        label: drawn
+        for group in seen.monitored
+        for label, drawn in zip(group.labels, group.values, strict=True)
+        if label in labels
+    }
+    return [r for each in values.items() for r in tabulate_draws("posterior", *each, run.batches)]
+
+
+def _with_coverage(run: ScoredRun, check: Check) -> Check:
+    """Leave-one-out says how many rows it could not judge."""
+    if check.name != "leave-one-out" or not (judged := check.figures.get("statistics")):
+        return check
+    tried = sum(len(h.labels) for h in run.observation.harmonic if h.check == check.name)
+    note = f"It judged {judged:.0f} of the {tried} rows that it tried"
+    if tried > judged:
+        note += f", and left out {tried - judged:.0f} with no exact value or no reliable estimate"
+    figures = check.figures | {"rows_tried": float(tried)}
+    return replace(check, summary=f"{check.summary} {note}.", figures=figures)
 
 
 def _check(run: ScoredRun, name: str, fail: float, doubt: float) -> Check:
@@ -202,13 +244,18 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
     """The plainest account of a miss: a shift or a stretch of one quantity, if there is one."""
     seen = run.observation
     groups = {"posterior": seen.posterior, "predictive": seen.predictive}.get(name, [])
-    scores = {label: s for g in groups for label, s in zip(g.labels, g.scores, strict=True)}
+    places = {label: (group, j) for group in groups for j, label in enumerate(group.labels)}
+    scores = {label: group.scores[j] for label, (group, j) in places.items()}
+    marginal = {label for group in groups if has_marginals(group) for label in group.labels}
+    balanced = {label for balances in seen.balances for label in balances.labels}
     missed = [
         (tests.labels[j], tests.sort, float(tests.error[j]), abs(tests.z[j]))
         for tests in run.tests[name]
         for j in np.flatnonzero(tests.p * run.count < fail).tolist()
     ]
-    missed.sort(key=lambda miss: (miss[0] not in scores, -miss[3]))
+    missed.sort(
+        key=lambda miss: (*(miss[0] not in s for s in (marginal, balanced, scores)), -miss[3])
+    )
     label, sort, error, _ = missed[0]
 
     def finding(
@@ -219,7 +266,7 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
     if sort == "log density":
         text = f"The {name} log density of {label} differs by {error:+.2g}."
         return finding("location", error, text)
-    if any(label in b.labels for b in seen.balances) and label not in scores:
+    if label in balanced and label not in scores:
         if sort == "mean":
             text = f"The draws of {label} lie too {'high' if error > 0 else 'low'}."
             return finding("location", error, text)
@@ -228,10 +275,15 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
     if label not in scores:
         text = f"Each quantity is right alone, but not jointly: the {sort} of {label} is off."
         return finding("correlation", error, text)
-    shift, stretch = float(scores[label].mean()), float(scores[label].std() - 1)
+    shift, ratio = errors(*places[label])
     sorts = {miss[1] for miss in missed if miss[0] == label}
-    if "mean" in sorts and abs(shift) >= abs(stretch):
-        size = f"{abs(shift):.2g} sd" if abs(shift) < 7 else "more than 7 sd"
+    # The scores have shown the miss. A figure of the draws that points the other way is not it.
+    shifted = "mean" in sorts and shift * scores[label].mean() > 0
+    stretched = "sd" in sorts and (ratio - 1) * (scores[label].std() - 1) > 0
+    # Scores pile up at their bound, where they have no spread.
+    stretch = abs(np.log(ratio)) if label in marginal else abs(ratio - 1)
+    if shifted and (abs(shift) >= stretch or not stretched):
+        size = f"{abs(shift):.2g} sd" if label in marginal or abs(shift) < 7 else "more than 7 sd"
         text = f"The draws of {label} lie {size} too {'high' if shift > 0 else 'low'}."
         return finding("location", shift, text)
     if sorts == {"farthest draw"}:
@@ -242,9 +294,15 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
             "tail, as when a starting point or warm-up is kept."
         )
         return finding("shape", farthest, text)
-    if "sd" in sorts:
-        how = "wide" if stretch > 0 else "narrow"
-        text = f"The draws of {label} are too {how}: {1 + stretch:.2f} times the exact sd."
-        return finding("scale", stretch, text)
+    if stretched:
+        text = f"The draws of {label} are too {_width(ratio, *places[label])}."
+        return finding("scale", ratio - 1, text)
     text = f"The draws of {label} have the wrong shape: the {sort} is off by {error:+.2g}."
     return finding("shape", error, text)
+
+
+def _width(ratio: float, group: Quantities, j: int) -> str:
+    how, size = "wide" if ratio > 1 else "narrow", f"{ratio:{'.2f' if ratio > 0.1 else '.2g'}}"
+    if not has_marginals(group):
+        return f"{how}: their normal scores have an sd of {size}, not 1"
+    return f"{how}: {size} times the exact {'sd' if has_moments(group, j) else '90% interval'}"

@@ -1,5 +1,7 @@
 """The draws' CDF minus the exact one, with the band that chance allows."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
@@ -9,14 +11,19 @@ from conjugant.core.plot_data import Ecdf
 
 _LEVELS = np.linspace(0, 1, 41)
 _COVERAGE = 0.99
+_MOST = 6
+"""Two rows of panels on a page."""
 
 
-def ecdf_differences(quantities: list[Quantities], batches: Batches, most: int = 12) -> list[Ecdf]:
-    """For up to `most` quantities, spread evenly, with one Bonferroni band over all of them."""
+def ecdf_differences(
+    quantities: list[Quantities], batches: Batches, largest_z: Mapping[str, float]
+) -> list[Ecdf]:
+    """For the quantities with the largest |z|, under one Bonferroni band over every quantity."""
     every = [(group, j) for group in quantities for j in range(len(group.labels))]
-    chosen = [every[i] for i in np.unique(np.linspace(0, len(every) - 1, most).astype(int))]
+    sizes = [-largest_z.get(group.labels[j], 0.0) for group, j in every]
+    chosen = [every[i] for i in np.sort(np.argsort(sizes, kind="stable")[:_MOST])]
     inner = _LEVELS[1:-1]
-    width = -stdtrit(batches.count - 1, (1 - _COVERAGE) / (2 * len(chosen) * len(inner)))
+    width = -stdtrit(batches.count - 1, (1 - _COVERAGE) / (2 * len(every) * len(inner)))
     variance = inner * (1 - inner)
     differences = []
     for group, j in chosen:
@@ -26,5 +33,7 @@ def ecdf_differences(quantities: list[Quantities], batches: Batches, most: int =
         memory = np.max(error**2 / np.maximum(share * (1 - share), 1 / batches.size))
         band = width * np.sqrt(variance * (memory + 1 / group.reference_size))
         difference, limits = (np.pad(curve, 1).tolist() for curve in (share - inner, band))
-        differences.append(Ecdf(group.labels[j], _LEVELS.tolist(), difference, limits, _COVERAGE))
+        differences.append(
+            Ecdf(group.labels[j], _LEVELS.tolist(), difference, limits, _COVERAGE, len(every))
+        )
     return differences
