@@ -144,18 +144,23 @@ def _judge_draws(model: Model, outcomes: Sequence[Outcome], runs: _Runs) -> Asse
     if runs.sampler is None or not observers:
         return None
     # ArviZ's statistics take longer to import than the exact checks take to run.
+    from conjugant.checks.draws.rounded import allow_for_rounding
     from conjugant.checks.draws.sequential import assess
     from conjugant.diagnosis.draws import reworded
 
-    def observe(times: int, careful: bool) -> Observation:
-        seen = Observation(runs.draw(times, careful))
+    def observed(draws: Draws) -> Observation:
+        seen = Observation(draws)
         for observer in observers:
             if seen.usable:
                 seen += observer(seen.draws)
         return seen
 
-    repeatable = not isinstance(runs.sampler, Draws)
-    return reworded(model, assess(observe, repeatable=repeatable, extend=runs.length.adaptive))
+    judged = assess(
+        lambda times, careful: observed(runs.draw(times, careful)),
+        repeatable=not isinstance(runs.sampler, Draws),
+        extend=runs.length.adaptive,
+    )
+    return reworded(model, allow_for_rounding(judged, observed, runs.rng))
 
 
 def _last[T](values: Sequence[T | None]) -> T | None:

@@ -50,5 +50,7 @@ class Sampling:
             return None
         from conjugant.io.draws import load_draws  # xarray, which only these need.
 
-        labels = {name: model.axes(name) for name in model.dims if name == "w"}
-        return load_draws(self.against, model.shapes, self.names, self.kind, labels=labels)
+        labels = {name: model.axes(name) for name in model.names}
+        return load_draws(
+            self.against, model.shapes, self.names, self.kind, labels, model.dims, model.discrete
+        )

@@ -18,6 +18,14 @@ type Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True, eq=False)
+class Rounded:
+    """How draws were rounded, in `words`. `moved` holds them, each moved at random within that."""
+
+    words: str
+    moved: Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
 class Draws:
     """`values[name]` is (chain, draw, ...); `stats` holds (chain, draw) arrays like "diverging"."""
 
@@ -26,6 +34,7 @@ class Draws:
     kind: Kind = "chains"
     seconds: float | None = None
     stats: Mapping[str, Any] = field(default_factory=dict)
+    rounding: Rounded | None = None
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,7 +1,8 @@
 """Draws made by another program, under our names."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -11,14 +12,18 @@ import numpy as np
 import xarray as xr
 
 from conjugant.core.arrays import Array
-from conjugant.core.draws import Draws, Kind
+from conjugant.core.draws import Draws, Kind, Rounded
 from conjugant.core.errors import InputError, cause_of
+from conjugant.io.draws.layout import check_layout
 from conjugant.io.draws.names import Labels, Names, Variables, parse_names
 from conjugant.io.draws.stan_csv import is_stan_csv, read_stan_csv
 from conjugant.io.draws.tables import read_tables
 
 _TABLES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx"}
 _INDEPENDENT = {"variational", "laplace", "advi", "fullrank-advi"}
+_DIVERGING = ("diverging", "divergent__", "numerical_error")
+"""As ArviZ, Stan and Turing name the flag."""
+_LOG_WEIGHTS = (".log_weight", "log_weight", "log_weights")
 
 
 def load_draws(
@@ -27,6 +32,8 @@ def load_draws(
     names: Names | None = None,
     kind: Kind | None = None,
     labels: Mapping[str, Labels] | None = None,
+    dims: Mapping[str, Sequence[str]] | None = None,
+    discrete: Collection[str] = (),
 ) -> Draws:
     """The variables in `shapes`, each (chain, draw, *shape), from anyone's output.
 
@@ -38,6 +45,8 @@ def load_draws(
         kind: what the first axis holds, if the output does not say. Markov chains are assumed.
         labels: for a variable, the labels along its first axis, or a list of them for each axis.
             Draws that carry the same labels in another order are put in this one.
+        dims: for a variable, the names of its axes, by which theirs are put in order too.
+        discrete: the variables whose whole values are not the result of rounding.
     """
     if kind is not None and kind not in (kinds := get_args(Kind.__value__)):
         raise InputError(f"kind must be one of {', '.join(kinds)}, not {kind!r}.")
@@ -46,25 +55,42 @@ def load_draws(
         raise InputError(f"names maps {unknown[0]!r}, but the variables are {', '.join(shapes)}.")
     with ExitStack() as files:
         posterior, stats = _groups(_open(against, files))
-        theirs = Variables(posterior)
-        values = {
-            name: theirs.take(name, tuple(shape), recipes.get(name), (labels or {}).get(name, ()))
-            for name, shape in shapes.items()
-        }
-        diverging = _diverging({**posterior, **stats})
-    _check_chains(values)
+        _refuse_weights({**posterior, **stats}, shapes)
+
+        def read(theirs: Variables, wanted: Collection[str]) -> dict[str, Array]:
+            return {
+                name: theirs.take(
+                    name,
+                    tuple(shapes[name]),
+                    recipes.get(name),
+                    (labels or {}).get(name, ()),
+                    (dims or {}).get(name, ()),
+                )
+                for name in wanted
+            }
+
+        values = read(theirs := Variables(posterior), shapes)
+        _check_shapes(values)
+        continuous, moved = [name for name in shapes if name not in discrete], {}
+        if theirs.rounded:
+            theirs = Variables(posterior, np.random.default_rng(0))
+            with np.errstate(all="ignore"):
+                moved = read(theirs, continuous)
+        flags = _diverging({**posterior, **stats}, next(iter(values.values())).shape[:2])
     attributes = getattr(posterior, "attrs", {})
     sampler = str(attributes.get("inference_library", "your draws"))
     if sampler == "smc" or "log_marginal_likelihood" in stats:
         kind = kind or "particles"
     elif str(attributes.get("method", sampler)) in _INDEPENDENT:
         kind = kind or "independent"
-    draws = Draws(values, sampler, kind or "chains")
-    if diverging is None:
-        return draws
-    if diverging.size != math.prod(draws.shape):
-        raise InputError(f"The {diverging.size} divergence flags do not match the draws.")
-    return Draws(values, sampler, draws.kind, stats={"diverging": diverging.reshape(draws.shape)})
+    _refuse_copies(values)
+    if kind in (None, "chains"):
+        labelled = any(isinstance(variable, xr.DataArray) for variable in posterior.values())
+        check_layout(values, labelled=labelled)
+    rounding = (
+        Rounded(Counter(theirs.rounded).most_common(1)[0][0], moved) if theirs.rounded else None
+    )
+    return Draws(values, sampler, kind or "chains", stats=flags, rounding=rounding)
 
 
 def _open(against: Any, files: ExitStack) -> Any:
@@ -100,6 +126,8 @@ def _groups(source: Any) -> tuple[Any, Any]:
             raise InputError(f"The draws have no posterior group; they hold {groups}.")
         stats = source.children.get("sample_stats", xr.DataTree())
         return source.children.get("posterior", source).to_dataset(), stats.to_dataset()
+    if isinstance(source, xr.DataArray) and source.name is not None:
+        return source.to_dataset(), {}
     if not isinstance(source, Mapping):
         raise InputError(
             "Draws must be a DataTree, a Dataset, a data frame, netCDF or CSV files or a mapping "
@@ -108,21 +136,35 @@ def _groups(source: Any) -> tuple[Any, Any]:
     return source, {}
 
 
-def _diverging(variables: Mapping[str, Any]) -> Any:
-    for name in ("diverging", "divergent__"):
-        if name in variables:
-            return np.asarray(Variables({name: variables[name]})[name], dtype=bool)
-    return None
+def _diverging(variables: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+    if not (found := [name for name in _DIVERGING if name in variables]):
+        return {}
+    flags = Variables(variables)[found[0]] != 0
+    if flags.size != math.prod(shape):
+        raise InputError(f"The {flags.size} divergence flags do not match the draws.")
+    return {"diverging": flags.reshape(shape)}
 
 
-def _check_chains(values: Mapping[str, Array]) -> None:
+def _refuse_weights(variables: Mapping[str, Any], ours: Collection[str]) -> None:
+    for name in _LOG_WEIGHTS:
+        if name in variables and name not in ours and np.ptp(Variables(variables)[name]) != 0:
+            raise InputError(
+                f"The draws are weighted by {name}, and only draws of equal weight can be judged: "
+                "resample them by their weights first, or drop that variable if it is no weight."
+            )
+
+
+def _check_shapes(values: Mapping[str, Array]) -> None:
     layouts = {name: value.shape[:2] for name, value in values.items()}
     if len(set(layouts.values())) > 1:
         found = ", ".join(f"{name} has {c} x {d}" for name, (c, d) in layouts.items())
         raise InputError(f"The variables differ in chains and draws: {found}.")
-    chains, length = next(iter(layouts.values()))
-    if chains * length == 0:
+    if 0 in next(iter(layouts.values())):
         raise InputError("There are no draws.")
+
+
+def _refuse_copies(values: Mapping[str, Array]) -> None:
+    chains, length = next(iter(values.values())).shape[:2]
     # A copied chain understates the Monte Carlo error. Stuck chains are left to the mixing check.
     joined = np.hstack([value[:, -1000:].reshape(chains, -1) for value in values.values()])
     moves = np.any([(v[:, 1:] != v[:, :1]).reshape(chains, -1).any(1) for v in values.values()], 0)

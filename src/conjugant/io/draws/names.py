@@ -11,10 +11,12 @@ import xarray as xr
 from conjugant.core import limits
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
+from conjugant.io.draws.axes import axis_labels, chain_first, check_joined_order, in_our_order
+from conjugant.io.draws.digits import rounding_of
 
 type Recipe = str | Sequence[str] | Callable[[Mapping[str, Array]], Any]
 type Names = Mapping[str, Recipe] | str | Sequence[str]
-type Labels = Sequence[str] | Sequence[Sequence[str]]
+type Labels = Sequence[str] | Sequence[Sequence[Any]]
 
 _TERM = re.compile(
     r"(?P<inverse>1\s*/\s*)?(?P<name>[^\[\]^*]+?)(?:\[(?P<index>[^\[\]]+)\])?"
@@ -41,10 +43,19 @@ def parse_names(names: Names | None) -> dict[str, Recipe]:
 
 
 class Variables(Mapping[str, Array]):
-    """Their variables, each read when it is first needed. Labelled ones are (chain, draw, ...)."""
+    """Their variables, each read when it is first needed. Labelled ones are (chain, draw, ...).
 
-    def __init__(self, source: Mapping[str, Any]) -> None:
-        self._source = source
+    Args:
+        rng: if given, moves each value at random within the step that it was rounded to.
+
+    Attributes:
+        rounded: in words, how each variable that has been read was rounded, if it was.
+    """
+
+    def __init__(self, source: Mapping[str, Any], rng: np.random.Generator | None = None) -> None:
+        self._source, self._rng = source, rng
+        self._read: dict[str, Any] = {}
+        self.rounded: list[str] = []
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._source)
@@ -59,7 +70,12 @@ class Variables(Mapping[str, Array]):
         return _numbers(self._variable(name), name)
 
     def take(
-        self, ours: str, shape: tuple[int, ...], recipe: Recipe | None, labels: Labels
+        self,
+        ours: str,
+        shape: tuple[int, ...],
+        recipe: Recipe | None,
+        labels: Labels,
+        dims: Sequence[str],
     ) -> Array:
         """Our variable, (chain, draw, *shape)."""
         axes: Any = [labels] if len(labels) and isinstance(labels[0], str) else labels
@@ -74,9 +90,9 @@ class Variables(Mapping[str, Array]):
                 recipe = [recipe] if recipe in self else _COMMA_OUTSIDE_BRACKETS.split(recipe)
             parts = [self._term(str(term)) for term in recipe]
         if len(parts) == 1 and isinstance(parts[0], xr.DataArray):
-            parts = [_in_our_order(_chain_first(parts[0], ours), ours, axes)]
+            parts = [in_our_order(chain_first(parts[0], ours), ours, axes, dims)]
         elif len(shape) == 1 and axes:
-            _check_joined_order(parts, ours, axes[0])
+            check_joined_order(parts, ours, axes[0])
         return _assemble(parts, ours, shape)
 
     def _variable(self, name: str) -> Any:
@@ -87,8 +103,22 @@ class Variables(Mapping[str, Array]):
                 f"The draws have no variable {name!r}; they hold {listed or 'nothing'} "
                 "(map the names, as in w=beta or noise_precision=sigma^-2)."
             )
+        if name not in self._read:
+            self._read[name] = self._load(name)
+        return self._read[name]
+
+    def _load(self, name: str) -> Any:
         variable = self._source[name]
-        return _chain_first(variable, name) if isinstance(variable, xr.DataArray) else variable
+        if labelled := isinstance(variable, xr.DataArray):
+            variable = chain_first(variable, name)
+        values = _numbers(variable, name)
+        if rounding := rounding_of(values):
+            self.rounded.append(rounding[0])
+            if self._rng:
+                moved = values + rounding[1] * self._rng.uniform(-0.5, 0.5, values.shape)
+                # A positive value that was rounded to zero stays positive.
+                values = np.copysign(moved, values)
+        return variable.copy(data=values) if labelled else values
 
     def _term(self, text: str) -> Any:
         """`name`, `name[label]`, `name^power` or `1/name^power`."""
@@ -118,60 +148,15 @@ def _numbers(variable: Any, name: str) -> Array:
     return np.asarray(array, dtype=np.float64)
 
 
-def _chain_first(variable: Any, name: str) -> Any:
-    if "sample" in variable.dims and "draw" not in variable.dims:
-        stacked = "draw" in variable.indexes
-        variable = variable.unstack("sample") if stacked else variable.rename(sample="draw")
-    if "draw" not in variable.dims:
-        raise InputError(f"{name} has no draw dimension; its dimensions are {variable.dims}.")
-    variable = variable if "chain" in variable.dims else variable.expand_dims("chain")
-    return variable.transpose("chain", "draw", ...)
-
-
-def _axis_labels(variable: Any) -> list[list[str]]:
-    return [[str(label) for label in variable[dim].values] for dim in variable.dims[2:]]
-
-
 def _entry(variable: Any, text: str, index: Sequence[str]) -> Any:
     """By label, so that Stan's entries count from 1 and ArviZ's from 0."""
-    axes = _axis_labels(variable) if isinstance(variable, xr.DataArray) else []
+    axes = axis_labels(variable) if isinstance(variable, xr.DataArray) else []
     try:
         places = [axis.index(label.strip()) for axis, label in zip(axes, index, strict=True)]
     except ValueError:
         known = "; ".join(", ".join(axis[:_MOST_LISTED]) for axis in axes) or "none"
         raise InputError(f"The draws have no entry {text}; its labels are {known}.") from None
     return variable[:, :, *places]
-
-
-def _in_our_order(variable: Any, name: str, axes: Sequence[Sequence[str]]) -> Any:
-    theirs = _axis_labels(variable)
-    ours = [list(map(str, axis)) for axis in axes]
-    if len(theirs) == len(ours) == 2 and set(ours[0]) != set(theirs[0]) == set(ours[1]):
-        variable, theirs = variable.transpose("chain", "draw", *variable.dims[:1:-1]), theirs[::-1]
-    for dim, found, wanted in zip(variable.dims[2:], theirs, ours, strict=False):
-        if found != wanted and sorted(found) == sorted(wanted):
-            variable = variable.isel({dim: [found.index(label) for label in wanted]})
-        else:
-            _refuse_misplaced(name, found, wanted)
-    return variable
-
-
-def _check_joined_order(parts: Sequence[Any], name: str, wanted: Sequence[str]) -> None:
-    if all(isinstance(part, xr.DataArray) and part.ndim <= 3 for part in parts):
-        found = [label for part in parts for label in (_axis_labels(part) or [[""]])[0]]
-        _refuse_misplaced(name, found, wanted)
-
-
-def _refuse_misplaced(name: str, found: Sequence[str], wanted: Sequence[str]) -> None:
-    """Bare numbers are positions, counted from 0 or 1, and say nothing about order."""
-    places = {str(label).casefold(): place for place, label in enumerate(wanted)}
-    for place, (label, ours) in enumerate(zip(found, wanted, strict=False)):
-        elsewhere = label != ours and places.get(label.casefold(), place) != place
-        if elsewhere and not label.isdigit() and len(found) == len(wanted):
-            raise InputError(
-                f"The draws of {name} have {label!r} where {ours!r} belongs: "
-                "list their entries in our order, as in w=beta[b],beta[a]."
-            )
 
 
 def _assemble(parts: Sequence[Any], name: str, shape: tuple[int, ...]) -> Array:

@@ -14,14 +14,21 @@ from conjugant.core import limits
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 
-_MARK = re.compile(rb"^# ?(stan_version_major|model) ?=|\b(lp|log_p)__\b", re.MULTILINE)
+_MARK = re.compile(rb"^# ?(stan_version_major|model) ?=|^#.*\n(lp|log_p)__,", re.MULTILINE)
+_BARE_HEADER = re.compile(
+    rb"(lp|log_p)__(,(?!\.?(chain|draw|iter|walker))[\w.]+)*\n", re.IGNORECASE
+)
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S+)")
 
 
 def is_stan_csv(path: Path) -> bool:
-    """By its opening comments, or else by its log density's column."""
+    """By its opening comments or, if they were stripped, by a header just like CmdStan's.
+
+    Other programs' tables have an `lp__` too, beside a column for the chain.
+    """
     with path.open("rb") as file:
-        return _MARK.search(file.read(1 << 16)) is not None
+        opening = file.read(1 << 16)
+    return bool(_MARK.search(opening) or _BARE_HEADER.match(opening))
 
 
 def read_stan_csv(paths: Sequence[Path]) -> Any:
@@ -38,7 +45,9 @@ def read_stan_csv(paths: Sequence[Path]) -> Any:
         if variable.type.name == "SCALAR":
             axes = {f"{name} {j}": np.arange(n) + 1 for j, n in enumerate(variable.dimensions)}
             values = variable.extract_reshape(table)
-            variables[name] = xr.DataArray(values, dims=("chain", "draw", *axes), coords=axes)
+            variables[name] = xr.DataArray(
+                values, axes, ("chain", "draw", *axes), attrs={"positions": True}
+            )
     return xr.Dataset(variables, attrs={"inference_library": "Stan", "method": methods[0]})
 
 

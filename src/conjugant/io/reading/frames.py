@@ -59,7 +59,7 @@ def read_parquet(file: Any) -> RawTable:
         names,
         lambda j: attempt(lambda: parquet.read([names[j]], use_threads=False).column(names[j])),
         range(parquet.metadata.num_rows),
-        index=saved_index,
+        index=[name for name in saved_index if isinstance(name, str)],  # A range is no column.
     )
 
 
