@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
-from pymc.pytensorf import find_rng_nodes
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
@@ -25,7 +25,7 @@ from conjugant.core.base import Gradient, Model
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
 from conjugant.models.pymc.distribution import wrap_claim
-from conjugant.models.pymc.gradient import gradient
+from conjugant.models.pymc.gradient import gradient, log_jacobian
 from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
 from conjugant.models.pymc.rounding import Rounding
@@ -90,7 +90,7 @@ class PyMCModel(Model):
         self.function = interpreted(list(self._inputs.values()), outputs)
         """Gives the log joint, its terms, the free coordinates, and those transformed back."""
         try:
-            self.start = self._sampler("support_point", 0)()
+            self.start = self._sampler("support_point")[0]()
             self._free_shapes = [value.shape for value in self._evaluate(self.start)[2]]
         except (*FAILURES, NotImplementedError) as error:
             cause = cause_of(error)
@@ -171,10 +171,10 @@ class PyMCModel(Model):
 
     def constrain(self, coordinates: Array) -> tuple[Point, float]:
         """The point at these free coordinates, and the log Jacobian there."""
-        values, log_jacobian = self.free_arguments(coordinates), 0.0
+        values, added = self.free_arguments(coordinates), 0.0
         if self._transforms:
-            *values, log_jacobian = self._backward(*values)
-        return self._point(values), float(log_jacobian)
+            *values, added = self._backward(*values)
+        return self._point(values), float(added)
 
     def unconstrain_each(self, points: Points) -> Array:
         with suppress(*FAILURES, NotImplementedError):
@@ -213,7 +213,8 @@ class PyMCModel(Model):
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""
-        draw, points = self._sampler("prior", seed), []
+        (draw, reseed), points = self._prior, []
+        reseed(seed)
         for _ in range(count):
             with suppress(NotImplementedError, *FAILURES):
                 points.append(draw())
@@ -287,14 +288,15 @@ class PyMCModel(Model):
 
     def _backward_graph(self) -> tuple[list[Any], list[Any]]:
         values = self.pymc.rvs_to_values
-        jacobians = [
-            transform.log_jac_det(values[rv], *rv.owner.inputs).sum()
-            for rv, transform in self._transforms.items()
-        ]
-        outputs = self.pymc.replace_rvs_by_values([*self._rvs, pt.add(0.0, 0.0, *jacobians)])
+        outputs = [*self.pymc.replace_rvs_by_values(self._rvs), log_jacobian(self.pymc, self._rvs)]
         return [values[rv] for rv in self._rvs], outputs
 
-    def _sampler(self, strategy: str, seed: int) -> Callable[[], Point]:
+    @cached_property
+    def _prior(self) -> tuple[Callable[[], Point], Callable[[int], None]]:
+        return self._sampler("prior")
+
+    def _sampler(self, strategy: str) -> tuple[Callable[[], Point], Callable[[int], None]]:
+        """A function that gives a point by one of PyMC's strategies, and one that reseeds it."""
         given = self.pymc.rvs_to_initial_values if strategy == "support_point" else {}
         outputs = make_initial_point_expression(
             free_rvs=self._rvs,
@@ -302,8 +304,9 @@ class PyMCModel(Model):
             initval_strategies=dict.fromkeys(self._flat, "support_point") | dict(given),
             default_strategy=strategy,
         )
-        function = _seeded([], outputs, seed)
-        return lambda: self._point(function())
+        function = _seeded([], outputs, 0)
+        generators = find_rng_nodes(function.get_shared())
+        return lambda: self._point(function()), partial(reseed_rngs, generators)
 
     def _point(self, values: Sequence[Any]) -> Point:
         return {n: np.array(v, dtype=np.float64) for n, v in zip(self.names, values, strict=True)}

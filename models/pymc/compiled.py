@@ -19,7 +19,14 @@ from numba.core.errors import NumbaError
 from pymc.pytensorf import compile as compile_graph
 
 from conjugant.core.arrays import Array
-from conjugant.models.pymc.gradient import value_variables, with_gradient
+from conjugant.core.base import Gradient
+from conjugant.models.pymc.gradient import (
+    gradient_of,
+    log_jacobian,
+    value_shapes,
+    value_variables,
+    with_gradient,
+)
 from conjugant.models.pymc.internals import c_function, call_by_address, numba_function
 from conjugant.models.pymc.structure import Structure
 
@@ -81,6 +88,21 @@ class CompiledModel:
     def bind(self, shapes: Sequence[tuple[int, ...]]) -> "LogDensity":
         """At the present values of the model's data, for variables of these shapes."""
         return LogDensity(self._function, _pack(shapes, self._structure.arguments()))
+
+
+def compiled_gradient(model: Any, jacobian: bool) -> Gradient:
+    """As `gradient`, from the sampler's own code, which is quicker once that is compiled."""
+    shapes = value_shapes(model)
+    density = CompiledModel(model).bind(shapes)
+    if jacobian or not any(map(model.rvs_to_transforms.get, model.free_RVs)):
+        return density
+    added = gradient_of(log_jacobian(model, model.free_RVs), value_variables(model), shapes)
+
+    def declared(points: Array) -> tuple[Array, Array]:
+        (values, slopes), (extra, extra_slopes) = density(points), added(points)
+        return values - extra, slopes - extra_slopes
+
+    return declared
 
 
 class LogDensity:

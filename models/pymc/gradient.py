@@ -1,5 +1,6 @@
 """A PyMC model's log density and gradient at unconstrained points, with no compiler."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,24 @@ def with_gradient(log_density: Any, values: list[Any]) -> list[Any]:
 
 def gradient(model: Any, jacobian: bool) -> Gradient:
     """The coordinates are those of `model.free_RVs` in turn, which must all be continuous."""
-    values, log_density = value_variables(model), model.logp(jacobian=jacobian)
-    shapes = [np.shape(start) for start in interpreted([], initial_values(model), 0)()]
+    return gradient_of(model.logp(jacobian=jacobian), value_variables(model), value_shapes(model))
+
+
+def value_shapes(model: Any) -> list[tuple[int, ...]]:
+    return [np.shape(start) for start in interpreted([], initial_values(model), 0)()]
+
+
+def log_jacobian(model: Any, rvs: Sequence[Any]) -> Any:
+    """The graph of what these variables' transforms add to the log density."""
+    values, transforms = model.rvs_to_values, model.rvs_to_transforms
+    terms = [
+        t.log_jac_det(values[rv], *rv.owner.inputs).sum() for rv in rvs if (t := transforms.get(rv))
+    ]
+    return model.replace_rvs_by_values([pt.add(np.float64(0), *terms)])[0]
+
+
+def gradient_of(log_density: Any, values: list[Any], shapes: list[tuple[int, ...]]) -> Gradient:
+    """Any graph of the unconstrained variables `values`, as a function of them end to end."""
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
     function = batched(values, with_gradient(log_density, values))
     rows = max([1, *(len(a) for a in Structure(log_density, values).arguments() if a.ndim)])

@@ -1,15 +1,10 @@
 """Evaluate any PyMC model in its own variables, with no transform and no compiler."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
-
-from conjugant.core.arrays import Array, Points
-from conjugant.models.pymc.interpreter import interpreted
 
 
 def log_terms(model: Any, inputs: dict[Any, Any]) -> list[Any]:
@@ -25,16 +20,3 @@ def natural_log_joint(model: Any) -> tuple[Any, dict[str, Any]]:
     inputs = {rv: rv.type(rv.name) for rv in model.free_RVs}
     total = pt.sum([term.sum() for term in log_terms(model, inputs)])
     return total, {rv.name: value for rv, value in inputs.items()}
-
-
-def log_joint_function(model: Any) -> Callable[[Points], Array]:
-    """ln p(variables, data) at each of many points: -inf outside the support."""
-    graph, inputs = natural_log_joint(model)
-    function = interpreted(list(inputs.values()), graph)
-
-    def log_joint(points: Points) -> Array:
-        columns = [np.asarray(points[name], dtype=value.dtype) for name, value in inputs.items()]
-        with np.errstate(all="ignore"):
-            return np.array([function(*point) for point in zip(*columns, strict=True)], dtype=float)
-
-    return log_joint

@@ -13,7 +13,8 @@ import conjugant as cj
 from conjugant.catalogue import VARIANTS, side, variant_model
 from conjugant.core.draws import Request
 from conjugant.models.likelihood import Likelihood
-from conjugant.models.pymc.graphs import log_joint_function, natural_log_joint
+from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.models.pymc.graphs import natural_log_joint
 from conjugant.models.pymc.interpreter import interpreted
 
 RNG = np.random.default_rng(0)
@@ -62,7 +63,7 @@ def built(variant, data=DATA):
 
 
 def log_joint(model, **values):
-    return log_joint_function(model)({name: np.array([v]) for name, v in values.items()})[0]
+    return PyMCModel(model).logp({name: np.asarray(v) for name, v in values.items()})
 
 
 @pytest.mark.parametrize(("variant", "prior"), PRIORS, ids=[v.name for v, _ in PRIORS])

@@ -109,7 +109,7 @@ def _built_in(
         claims = process_claims(fit, data, latent)
         backend = partial(built.latent_sampler, latent.rows, latent.new)
     else:
-        model, claims = regression_claims(fit, data, built)
+        model, claims = regression_claims(fit, data, built, compiled=sampling.by_default)
         backend = built.sampler
     length = sampling.length(model, adaptive=sampling.by_default)
     claims += [_smc_evidence(fit, built.pymc)] if smc_evidence else []

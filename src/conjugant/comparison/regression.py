@@ -18,13 +18,13 @@ from conjugant.comparison.reduced import ReducedLikelihood
 from conjugant.comparison.rounding import factor_rounding
 from conjugant.comparison.summaries import Summaries
 from conjugant.core.arrays import Array, Point, Points
-from conjugant.core.base import Model
+from conjugant.core.base import Gradient, Model
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
 from conjugant.core.settings import EmpiricalBayes, Lasso
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.adapter import PyMCModel
-from conjugant.models.pymc.graphs import log_joint_function
+from conjugant.models.pymc.compiled import compiled_gradient
 from conjugant.models.variants.empirical_bayes import evidence_gains
 
 _REWEIGHTINGS = 30
@@ -34,9 +34,16 @@ _REWEIGHTINGS = 30
 class Regression(Predicting, PyMCModel):
     """A variant's PyMC model, which predicts at other rows of its design."""
 
-    def __init__(self, built: Any, inputs: Inputs) -> None:
+    def __init__(self, built: Any, inputs: Inputs, *, compiled: bool) -> None:
+        """`compiled` says that the default sampler will compile this model in any case."""
+        self._compiled = compiled
         PyMCModel.__init__(self, built.reduced or built.pymc)
         self.inputs, self._likelihood = inputs, Likelihood(built.pymc)
+
+    def gradient(self, *, jacobian: bool) -> Gradient | None:
+        if self._compiled:
+            return compiled_gradient(self.pymc, jacobian)
+        return super().gradient(jacobian=jacobian)
 
     def predictions(self, points: Points, seed: int) -> tuple[Array, Array]:
         return self._likelihood.predict(self.inputs.design, points, seed)
@@ -45,9 +52,11 @@ class Regression(Predicting, PyMCModel):
         return self._likelihood.log_likelihood(rows.design, rows.targets, points)
 
 
-def regression_claims(fit: Any, data: Data, built: Any) -> tuple[Model, list[Claim]]:
+def regression_claims(
+    fit: Any, data: Data, built: Any, *, compiled: bool
+) -> tuple[Model, list[Claim]]:
     """`built` holds the variant's PyMC model."""
-    model = Regression(built, prediction_inputs(data))
+    model = Regression(built, prediction_inputs(data), compiled=compiled)
     rounding = factor_rounding(fit)
     claims: list[Claim] = []
     if isinstance(fit.variant, Lasso):
@@ -66,7 +75,9 @@ def regression_claims(fit: Any, data: Data, built: Any) -> tuple[Model, list[Cla
     except NoClosedFormError:
         rest = [NoExactValue("predictive"), NoExactValue("leave-one-out")]
     if built.reduced:
-        claims.insert(0, ReducedLikelihood(log_joint_function(built.pymc), typical, rounding))
+        claims.insert(
+            0, ReducedLikelihood(partial(model.log_likelihoods, data, ()), typical, rounding)
+        )
     claims.append(_mode(fit, rounding))
     if isinstance(fit.variant, EmpiricalBayes):
         gains = partial(evidence_gains, built.settings, data)
