@@ -25,6 +25,8 @@ NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
 _LONGEST_ODDS = 36.0
 """In logs: odds of one to the rounding of one, past which a probability has no digits left."""
+_THIN = 1e4
+"""One draw in 200 lies this much deeper than its entries' own spreads would say."""
 _FAR = 10
 """In typical distances from the peak, which no draw reaches in every entry at once."""
 
@@ -66,7 +68,7 @@ def _judge_stable(
     own = [
         declared(p) if finite else 0 for p, finite in zip(found.points, found.finite, strict=True)
     ]
-    least = np.fmax(found.least, np.nan_to_num(own, posinf=0))
+    least = np.fmax(rounding_bound(found.joint, found.claimed), np.nan_to_num(own, posinf=0))
 
     @cache
     def of_model(i: int) -> float:
@@ -82,12 +84,12 @@ def _judge_stable(
             identity = _left_open(identity, TOO_NEAR)
     if identity.smallest_error is None:
         return identity
-    # A move of one entry shows nothing of a long, thin posterior's length, so all must be far out.
+    # Only moves along the posterior's own draws show every direction of a long, thin posterior.
     anchor, name = found.peaks[0], found.claim.names[0]
-    moves = np.abs(
-        [point[name].ravel() for point in found.points] - found.points[anchor][name].ravel()
-    )
-    far = (moves > _FAR * np.median(moves[found.typical], axis=0)).all(axis=1) & found.finite
+    moves = np.array([(p[name] - found.points[anchor][name]).ravel() for p in found.points])
+    typical = np.median(np.abs(moves[found.typical]), axis=0)
+    far = found.finite & (np.abs(moves) > _FAR * typical).all(axis=1)
+    far &= found.depth < _THIN * _dimensions(found) * np.square(moves / typical).mean(axis=1)
     shares = np.where(far, (least + least[anchor]) / found.depth, np.inf)
     best = int(shares.argmin())
     share = shares[best] + (of_model(best) + of_model(anchor)) / found.depth[best]
