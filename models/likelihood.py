@@ -14,7 +14,7 @@ from conjugant.models.pymc.interpreter import interpreted
 
 
 class Likelihood:
-    """The observed variable "t" of a literal model, at other rows of its "design"."""
+    """The observed variable "t" of a variant's model, at other rows of its "design"."""
 
     def __init__(self, model: Any) -> None:
         self._names = [rv.name for rv in model.free_RVs]
