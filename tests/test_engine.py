@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import special, stats
 
 import conjugant as cj
@@ -15,7 +17,7 @@ from conjugant.claims.mode import Mode
 from conjugant.claims.posterior import Posterior
 from conjugant.core.base import Model
 from conjugant.core.draws import Draws
-from conjugant.core.variables import Variable
+from conjugant.core.variables import Space, Variable
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(15, 1))
@@ -133,3 +135,12 @@ def test_verify_takes_a_bambi_model_and_a_pymc_distribution(rows, verdict):
     x, t = table.to_numpy()[:rows].T
     claim = {"x": pm.Normal.dist(x @ t / (1 + x @ x), tau=1 + x @ x)}
     assert cj.verify(model, claim, mcmc=False, seed=0).verdict == verdict
+
+
+@given(st.lists(st.floats(-15, 15), min_size=3, max_size=3))
+def test_the_default_transforms_invert_each_other_with_the_right_jacobian(values):
+    space, free = Space(), np.array(values)
+    space.variables = [Variable(name, support=name) for name in ("real", "positive", "unit")]
+    point, log_jacobian = space.constrain(free)
+    np.testing.assert_allclose(space.unconstrain(point), free, atol=1e-8)
+    assert log_jacobian == pytest.approx(free[1] + stats.logistic.logpdf(free[2]))

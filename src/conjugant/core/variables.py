@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from conjugant.core.arrays import Array, Point, Points
 from conjugant.core.plot_data import Entry, entries_of
@@ -116,7 +115,7 @@ class Space:
             if variable.support == "integer":
                 value = np.where(value % 1, np.nan, value)
             elif variable.support != "real":
-                value = {"positive": np.log, "unit": special.logit}[variable.support](value)
+                value = np.log(value) - (np.log1p(-value) if variable.support == "unit" else 0)
             parts.append(value)
         return np.concatenate(parts, dtype=np.float64)
 
@@ -128,8 +127,8 @@ class Space:
             if variable.support == "positive":
                 value, log_jacobian = np.exp(value), log_jacobian + value.sum()
             elif variable.support == "unit":
-                log_jacobian += special.log_expit([value, -value]).sum()
-                value = special.expit(value)
+                logs = -np.logaddexp(0, [-value, value])
+                value, log_jacobian = np.exp(logs[0]), log_jacobian + logs.sum()
             point[variable.name] = np.array(
                 np.rint(value) if variable.support == "integer" else value
             )
