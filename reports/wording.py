@@ -32,6 +32,7 @@ MEANINGS = {
     "posterior": "The draws have the exact means, sds, tails and joint structure.",
     "predictive": "PyMC’s predictions follow the exact predictive, inside and outside the data.",
     "leave-one-out": "ArviZ’s PSIS estimates match the exact leave-one-out densities.",
+    "draws": "The draws of every variable follow the model’s own density, with no formula needed.",
     "evidence maximum": "A separate search, in NumPy, finds no precisions with a higher evidence.",
     "evidence": "The log evidence matches a numerical integral of the model’s density.",
     "reduced likelihood": "The likelihood that long data were sampled by is the row-by-row one.",

@@ -269,7 +269,7 @@ class PyMCModel(Model):
             strict=False,
         ):
             off = abs(back - value) > _OFF_SURFACE * abs(value).max()
-            stray = pt.isnan(free).any() | (off.any() if value.name in self.constrained else False)
+            stray = pt.isnan(free).any() | (off.any() & np.array(value.name in self.constrained))
             total = pt.where(stray, -np.inf, total)
         return batched(list(self._inputs.values()), [total])
 

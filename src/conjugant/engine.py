@@ -72,7 +72,8 @@ def check(
     every = complete(checks)
     sentences = [explain(every, findings)]
     if verdict_of(every) == Verdict.AGREE:
-        sentences = [*(o.statement for o in outcomes), *sentences, judged.caveat if judged else ""]
+        sentences = [*(o.statement for o in outcomes), *sentences]
+        sentences += [judged.statement, judged.caveat] if judged else []
     return Result(
         kind="verification",
         variant=model.name,

@@ -15,6 +15,7 @@ from conjugant.api.sampling import Sampling
 from conjugant.checks.exact.points import claimed_points
 from conjugant.checks.exact.typical_set import own_points, typical_coordinates
 from conjugant.claims.base import Claim
+from conjugant.claims.draws import PosteriorDraws
 from conjugant.claims.evidence import Evidence
 from conjugant.claims.mode import Mode
 from conjugant.claims.posterior import Posterior
@@ -69,12 +70,15 @@ def verify(
         draws, chains, tune: as in PyMC.
         sampler: by default preconditioned NUTS, or PyMC's own if a variable is discrete, or slice
             if the model forbids its own initial point.
-        against: anyone's draws, to be judged in place of sampling.
+        against: anyone's draws, to be judged in place of sampling. Unless the claim is a joint
+            distribution, they are judged against the model alone too, and so need no claim.
         names: maps the model's names to the ones in `against`.
         kind: what `against` holds, if not Markov chains.
     """
-    if all(given is None for given in (claim, log_evidence, mode)) and not predictive:
-        raise InputError("There is nothing to verify: give a claim, a mode or a predictive.")
+    if all(x is None for x in (claim, log_evidence, mode, against, sampler)) and not predictive:
+        raise InputError(
+            "There is nothing to verify: give a claim, a mode, a predictive or draws in against."
+        )
     if not isinstance(predictive, Mapping | None):
         raise InputError("predictive must be a dict from variable names to distributions.")
     if sampler is not None and not mcmc:
@@ -90,12 +94,12 @@ def verify(
 def verify_file(path: str | PathLike[str], **options: Any) -> Result:
     """Run the file, as Python would, and verify what it defines. `options` are those of `verify`.
 
-    The file defines `model` and any of `claim`, `log_evidence`, `predictive` and `mode`. What it
-    prints goes to standard error.
+    The file defines `model` and any of `claim`, `log_evidence`, `predictive` and `mode`, or none of
+    them if there are draws to judge. What it prints goes to standard error.
     """
     with definitions(path, "model") as defined:
         claims = {name: defined[name] for name in _CLAIMS if name in defined}
-        if not claims:
+        if not claims and all(options.get(name) is None for name in ("against", "sampler")):
             raise InputError(f"{Path(path).name} does not define `claim`.")
         result = verify(defined["model"], **claims, **options)
     return replace(result, variant=Path(path).stem) if result.variant == Model.name else result
@@ -125,8 +129,8 @@ def check_pymc(
     claims += [Mode(mode)] if mode is not None else []
     claims += [Predictive(predictive)] if predictive else []
     drawable = bool(density and density.drawable)
-    if sampling.against is not None and not (drawable or predictive):
-        raise InputError("Draws can be judged only against a claim made of distributions.")
+    if not (sampling.by_default or (density and drawable and not density.given)):
+        claims.append(PosteriorDraws())
     source: Sampler | Draws | None = sampling.given(model)
     total = RunLength.total
     # The identity settles a full conditional, and draws of the whole model may be hard to get.

@@ -12,6 +12,8 @@ _UNCLAIMED = {
     "predictive": "No predictive was claimed.",
     "leave-one-out": "No leave-one-out densities were claimed.",
 }
+_OF_SAMPLERS = ("draws", "transition")
+"""These checks set a sampler against the model alone, so no formula can be why they fail."""
 _GRAVITY = [Status.NOT_APPLICABLE, Status.PASS, Status.INCONCLUSIVE, Status.FAIL]
 
 
@@ -48,6 +50,9 @@ def explain(checks: Sequence[Check], findings: Sequence[Finding] = ()) -> str:
             return " ".join(formula or [failed[0].summary])
         if failed[0].name in ("identity", "mode"):
             return f"{failed[0].summary} {findings[0].text}"
+        if any(check.name in _OF_SAMPLERS for check in failed):
+            held = " The identity holds, so the claim itself is right." * ("identity" in passed)
+            return findings[0].text + held
         return f"{findings[0].text} {_blame(passed)}"
     if doubts := by_status[Status.INCONCLUSIVE]:
         if doubts[0].name == "identity":
@@ -64,11 +69,12 @@ def explain(checks: Sequence[Check], findings: Sequence[Finding] = ()) -> str:
 
 
 def attribute(checks: Sequence[Check], findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Keep blame on the sampler only where the identity holds and the posterior draws miss."""
+    """Keep blame on the sampler only where its draws miss and no formula can be the cause."""
     status = {check.name: check.status for check in checks}
     if Status.FAIL not in status.values():
         return ()
     sampler = status.get("identity") == Status.PASS and status.get("posterior") == Status.FAIL
+    sampler |= any(status.get(name) == Status.FAIL for name in _OF_SAMPLERS)
     return tuple(f if sampler else replace(f, side="formula or model") for f in findings)
 
 

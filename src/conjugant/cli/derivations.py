@@ -25,7 +25,10 @@ def verify(
     context: Context,
     file: Annotated[
         Path,
-        Argument(metavar="FILE.py", help="Defines `model` and `claim`. It is run as your code."),
+        Argument(
+            metavar="FILE.py",
+            help="Defines `model` and, unless draws are judged, `claim`. It is run as your code.",
+        ),
     ],
     mcmc: Annotated[bool, Option(help="Also check the claim against draws.")] = True,
     sampler: options.Sampler = None,
@@ -47,6 +50,7 @@ def verify(
       conjugant verify my_derivation.py
       conjugant verify my_derivation.py --no-mcmc --out out
       conjugant verify my_derivation.py --against my_gibbs_sampler.nc
+      conjugant verify my_model.py --against draws.csv
     """
     sampling = {"sampler": sampler, "draws": draws, "chains": chains, "tune": tune}
     keywords = source_of_draws(sampling, against, names, kind)

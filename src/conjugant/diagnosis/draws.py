@@ -13,6 +13,7 @@ from conjugant.core.draws import Draws
 from conjugant.core.optimise import evenly_spaced
 from conjugant.core.records import Finding, Status
 from conjugant.densities.factors import listed
+from conjugant.diagnosis.flux import with_model_alone
 from conjugant.diagnosis.wording import finding
 
 _INSPECTED = 200
@@ -21,6 +22,10 @@ _INSPECTED = 200
 
 def reworded(model: Model, judged: Assessment) -> Assessment:
     """The assessment, with each finding told from the side that is at fault."""
+    if judged.run.observation.fluxes:
+        judged = with_model_alone(model, judged)
+        if any(c.name == "draws" and c.status == Status.FAIL for c in judged.checks):
+            return judged
     if any(c.name == "posterior" and c.status == Status.FAIL for c in judged.checks):
         findings = [_outside(model, judged.draws) or _joint(model, f) for f in judged.findings]
     else:

@@ -53,13 +53,17 @@ class ScoredRun:
     @property
     def main(self) -> str:
         """The check whose sensitivity is stated."""
+        if self.observation.fluxes:
+            return "draws"
         return "posterior" if self.observation.posterior else "predictive"
 
     def errors(self, check: str) -> Array:
         """The largest standard errors of a mean score and of a mean squared score."""
         return np.array(
             [
-                max(t.standard_error.max() for t in self.tests[check] if t.sort == sort)
+                max(
+                    (t.standard_error.max() for t in self.tests[check] if t.sort == sort), default=0
+                )
                 for sort in ("mean", "sd")
             ]
         )
@@ -94,6 +98,8 @@ class Assessment:
     sampling: Sampling
     rows: list[Row]
     ecdfs: list[Ecdf]
+    statement: str = ""
+    """What a pass shows and what it could have missed, where no claim says so."""
 
     @property
     def draws(self) -> Draws:
@@ -104,8 +110,8 @@ class Assessment:
         """What the draws could have missed of a wrong predictive, which no exact check covers."""
         if not self.run.observation.predictive or not self.sensitivity.mean:
             return ""
-        stated, own = (self.run.errors(name) for name in (self.run.main, "predictive"))
-        mean, sd = np.multiply([self.sensitivity.mean, self.sensitivity.sd or 0], own / stated)
+        z = self.sensitivity.mean / self.run.errors(self.run.main)[0]
+        mean, sd = z * self.run.errors("predictive") / [1, 2]
         return (
             f"The predictive rests on draws, which can miss a mean off by under {mean:.2g} sd or "
             f"an sd off by under {sd:.1%}."
@@ -119,6 +125,7 @@ def measure(seen: Observation) -> ScoredRun:
         health = replace(health, problem="their spread is lost to rounding")
     batches = Batches.of(seen.draws.kind, seen.draws.shape, health.effective)
     names = ["posterior"] * bool(seen.posterior) + ["predictive"] * bool(seen.predictive)
+    names += ["draws"] * bool(seen.fluxes)
     tests: dict[str, list[Tests]] = {n: [] for n in (*names, *(h.check for h in seen.harmonic))}
     if health.problem:
         return ScoredRun(seen, health, batches, tests, [])
@@ -129,6 +136,8 @@ def measure(seen: Observation) -> ScoredRun:
         tests["posterior"] += stray_tests(group)
     for balances in seen.balances:
         tests["posterior"] += balance_tests(balances, batches)
+    for flux in seen.fluxes:
+        tests["draws"] += flux.tests(batches, health.effective)
     for joint in seen.joint:
         if len(joint.labels) > 1:
             tests["posterior"] += [
@@ -174,7 +183,7 @@ def conclude(
         for name, groups in (("posterior", seen.posterior), ("predictive", seen.predictive)):
             rows += [line for group in groups for line in tabulate(name, group, run.batches)]
         rows += _without_marginals(run)
-        ecdfs = ecdf_differences(main, run.batches, run.largest_z)
+        ecdfs = ecdf_differences(main, run.batches, run.largest_z) if main else []
     sampling = Sampling(
         seen.draws.sampler,
         seen.draws.kind,
@@ -191,9 +200,10 @@ def conclude(
 
 
 def _without_marginals(run: ScoredRun) -> list[Row]:
-    """What the draws say of the quantities that only balances judge, such as a lasso's weights."""
+    """What the draws say of the quantities that no marginal judges, such as a lasso's weights."""
     seen = run.observation
     labels = {label for balances in seen.balances for label in balances.labels}
+    labels |= {label for group in seen.monitored for label in group.labels if seen.fluxes}
     labels -= {label for group in seen.posterior for label in group.labels}
     values = {
         label: drawn

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from conjugant.checks.draws.quantities import Quantities
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
+
+if TYPE_CHECKING:
+    from conjugant.checks.draws.flux import Flux
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,7 @@ class Observation:
         posterior: the model's scalars, each against its own distribution.
         joint: sets of scores, each of which is independent if the joint posterior is right.
         monitored: the scalars whose mixing matters, if they are not those of `posterior`.
+        fluxes: the draws against the model alone.
     """
 
     draws: Draws
@@ -61,6 +66,7 @@ class Observation:
     harmonic: list[Harmonic] = field(default_factory=list)
     monitored: list[Quantities] = field(default_factory=list)
     balances: list[Balances] = field(default_factory=list)
+    fluxes: list[Flux] = field(default_factory=list)
 
     @property
     def usable(self) -> bool:

@@ -73,4 +73,4 @@ def _sensitivity(run: ScoredRun, level: float) -> Sensitivity:
 
     mean, square = z * run.errors(run.main)
     # A mean square of 1 + 2e means an sd of about 1 + e.
-    return Sensitivity(mean=float(mean), sd=float(square) / 2)
+    return Sensitivity(mean=float(mean) or None, sd=float(square) / 2 or None)

@@ -14,6 +14,8 @@ from conjugant.core.arrays import Array
 _TAIL = 0.05
 _MOST_SKEW_GUARD = 3.0
 _STRAY = 1e-3
+_UNSEEN = 5
+"""Rare values to allow for. With so many, a Poisson count's tail at z = 5 is near a normal's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,14 @@ def balance_tests(balances: Balances, batches: Batches) -> list[Tests]:
         error = np.maximum(error, batches.least_error)
         tests.append(Tests(sort, balances.labels, average, error, batches.count - 1))
     return tests
+
+
+def bounded_error(error: Array, effective: float) -> Array:
+    """The standard error of a mean of values within ±1, which may rest on some that are rare.
+
+    A run that happens to hold none of them has both a wrong mean and no spread to show it.
+    """
+    return np.asarray(np.hypot(error, _UNSEEN / effective))
 
 
 def stray_tests(quantities: Quantities) -> list[Tests]:
