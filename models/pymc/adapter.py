@@ -1,7 +1,7 @@
 """A user's PyMC model as functions of its own variables. The model is only read."""
 
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -21,13 +21,15 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
 from conjugant.core.arrays import Array, Point, Points, as_columns
-from conjugant.core.base import Gradient, Model
+from conjugant.core.base import Change, Formula, Gradient, Model
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
+from conjugant.models.pymc import copies
 from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.models.pymc.gradient import gradient, log_jacobian
 from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
+from conjugant.models.pymc.quantities import Quantities
 from conjugant.models.pymc.rounding import Rounding
 
 _OFF_SURFACE = 1e-9
@@ -71,6 +73,8 @@ class PyMCModel(Model):
             raise InputError("The model has no free variable to make a claim about.")
         self.names = [rv.name for rv in self._rvs]
         self.other_names = [name for name in model.named_vars if name not in self.names]
+        self.data_names = [each.name for each in (*model.observed_RVs, *model.data_vars)]
+        self._left_out = [rv.name for rv in model.free_RVs if rv not in needed]
         self.name = model.name or self.name
         self.coords = {dim: list(labels) for dim, labels in model.coords.items() if labels}
         self._transforms = {rv: t for rv in self._rvs if (t := model.rvs_to_transforms.get(rv))}
@@ -211,6 +215,34 @@ class PyMCModel(Model):
     def adopt(self, claim: Any) -> Any:
         return wrap_claim(claim)
 
+    def place(self, points: Points, names: Sequence[str], free: Array) -> tuple[Points, Array]:
+        return self._quantities.place(points, names, free)
+
+    def formula(self, name: str) -> Formula | None:
+        return self._quantities.formula(name)
+
+    def changes(self, name: str) -> Iterable[Change]:
+        return self._quantities.changes(name)
+
+    def with_other_data(self, names: Sequence[str], point: Point, seed: int) -> Model | None:
+        rng, observed = np.random.default_rng(seed), [name for name in names if name in self.data]
+        settings = {n: self.pymc[n].get_value() for n in names if n not in observed}
+        values = {name: copies.jittered(np.asarray(v), rng) for name, v in settings.items()}
+        with suppress(*FAILURES, NotImplementedError):
+            drawn = self.predict(observed, self.stack([point]), seed) if observed else []
+            values |= {name: column[0] for name, column in zip(observed, drawn, strict=True)}
+            return PyMCModel(copies.with_values(self.pymc, values), self._left_out)
+        return None
+
+    def with_prediction(self, name: str) -> tuple[Model, str] | None:
+        with suppress(*FAILURES, NotImplementedError):
+            if name in self._left_out:
+                return PyMCModel(self.pymc, set(self._left_out) - {name}), name
+            if name in self.data:
+                copy = copies.with_replicate(self.pymc, name, f"new {name}")
+                return PyMCModel(copy, self._left_out), copy.name_for(f"new {name}")
+        return super().with_prediction(name)
+
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""
         (draw, reseed), points = self._prior, []
@@ -254,6 +286,11 @@ class PyMCModel(Model):
         total, *rest = self.function(*self.arguments(point))
         count = len(self.names)
         return float(total), rest[: -2 * count], rest[-2 * count : -count], rest[-count:]
+
+    @cached_property
+    def _quantities(self) -> Quantities:
+        shapes = dict(zip(self.names, self._free_shapes, strict=True))
+        return Quantities(self.pymc, self._values, shapes)
 
     @cached_property
     def _rounding(self) -> Rounding:

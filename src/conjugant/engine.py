@@ -84,6 +84,7 @@ def check(
         sensitivity=replace(
             judged.sensitivity if judged else Sensitivity(),
             identity=_last([outcome.smallest_error for outcome in outcomes]),
+            integral=max(filter(None, (o.integral_error for o in outcomes)), default=None),
         ),
         log_evidence=_last([outcome.log_evidence for outcome in outcomes]),
         evidence_comparable=model.proper,

@@ -18,7 +18,7 @@ def model():
 def pair():
     with pm.Model() as model:
         scale = pm.Gamma("scale", 2, 1)
-        pm.Deterministic("twice", 2 * pm.Normal("weights", 0, scale, shape=3))
+        pm.Deterministic("twice", 2 * pm.Normal("weights", 0, scale, shape=3).sum())
     return model
 
 

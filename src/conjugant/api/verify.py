@@ -17,15 +17,16 @@ from conjugant.checks.exact.typical_set import own_points, typical_coordinates
 from conjugant.claims.base import Claim
 from conjugant.claims.draws import PosteriorDraws
 from conjugant.claims.evidence import Evidence
+from conjugant.claims.marginal import Marginal
 from conjugant.claims.mode import Mode
 from conjugant.claims.posterior import Posterior
 from conjugant.claims.predictive import Predictive
+from conjugant.claims.reading import Reading
 from conjugant.core.arrays import finite_array
 from conjugant.core.base import Model, Sampler
 from conjugant.core.draws import Draws, Kind, Progress, Request, RunLength
 from conjugant.core.errors import InputError, NoDrawsError
 from conjugant.densities.factors import Density, listed
-from conjugant.densities.parsing import read_density
 from conjugant.io.scripts import definitions
 from conjugant.models import samplers
 from conjugant.models.pymc.adapter import PyMCModel
@@ -121,29 +122,31 @@ def check_pymc(
     """Turn a user's model and claims into the engine's, and choose where draws come from."""
     model = given if isinstance(given, Model) else PyMCModel(given, predictive or ())
     claims: list[Claim] = [claim] if isinstance(claim, Claim) else []
-    density = None if claim is None or claims else read_density(claim, model)
-    if density:
-        claims.append(Posterior(density, log_evidence))
+    reading = None if claim is None or claims else Reading.of(claim, model)
+    # Draws are of the declared variables, and not of a Deterministic.
+    density = reading.density if reading and reading.model is model else None
+    if reading:
+        claims.append(Posterior(claim, log_evidence))
     elif log_evidence is not None:
         claims.append(Evidence(log_evidence))
     claims += [Mode(mode)] if mode is not None else []
-    claims += [Predictive(predictive)] if predictive else []
-    drawable = bool(density and density.drawable)
-    if not (sampling.by_default or (density and drawable and not density.given)):
-        claims.append(PosteriorDraws())
+    joint = bool(density and density.drawable and not density.given)
     source: Sampler | Draws | None = sampling.given(model)
+    if predictive:
+        missing = listed(density.given) if density and density.given else "every variable"
+        refusal = (
+            f"A predictive needs draws: pass mcmc=True, or claim a distribution for {missing}."
+        ) * (source is None and not mcmc and not joint)
+        always = joint or not sampling.by_default
+        claims.append(Predictive(predictive, integrate=True, always_draw=always, no_draws=refusal))
+    if not (sampling.by_default or joint):
+        claims.append(PosteriorDraws())
     total = RunLength.total
-    # The identity settles a full conditional, and draws of the whole model may be hard to get.
-    settled = density and density.given and sampling.by_default and not predictive
-    if source is None and mcmc and not settled:
+    # The identity settles a conditional or a marginal, and draws of the model may be hard to get.
+    partial = isinstance(claim, Marginal) or (density and density.given)
+    if source is None and mcmc and not (partial and sampling.by_default and not predictive):
         name, source = _sampler(model, density, sampling.sampler, seed)
         total = total if name in (samplers.DEFAULT, "nutpie") else _SLOW_DRAWS
-    elif source is None and predictive and not (density and drawable and not density.given):
-        Predictive(predictive).factors(model)  # A misspelt name is the likelier cause.
-        missing = listed(density.given) if density and density.given else "every variable"
-        raise InputError(
-            f"A predictive needs draws: pass mcmc=True, or claim a distribution for {missing}."
-        )
     length = sampling.length(model, adaptive=True, total=total)
     return engine.check(model, claims, source, seed, length=length, command=command, say=say)
 

@@ -36,6 +36,7 @@ class Outcome:
         statement: opens the diagnosis if the verdict is "agree".
         doubt: why a failure of the other claims' checks proves nothing, if it does not.
         smallest_error: the least relative error in a variance that would have shown.
+        integral_error: the most by which the log of an integral behind a check may be off.
         log_evidence: known only if a normalised joint density passed.
         observe: sets a run of draws against the claim. Without one, the claim needs no draws.
         plot: the exact curves to draw over a run.
@@ -48,6 +49,7 @@ class Outcome:
     statement: str = ""
     doubt: str = ""
     smallest_error: float | None = None
+    integral_error: float | None = None
     log_evidence: float | None = None
     observe: Callable[[Draws], Observation] | None = None
     plot: Callable[[Draws], PlotData] | None = None

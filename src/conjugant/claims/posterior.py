@@ -9,24 +9,21 @@ import numpy as np
 
 from conjugant.checks.curves import curves
 from conjugant.checks.draws.scoring import observe
-from conjugant.checks.exact.identity import Identity
-from conjugant.checks.exact.log_densities import LogDensities, evaluate
 from conjugant.checks.exact.points import Group, choose_points, usable
-from conjugant.checks.exact.tolerance import judge
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.evidence import check_by_integration
+from conjugant.claims.identity import joined, judge_density, statement
+from conjugant.claims.marginal import check_reading, other_kind
+from conjugant.claims.reading import Reading, Step, for_all_data
 from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
 from conjugant.core.optimise import evenly_spaced
-from conjugant.core.plot_data import PlotData
-from conjugant.core.records import Check, Finding, Status
+from conjugant.core.records import Check, Status
 from conjugant.densities.batching import draw_factor
 from conjugant.densities.factors import Density, listed
 from conjugant.densities.fit import FitDensity
-from conjugant.densities.parsing import read_density
-from conjugant.diagnosis import identity as diagnosis
-from conjugant.diagnosis.wording import describe_constant, noted
 
 _DIRECTIONS, _STRETCH = 32, 1e4
 """So many sds out, the log density's constant terms no longer add to its rounding."""
@@ -48,76 +45,57 @@ class Posterior(Claim):
     log_evidence: float | None = None
     rounding: Callable[[Point], float] | None = None
 
+    def step(self, model: Model) -> Step:
+        """What it draws and reads, as a step of a sampler."""
+        return Reading.of(self.density, model).step()
+
     def check(self, context: Context) -> Outcome:
-        model, rng = context.model, context.rng
-        claim = self.density
-        claim = claim if isinstance(claim, Density) else read_density(claim, model)
-        if claim.given and self.log_evidence is not None:
-            missing = listed(claim.given)
-            raise InputError(
-                f"A log evidence needs the joint posterior, but {missing} is left out."
-            )
-        found = evaluate(model, claim, _test_points(context, claim))
-        context.say("checking the identity")
-        normalised = bool(found.bases) and claim.normalised(found.bases[0])
-        found, identity = self._identity(found, self.log_evidence if normalised else None)
-        # A built-in fit's marginals are drawn exactly, so it needs a slice only where it is off.
-        quiet = self.rounding and not identity.fault
-        told = diagnosis.Diagnosis() if quiet else diagnosis.diagnose(found, identity, rng)
-        check, findings = self._explained(found, identity, list(told.findings))
-        passed, checks = check.status == Status.PASS, [check]
-        if not normalised and passed:
-            checks = [replace(check, summary=f"{check.summary} The claim agrees up to a constant.")]
-        if not normalised and self.log_evidence is not None:
-            constant = identity.constant if passed else None
-            integral = check_by_integration(context, self.log_evidence, found.points, constant)
-            checks, findings = [*checks, *integral.checks], [*findings, *integral.findings]
+        def on_data(other: Context) -> Outcome:
+            # A log evidence is a number for the model's own data.
+            return self._check(other, self.log_evidence if other is context else None)
+
+        return for_all_data(context, self.density, on_data)
+
+    def _check(self, context: Context, log_evidence: float | None) -> Outcome:
+        reading = Reading.of(self.density, context.model)
+        claim = reading.density
+        if log_evidence is not None and (not claim or claim.given):
+            missing = f"{listed(claim.given)} is left out" if claim else "this claim is of entries"
+            raise InputError(f"A log evidence needs the joint posterior, but {missing}.")
+        if claim:
+            outcome = self._of_variables(context, reading.model, claim, log_evidence)
+        else:
+            outcome = check_reading(context, reading, [])
+        failed = outcome.checks[0].status == Status.FAIL and outcome.log_evidence is None
+        if failed and not self.rounding and (kind := other_kind(context, reading)):
+            return replace(outcome, findings=[kind])
+        return outcome
+
+    def _of_variables(
+        self, context: Context, model: Model, claim: Density, log_evidence: float | None
+    ) -> Outcome:
+        """`model` is not the context's if the claim is about a Deterministic."""
+        rng, declared = context.rng, model is context.model
+        own = context if declared else Context(model, rng, context.say)
+        judged = judge_density(own, claim, _test_points(own, claim), log_evidence, self.rounding)
+        outcome, passed = judged.outcome, judged.status == Status.PASS
+        if not judged.normalised and log_evidence is not None:
+            seen = judged.points if declared else []
+            integral = check_by_integration(context, log_evidence, seen, judged.constant)
+            outcome = joined([outcome, integral])
         why = "Nothing was sampled."
         if not claim.drawable:
             why = "A log-density function has no CDF to judge draws by."
-        exact = passed and claim.drawable and not claim.given
-        holds = normalised and (passed or identity.fault == "constant")
-        return Outcome(
-            [*checks, Check("posterior", Status.NOT_APPLICABLE, why)],
-            findings,
-            PlotData(residuals=identity.residuals, slices=told.slices),
-            statement="" if self.rounding else _statement(claim, normalised),
-            doubt="The identity is in doubt." * (check.status == Status.INCONCLUSIVE),
-            smallest_error=identity.smallest_error,
-            log_evidence=identity.constant if holds else None,
-            observe=partial(observe, claim, rng) if claim.drawable else None,
-            plot=partial(curves, claim, rng),
-            sampler=partial(_draw, claim) if exact else None,
+        drawable, said = claim.drawable and declared, statement(claim, judged.normalised)
+        return replace(
+            outcome,
+            checks=[*outcome.checks, Check("posterior", Status.NOT_APPLICABLE, why)],
+            statement="" if self.rounding else f"{said} {outcome.statement}".rstrip(),
+            log_evidence=judged.constant if judged.normalised else None,
+            observe=partial(observe, claim, rng) if drawable else None,
+            plot=partial(curves, claim, rng) if declared else None,
+            sampler=partial(_draw, claim) if passed and drawable and not claim.given else None,
         )
-
-    def _identity(
-        self, found: LogDensities, evidence: float | None
-    ) -> tuple[LogDensities, Identity]:
-        identity = judge(found, evidence, self.rounding)
-        if identity.fault == "support" and (sure := found.without_rounded_zeros()) is not found:
-            # A zero that rounding made is no end of the support, so any other fault is named first.
-            other = judge(sure, None, self.rounding)
-            if other.check.status == Status.FAIL:
-                return sure, other
-        return found, identity
-
-    def _explained(
-        self, found: LogDensities, identity: Identity, findings: list[Finding]
-    ) -> tuple[Check, list[Finding]]:
-        model, check = found.model, identity.check
-        if check.status == Status.INCONCLUSIVE:
-            # What rounding may explain is nothing to mend.
-            where = "" if identity.fault else diagnosis.describe_nan(found)
-            return replace(check, summary=where or check.summary), []
-        if identity.fault == "constant":
-            assert self.log_evidence is not None
-            assert identity.constant is not None
-            fault = describe_constant(model, self.log_evidence, identity.constant)
-            return check, [replace(fault, text=f"The posterior is right. {fault.text}")]
-        if findings and len(model.term_names) == len(model.names):
-            note = "The model has no likelihood, since nothing in it is observed."
-            findings[-1] = noted(findings[-1], note)
-        return check, findings
 
 
 def _test_points(context: Context, claim: Density) -> list[Group]:
@@ -144,12 +122,3 @@ def _draw(claim: Density, request: Request) -> Draws:
     return Draws(
         {name: values[None] for name, values in columns.items()}, "the claim", "independent"
     )
-
-
-def _statement(claim: Density, normalised: bool) -> str:
-    what = f"the posterior of {listed(claim.names)}"
-    if claim.given:
-        what = f"the full conditional of {listed(claim.names)} given {listed(claim.given)}"
-    if normalised:
-        return f"The claim is {what}."
-    return f"The claim is {what} up to a constant: its own normaliser is not checked."

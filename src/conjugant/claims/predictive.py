@@ -11,14 +11,22 @@ from conjugant.checks.draws.observation import Observation
 from conjugant.checks.draws.scoring import dependence, score_factor
 from conjugant.checks.exact.points import require_drawable
 from conjugant.claims.base import Claim, Context, Outcome
+from conjugant.claims.identity import joined
+from conjugant.claims.marginal import check_reading
+from conjugant.claims.reading import Reading
 from conjugant.core.base import Model
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
-from conjugant.core.records import Check, Status
+from conjugant.core.plot_data import PlotData
+from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.distributions import MultivariateNormal
 from conjugant.densities.factors import Factor, unknown_name
 from conjugant.densities.fit import adopted
 from conjugant.densities.sources import is_distribution
+
+_MOST_ENTRIES = 60
+"""With more, even a Gaussian integral takes longer than the draws do."""
+_WIDTH = ("too narrow", "too wide")
 
 
 @dataclass(frozen=True)
@@ -29,17 +37,60 @@ class Predictive(Claim):
 
     Attributes:
         labels: for a quantity, the name of each entry, if not its indices.
+        integrate: each is also set against the model's own integral, where that is quick.
+        always_draw: draws are judged even for a quantity that its integral has settled.
+        no_draws: why there will be no draws, which is an error if any are needed.
     """
 
     distributions: Mapping[str, Any]
     labels: Mapping[str, list[str]] | None = None
+    integrate: bool = False
+    always_draw: bool = True
+    no_draws: str = ""
 
     def check(self, context: Context) -> Outcome:
         factors = self.factors(context.model)
-        unreached = Check(
-            "predictive", Status.NOT_APPLICABLE, "There were no draws to predict from."
+        exact = [
+            self._integrated(context, factor) if self.integrate else None for factor in factors
+        ]
+        open_ = [factor for factor, outcome in zip(factors, exact, strict=True) if not outcome]
+        if open_ and self.no_draws:
+            raise InputError(self.no_draws)
+        why = "There were no draws to predict from."
+        unreached = Outcome([Check("predictive", Status.NOT_APPLICABLE, why)])
+        drawn = factors if self.always_draw else open_
+        return replace(
+            joined([unreached, *filter(None, exact)]),
+            observe=partial(self._observe, context, drawn) if drawn else None,
         )
-        return Outcome([unreached], observe=partial(self._observe, context, factors))
+
+    def _integrated(self, context: Context, factor: Factor) -> Outcome | None:
+        """The predictive as a marginal of the model with the quantity in it, if that decides."""
+        (name,) = factor.names
+        found = len(factor.entries) <= _MOST_ENTRIES and context.model.with_prediction(name)
+        if not found:
+            return None
+        model, variable = found
+        reading = Reading.of({variable: self.distributions[name]}, model)
+        each = factor.distribution({}).entrywise
+        own = Context(model, context.rng, context.say)
+        outcome = check_reading(own, reading, reading.unnamed, entrywise=each, most=2)
+        if (check := outcome.checks[0]).status == Status.INCONCLUSIVE:
+            return None
+        lead = f"The predictive of {name}"
+        findings = [replace(fault, variable=name) for fault in outcome.findings]
+        if findings:
+            how = (
+                _WIDTH[(findings[0].size or 0) > 1] if _is_width(findings[0]) else "not the model's"
+            )
+            findings[0] = replace(findings[0], text=f"{lead} is {how}. {findings[0].text}")
+        return Outcome(
+            [replace(check, name="predictive", summary=f"{lead}: {check.summary}")],
+            findings,
+            PlotData(slices=outcome.plots.slices),
+            statement=f"{lead} is the model's, by integration and not only by draws.",
+            integral_error=outcome.integral_error,
+        )
 
     def factors(self, model: Model) -> list[Factor]:
         """Each claimed distribution, once its name and its shape prove sound."""
@@ -58,7 +109,7 @@ class Predictive(Claim):
         return factor
 
     def _observe(self, context: Context, factors: list[Factor], draws: Draws) -> Observation:
-        names, rng = list(self.distributions), context.rng
+        names, rng = [factor.names[0] for factor in factors], context.rng
         try:
             columns = context.model.predict(names, draws.points, int(rng.integers(2**31)))
         except ValueError as error:
@@ -75,3 +126,9 @@ class Predictive(Claim):
             if normal and scored.independent is not None and len(factor.entries) > 1:
                 groups.append(dependence(factor, scored.independent))
         return Observation(draws, predictive=groups)
+
+
+def _is_width(fault: Finding) -> bool:
+    """Whether its size is the claimed spread over the right one, and not that of a rate."""
+    spreads = ("The sd", "The scale", "The variance", "The covariance", "The density")
+    return fault.aspect == "scale" and fault.text.startswith(spreads)

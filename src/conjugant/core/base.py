@@ -5,8 +5,8 @@ else in the package makes one of the three.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +17,26 @@ from conjugant.core.variables import Space
 
 type Gradient = Callable[[Array], tuple[Array, Array]]
 """From (points, size) unconstrained coordinates to each point's log density and gradient."""
+
+
+class Formula(NamedTuple):
+    """A named quantity of a model as a function of a point, of which it reads only `parents`."""
+
+    parents: tuple[str, ...]
+    value: Callable[[Point], Array]
+
+
+class Change(NamedTuple):
+    """A quantity that can take the place of the variable `replaced`. Both functions take a batch.
+
+    Attributes:
+        forward: gives the quantity.
+        backward: gives `replaced` from the quantity, and the log Jacobian of that.
+    """
+
+    replaced: str
+    forward: Callable[[Points], Array]
+    backward: Callable[[Points], tuple[Array, Array]]
 
 
 class Model(Space, ABC):
@@ -30,6 +50,7 @@ class Model(Space, ABC):
         proper: whether the priors are known to integrate to one.
         precision: the machine epsilon of the coarsest data.
         data: the observed values, by name.
+        data_names: the observed variables and other data that a claim may take by name.
         term_names: what each of `terms` is. Priors come first, then likelihoods, then the rest.
         other_names: what can be predicted besides the variables.
     """
@@ -39,6 +60,7 @@ class Model(Space, ABC):
     proper: bool = False
     precision: float = EPS
     data: Mapping[str, Array] = {}
+    data_names: Sequence[str] = ()
     term_names: Sequence[str] = ()
     other_names: Sequence[str] = ()
 
@@ -83,6 +105,28 @@ class Model(Space, ABC):
     def adopt(self, claim: Any) -> Any:
         """A claim, with any distributions of the model's own library made readable."""
         return claim
+
+    def place(self, points: Points, names: Sequence[str], free: Array) -> tuple[Points, Array]:
+        """These variables at unconstrained coordinates beside each point, and the log Jacobians."""
+        part = Space()
+        part.variables = [self.variables[self.names.index(name)] for name in names]
+        return part.constrain_each(free)
+
+    def formula(self, name: str) -> Formula | None:
+        """A Deterministic, or one of `data_names`."""
+        return None
+
+    def changes(self, name: str) -> Iterable[Change]:
+        """The ways in which a Deterministic can replace a variable, if it is one-to-one."""
+        return ()
+
+    def with_other_data(self, names: Sequence[str], point: Point, seed: int) -> "Model | None":
+        """The model with other values of these `data_names`. Observations are drawn at `point`."""
+        return None
+
+    def with_prediction(self, name: str) -> "tuple[Model, str] | None":
+        """The model in which a predicted quantity is a variable, and its name there."""
+        return (self, name) if name in self.names else None
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Up to `count` draws from the prior."""

@@ -68,11 +68,13 @@ class Sensitivity:
         identity: by the identity, as a relative error in a variance.
         mean: by the draws, 95 times in 100, in posterior sds.
         sd: by the draws, 95 times in 100, as a fraction of the sd.
+        integral: by a check that rests on an integral, in a log density or the log evidence.
     """
 
     identity: float | None = None
     mean: float | None = None
     sd: float | None = None
+    integral: float | None = None
 
 
 @dataclass(frozen=True)

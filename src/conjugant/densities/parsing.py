@@ -1,7 +1,7 @@
 """Read what a user gives as a claim into a `Density`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -31,8 +31,13 @@ def read_density(claim: Any, model: Model) -> Density:
     if len(model.names) == 1 and is_distribution(_owner(claim)):
         claim = {model.names[0]: claim}
     if callable(claim) and not is_distribution(claim):
-        function, names = _by_name(claim, model, "The claim's function", model.names)
-        factors = [_plain(model, names, function)]
+        function, names = by_name(claim, model, "The claim's function", model.names)
+        for name in set(arguments(claim)) - set(model.data_names) - {_EVERYTHING}:
+            # A density of a Deterministic or of its parent? Only a key can say.
+            require_free(name, model, "The claim's function")
+        if not names and arguments(claim):
+            return read_density(function({}), model)
+        factors = [plain_factor(model, names, function)]
     elif isinstance(claim, Mapping):
         factors = _read_factors(claim, model)
     else:
@@ -75,17 +80,17 @@ def _read_factors(claim: Mapping[Any, Any], model: Model) -> list[Factor]:
             factors.append(replace(bare, source=source))
         else:
             earlier = [name for name in model.names if name not in later]
-            function, names = _by_name(source, model, f"The claim for {label}", earlier)
+            function, names = by_name(source, model, f"The claim for {label}", earlier)
             parents = tuple(name for name in names if name not in block)
             if len(parents) < len(names):
-                factors.append(_plain(model, block, function, parents))
+                factors.append(plain_factor(model, block, function, parents))
             else:
                 factors.append(replace(bare, source=function, parents=parents))
         later = later[len(block) :]
     return factors
 
 
-def _plain(
+def plain_factor(
     model: Model,
     names: Sequence[str],
     function: Callable[[Point], Any],
@@ -102,37 +107,61 @@ def _plain(
     return Factor.over(model, names).part(names, log_density, parents)
 
 
-def _by_name(
-    function: Callable[..., Any], model: Model, who: str, everything: Sequence[str]
-) -> tuple[Callable[[Point], Any], list[str]]:
-    """`function` as one of a point, and the variables it takes. Defaults are left as they are."""
-    parameters = inspect.signature(function).parameters.values()
-    wanted = [p for p in parameters if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
-    keywords = any(p.kind == p.VAR_KEYWORD for p in wanted)
-    named = [p.name for p in wanted if p.kind != p.VAR_KEYWORD]
+def by_name(
+    function: Callable[..., Any],
+    model: Model,
+    who: str,
+    everything: Sequence[str],
+    letters: Collection[str] = (),
+) -> tuple[Callable[..., Any], list[str]]:
+    """`function` as one of a point, and the variables it reads. Defaults are left as they are.
+
+    It may also take data and Deterministics, and the `letters` of a key, which are passed on.
+    """
+    keywords = any(p.kind == p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+    named = [name for name in arguments(function) if name not in letters]
     whole = _EVERYTHING in named and _EVERYTHING not in model.names
     if whole:
         named.remove(_EVERYTHING)
+    formulas = {n: found for n in named if n not in model.names and (found := model.formula(n))}
+    named = [name for name in named if name not in formulas]
     for name in named:
         require_free(name, model, who)
     names = list(dict.fromkeys([*named, *everything])) if whole or keywords else named
 
-    def call(point: Point) -> Any:
+    data = {name: found.value({}) for name, found in formulas.items() if not found.parents}
+    taken = set(letters) if keywords else set(letters) & set(arguments(function))
+
+    def call(point: Point, **subscripts: int) -> Any:
         # Copies, since the function may write to its arguments.
         values: dict[str, Any] = {
             n: point[n].astype(int if n in model.discrete else float)[()] for n in names
         }
         if whole:
             values = {_EVERYTHING: values} | {name: values[name] for name in named}
+        for name, found in formulas.items():
+            values[name] = (data[name] if name in data else found.value(point)).copy()[()]
         try:
-            return function(**values)
+            return function(**values, **{letter: subscripts[letter] for letter in taken})
         except FAILURES:
             raise
         except Exception as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{who} raised {type(error).__name__}: {cause}") from error
 
-    return call, names
+    parents = [parent for found in formulas.values() for parent in found.parents]
+    return call, list(dict.fromkeys([*names, *parents]))
+
+
+def arguments(claim: Any) -> list[str]:
+    """The names that a function takes, or that any function in a dict does."""
+    if isinstance(claim, Mapping):
+        return list(dict.fromkeys(name for source in claim.values() for name in arguments(source)))
+    if not callable(claim) or is_distribution(_owner(claim)):
+        return []
+    every = inspect.signature(claim).parameters.values()
+    many = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    return [p.name for p in every if p.default is p.empty and p.kind not in many]
 
 
 def require_free(name: Any, model: Model, who: str) -> None:

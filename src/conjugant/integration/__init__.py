@@ -1,0 +1,1 @@
+"""A model with some of its variables integrated out, which is itself a model."""
