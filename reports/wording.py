@@ -35,6 +35,13 @@ MEANINGS = {
     "draws": "The draws of every variable follow the model’s own density, with no formula needed.",
     "evidence maximum": "A separate search, in NumPy, finds no precisions with a higher evidence.",
     "evidence": "The log evidence matches a numerical integral of the model’s density.",
+    "mean field": "Each factor’s log is the log joint averaged over the others, plus a constant.",
+    "ELBO": "The claimed bound is the mean under q of the log joint minus log q.",
+    "M step": "The new values maximise the log joint averaged over the latent variables.",
+    "curvature": "The claimed precision is minus the Hessian of the log joint at the mean.",
+    "Laplace evidence": "The claimed value is the log integral of the normal fitted at the mode.",
+    "gradient": "The claimed gradient matches differences of the log joint.",
+    "Hessian": "The claimed Hessian matches second differences of the log joint.",
     "reduced likelihood": "The likelihood that long data were sampled by is the row-by-row one.",
     # Only in results that were saved by version 0.1.
     "fast form": "The form that was sampled has the log density of the model as it is written.",

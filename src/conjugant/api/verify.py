@@ -22,7 +22,7 @@ from conjugant.claims.mode import Mode
 from conjugant.claims.posterior import Posterior
 from conjugant.claims.predictive import Predictive
 from conjugant.claims.reading import Reading
-from conjugant.core.arrays import finite_array
+from conjugant.core.arrays import one_number
 from conjugant.core.base import Model, Sampler
 from conjugant.core.draws import Draws, Kind, Progress, Request, RunLength
 from conjugant.core.errors import InputError, NoDrawsError
@@ -85,7 +85,7 @@ def verify(
     if sampler is not None and not mcmc:
         raise InputError("A sampler is named, but mcmc=False says not to sample.")
     seed, sampling = settle_seed(seed), Sampling(draws, chains, tune, sampler, against, names, kind)
-    evidence = None if log_evidence is None else _one_number(log_evidence)
+    evidence = None if log_evidence is None else one_number(log_evidence, "log_evidence")
     others = {"log_evidence": evidence, "predictive": predictive, "mode": mode, "mcmc": mcmc}
     arguments = ["model", "claim"][: 1 + (claim is not None)]
     command = call("verify", *arguments, **others, seed=seed, **sampling.keywords)
@@ -149,13 +149,6 @@ def check_pymc(
         total = total if name in (samplers.DEFAULT, "nutpie") else _SLOW_DRAWS
     length = sampling.length(model, adaptive=True, total=total)
     return engine.check(model, claims, source, seed, length=length, command=command, say=say)
-
-
-def _one_number(log_evidence: Any) -> float:
-    value = finite_array(log_evidence, "log_evidence")
-    if value.size != 1:
-        raise InputError(f"log_evidence must be one number, not of shape {value.shape}.")
-    return float(value.item())
 
 
 def _sampler(

@@ -26,7 +26,7 @@ from conjugant.diagnosis.wording import finding, shown
 
 _CONVERGED = 1e-10
 """A mode may come from an optimiser: one that is this low lies about 1e-5 sd from the peak."""
-_LOOSELY_CONVERGED = 0.01
+LOOSELY_CONVERGED = 0.01
 """In sds. Optimisers stop this far off at their default tolerances, so that it proves no slip."""
 _FARTHEST_MEASURED = 3.0
 """Beyond this many sds, a drop in the log density says little about the distance."""
@@ -107,7 +107,7 @@ def _judge(
             return check, [
                 finding(name, "location", check.figures["distance"], f"{text} {sentence}")
             ]
-    if not rounding and distance < _LOOSELY_CONVERGED and (claimed == peak)[whole].all():
+    if not rounding and distance < LOOSELY_CONVERGED and (claimed == peak)[whole].all():
         summary = (
             f"The claimed {which} lies about {distance:.2g} sd from the model's peak. An "
             "optimiser's tolerance could explain that: tighten it and verify again. A closed form "

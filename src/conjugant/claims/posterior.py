@@ -10,6 +10,7 @@ import numpy as np
 from conjugant.checks.curves import curves
 from conjugant.checks.draws.scoring import observe
 from conjugant.checks.exact.points import Group, choose_points, usable
+from conjugant.claims.approximations import approximation
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.evidence import check_by_integration
 from conjugant.claims.identity import joined, judge_density, statement
@@ -69,6 +70,8 @@ class Posterior(Claim):
         failed = outcome.checks[0].status == Status.FAIL and outcome.log_evidence is None
         if failed and not self.rounding and (kind := other_kind(context, reading)):
             return replace(outcome, findings=[kind])
+        if failed and not self.rounding and (kind := approximation(context, claim)):
+            return replace(outcome, findings=[*outcome.findings, kind])
         return outcome
 
     def _of_variables(

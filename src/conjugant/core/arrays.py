@@ -37,6 +37,13 @@ def finite_array(values: ArrayLike, what: str) -> Array:
     return array
 
 
+def one_number(value: ArrayLike, what: str) -> float:
+    array = finite_array(value, what)
+    if array.size != 1:
+        raise InputError(f"{what} must be one number, not of shape {array.shape}.")
+    return float(array.item())
+
+
 def _doubles(values: ArrayLike, what: str) -> Array:
     if np.ma.is_masked(values):
         raise InputError(f"{what} must not have masked entries.")

@@ -48,6 +48,11 @@ class Distribution:
         """Whether it is one univariate distribution for each entry."""
         return False
 
+    @property
+    def separable(self) -> bool:
+        """Whether each entry, or each row, has a distribution of its own."""
+        return self.entrywise or isinstance(self, Stacked)
+
     def log_density(self, value: Array) -> float:
         density = getattr(self.source, "logpdf", None) or self.source.logpmf
         return float(np.sum(density(value)))

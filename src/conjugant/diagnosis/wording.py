@@ -235,17 +235,19 @@ def _matrix_relation(parameter: Parameter, ratio: float, known: KnownNumbers) ->
     return None
 
 
-def describe_constant(model: Model, claimed: float, right: float) -> Finding:
-    """The finding about a wrong log evidence."""
+def describe_constant(
+    model: Model, claimed: float, right: float, what: str = "log evidence"
+) -> Finding:
+    """The finding about a wrong log evidence, or a bound on it."""
     error = claimed - right
     should, given = shown(right, claimed)
-    text = f"The log evidence should be {should}, not {given}: "
+    text = f"The {what} should be {should}, not {given}: "
     text += f"too {'large' if error > 0 else 'small'} by {abs(error):.4g}"
     cause = next(_constants(model, abs(error)), None)
     text += f", which is {cause}." if cause else "."
     if same(claimed, -right):
         text += " It is the right one with its sign changed."
-    return finding("log evidence", "constant", error, text)
+    return finding(what, "constant", error, text)
 
 
 def _constants(model: Model, amount: float) -> Iterator[str]:
