@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from conjugant.calibration.ranks import Outcome
 from conjugant.core.errors import InputError
+from conjugant.io.folders import naming
 
 _OPENING = b'{"format":"conjugant calibration"'
 
@@ -59,9 +60,10 @@ class Checkpoint:
         return self._outcomes
 
     def add(self, records: Sequence[Outcome | _Header]) -> None:
-        self._file.write(msgspec.json.Encoder().encode_lines(records))
-        self._file.flush()
-        os.fsync(self._file.fileno())
+        with naming(self._path):
+            self._file.write(msgspec.json.Encoder().encode_lines(records))
+            self._file.flush()
+            os.fsync(self._file.fileno())
 
     def _damaged(self, cause: str) -> InputError:
         return InputError(f"The checkpoint {self._path} is damaged ({cause}).")
@@ -72,7 +74,8 @@ def open_checkpoint(path: Path) -> Iterator[Checkpoint]:
     with ExitStack() as held:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = held.enter_context(path.open("a+b"))
+            file = path.open("a+b")
+            held.callback(naming(path)(file.close))  # Closing tries a failed write again.
             held.enter_context(FileLock(path.with_name(f".{path.name}.conjugant-lock"), timeout=0))
         except Timeout:
             raise InputError(f"Another run is using the checkpoint {path}.") from None

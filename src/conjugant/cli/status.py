@@ -1,5 +1,6 @@
 """Exit statuses. A script must never mistake a crash for a verdict."""
 
+import errno
 import os
 import sys
 import traceback
@@ -22,8 +23,7 @@ def reported() -> Iterator[None]:
         print("Interrupted.", file=sys.stderr)
         raise SystemExit(INTERRUPTED) from None
     except BrokenPipeError:
-        # The reader has gone. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_output()
         raise SystemExit(BROKEN_PIPE) from None
     except (InputError, NoClosedFormError, OSError) as error:
         print(f"Error: {printable(_sentence(error))}", file=sys.stderr)
@@ -34,7 +34,23 @@ def reported() -> Iterator[None]:
         raise SystemExit(CRASH) from None
 
 
+def _abandon_output() -> None:
+    """Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _sentence(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    return str(error)
+    if not (isinstance(error, OSError) and error.strerror):
+        return str(error)
+    place = error.filename
+    if not place and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        # Conjugant's own files are named where they are written, which leaves these two.
+        place = "standard output"
+        if pytensor := sys.modules.get("pytensor"):
+            place += f", or the compile cache in {pytensor.config.base_compiledir}"
+    try:
+        sys.stdout.flush()
+    except OSError:
+        place = error.filename or "standard output"
+        _abandon_output()
+    return f"{error.strerror}: {place}." if place else f"{error.strerror}."

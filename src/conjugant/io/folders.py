@@ -150,9 +150,19 @@ def _holds(path: Path, expected: str | None) -> bool:
         return hashlib.file_digest(file, "sha256").hexdigest() == expected
 
 
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the path in an error that lacks one, as that of a full disk does."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
 def _write(path: Path, content: Content) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
+    with naming(path), path.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())  # Some file systems report a full disk only now.
