@@ -49,7 +49,10 @@ def rows(folder: Path) -> Iterator[Row]:
         for path, kind in ((text, "CSV"), (text.with_suffix(".parquet"), "Parquet")):
             np.testing.assert_allclose(cj.read(path, FORMULA).design, plain_read(path), rtol=1e-15)
             costs = calls(partial(cj.read, path, FORMULA), partial(plain_read, path), repeats=3)
-            yield Row(f"`cj.read`, {count:,} rows of {kind}", "pandas and formulaic", *costs)
+            target = 1.5 if (count, kind) == (1_000_000, "CSV") else None
+            yield Row(
+                f"`cj.read`, {count:,} rows of {kind}", "pandas and formulaic", *costs, target
+            )
         commands = (
             [*CONJUGANT, "fit", text, FORMULA],
             [sys.executable, "-c", PLAIN_FIT, text, FORMULA],

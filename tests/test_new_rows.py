@@ -1,5 +1,7 @@
 """Rows given after a fit are matched to the fitted ones, or refused. They are never misread."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,3 +81,28 @@ def test_rows_keep_the_numbers_of_their_source(tmp_path):
     plain = cj.Data(np.eye(4), np.ones(4))
     assert plain.take(slice(1, None)).row_numbers == range(2, 5)
     assert list(plain.take(np.array([False, True, False, True])).row_numbers) == [2, 4]
+
+
+def design_of(training, new):
+    data = cj.read(io.StringIO(training), "y ~ x")
+    return data.coding.design(io.StringIO(new))[:, 1].tolist()
+
+
+def test_new_rows_keep_the_training_decimal_mark():
+    commas, points = "x;y\n1.200,5;1\n2.400,5;3\n", "x,y\n1.5,1\n2.25,3\n"
+    assert design_of(commas, "x\n2.500\n") == [2500]
+    assert design_of(commas, "x\n2,500\n3,5\n") == [2.5, 3.5]
+    assert design_of(points, "x;z\n2.500;1\n") == [2.5]
+    assert design_of(points, "x;z\n2,5;1\n") == [2.5]
+    for contradicting in ("x\n2.500\n3.5\n", "x,z\n2.500,3.5\n"):
+        with pytest.raises(cj.InputError, match="ambiguous"):
+            design_of(commas, contradicting)
+
+
+def test_new_rows_keep_the_training_date_order_and_sign():
+    dates, dollars = "x,y\n13/01/1970,1\n20/02/1970,2\n", "x,y\n$5,1\n$7,2\n"
+    assert design_of(dates, "x\n02/01/1970\n") == design_of(dates, "x\n1970-01-02\n") == [1]
+    assert design_of(dollars, "x\n$6\n") == design_of(dollars, "x\n6\n") == [6]
+    for training, new in ((dates, "03/25/1970"), (dollars, "€6"), ("x,y\n0.1,1\n0.2,2\n", "6%")):
+        with pytest.raises(cj.InputError, match="is not a"):
+            design_of(training, f"x\n{new}\n")

@@ -51,6 +51,12 @@ def test_nist_files_are_read_exactly(shared_data):
         (["1.234", "12"], {"decimal": ","}, [1234, 12]),
         (["+1", " 2 ", "1E3", ".5"], {}, [1, 2, 1000, 0.5]),
         (["TRUE", "false"], {}, [1, 0]),
+        (["$12", "$1,300", "-$4"], {}, [12, 1300, -4]),
+        (["R$ 12", "R$ 14,5"], {}, [12, 14.5]),
+        (["1.200,50\u00a0€", "-3,25\u00a0€"], {}, [1200.5, -3.25]),
+        (["5%", "-", "7.5 %"], {"drop_missing": True}, [5, 7.5]),
+        (["1", ".", "?", "-", "2"], {"drop_missing": True}, [1, 2]),
+        (["1", "-999.0", "n.d.", "2"], {"drop_missing": True, "missing": [-999, "n.d."]}, [1, 2]),
     ],
 )
 def test_ways_to_write_numbers(cells, options, expected):
@@ -81,7 +87,7 @@ def test_a_mark_that_first_appears_far_down_is_still_judged():
     assert values(*["1"] * 2000, "1,5", separator=";")[-1] == 1.5
 
 
-@pytest.mark.parametrize("stray", ["ten", "1,5", "12 kg", "#DIV/0!", "inf", "1e999", "0x1F", "-"])
+@pytest.mark.parametrize("stray", ["ten", "1,5", "12 kg", "#DIV/0!", "inf", "1e999", "0x1F", "$3"])
 def test_one_stray_value_is_named_with_its_row(stray):
     assert f"{stray!r} in row 5" in refusal(column("2.5", "2.5", "3.5", stray), drop_missing=True)
 
@@ -91,9 +97,12 @@ def test_one_stray_value_is_named_with_its_row(stray):
     [
         ["<LOD", "<LOD", "<LOD", "0.5"],
         ["12 kg", "13.5 kg"],
-        ["$12", "$1,300", "-$4"],
-        ["5%", "7%"],
-        ["R$ 12", "R$ 14"],
+        ["$12", "€13", "£4"],
+        ["($5)", "$12", "($7)"],
+        ["1.2K", "3.4M", "560K", "1.1B"],
+        ["12 kg", "900 g", "3 lb"],
+        ["1h 30m", "45m", "2h 5m"],
+        ["USD 12", "EUR 14"],
         ["np.float64(1.5)", "np.float64(2.5)"],
         ["1.2 ± 0.1", "2.3 ± 0.2"],
         ["Monday, January 6, 2020", "Friday, January 10, 2020"],
@@ -118,12 +127,18 @@ def test_doubtful_text_is_a_category_only_on_request(cells):
         ["18-24", "25-34"],
         ["0.5-1.5", "1.5-2.5"],
         ["A1", "A2"],
+        ["18-64", "65+", "<18"],
+        ["1 - poor", "3 - good"],
+        ["1a", "1b", "2a", "2b"],
+        ["2001-02", "2002-03"],
+        ["1999/00", "2013/14"],
+        ["+", "-"],
         ["May", "June"],
         ["Q1 2020", "Q2 2020"],
     ],
 )
 def test_labels_with_digits_or_months_are_categories(cells):
-    assert read(column(*cells)).names[1] == f"x[T.{max(cells)}]"
+    assert read(column(*cells)).names[-1] == f"x[T.{max(cells)}]"
 
 
 def test_a_spreadsheets_error_is_no_category():
@@ -174,3 +189,33 @@ def test_ambiguous_dates_need_the_option():
     assert values("03/04/20", date_order="mdy") == values("2020-03-04")
     assert "row 4" in refusal(column("31/01/2020", "30/01/2020", "01/29/2020"))
     assert "row 3" in refusal(column("2020-02-28", "2020-02-30"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [41, -999, 18, -999, 23],
+        [41_000, -999, 18_000, -999, 93_000],
+        [1, 2, 99, 1, 99],
+        [-5, -99.9, 12, -99.9, 3],
+        [5, -999, 999, 7, 999, -999, 6],
+        [5, -32768, 7, -32768, 6],
+    ],
+)
+def test_a_repeated_code_far_from_the_rest_names_the_option(cells):
+    assert "missing= / --missing" in refusal(column(*cells), drop_missing=True)
+    assert values(*cells, missing="") == values(*cells, missing=[]) == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[0, 0, 510, 520, 515], [1, 10, 100, 1000, 1000], [99, 99, 60, 85, 20], [-1, -1, 0, 1, 4]],
+)
+def test_honest_repeated_extremes_are_kept(cells):
+    assert values(*cells) == cells
+
+
+def test_a_code_is_missing_in_a_frame_too():
+    frame = {"x": np.float32([1, -99.9, 2, 4]), "g": ["a", "b", "none", "b"], "y": [1, 2, 3, 5]}
+    data = cj.read(frame, "y ~ x + g", missing=[-99.9, "none"], drop_missing=True)
+    assert data.targets.tolist() == [1, 5]

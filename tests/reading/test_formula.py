@@ -1,5 +1,7 @@
 import math
 import pickle
+import subprocess
+import sys
 from math import log  # noqa: F401  It must not displace the formula's own log.
 from unittest.mock import Mock, patch
 
@@ -18,6 +20,15 @@ from conjugant.core import limits
 
 X = np.array([0.5, 1.0, 2.5, 3.0, 4.5, 7.0])
 FRAME = pd.DataFrame({"x": X, "z": X[::-1] ** 2, "g": list("abcabc"), "y": np.sin(X) + 2})
+CONTRASTS = [
+    "z",
+    "C(g, Poly)",
+    "C(h, Treatment('v'))",
+    "C(g, levels=['c', 'd', 'a', 'b'])",
+    "C(g, {'u': [1, 2, 4]})",
+    "C(x > 2)",
+    "hashed(g, levels=4)",
+]
 FACTORS = ["x", "g", "h", "C(g, Sum)", "poly(z, 2)", "bs(x, df=4, include_intercept=True)"]
 
 
@@ -230,6 +241,34 @@ def test_the_limit_on_weights_counts_exactly_the_columns_that_are_made(terms, in
     with patch.object(limits, "WEIGHTS", Mock()) as limit:
         cj.read(frame, formula)
     assert limit.enforce.call_args.args[0] == width
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*FACTORS, *CONTRASTS]), min_size=1, max_size=3, unique=True),
+        min_size=1,
+        max_size=4,
+    ),
+    st.sampled_from(["0", "1"]),
+)
+@settings(max_examples=60, deadline=None, derandomize=True)
+def test_any_formula_gives_formulaics_own_matrix(terms, intercept):
+    frame = FRAME.assign(h=list("uuuvvv"))
+    right = " + ".join([intercept, *map(":".join, terms)])
+    plain = formulaic.Formula(right, _ordering="none").get_model_matrix(frame)
+    data = cj.read(frame, f"y ~ {right}")
+    assert data.names == tuple(plain.columns)
+    np.testing.assert_allclose(data.design, plain.to_numpy(float), rtol=1e-14)
+    np.testing.assert_allclose(data.coding.design(frame[4:]), data.design[4:], atol=1e-12)
+
+
+def test_reading_inside_a_comprehension_does_not_crash():
+    code = (
+        "import conjugant as cj\n"
+        "[cj.read({'x': [1, 2], 'y': [3, 5]}, 'y ~ I(n * x)') for k in 'a' for n in [2]]\n"
+        "[lambda: k for k in 'a']"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_products_of_integers_do_not_overflow():

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -119,7 +121,7 @@ def test_typed_values(cells, expected):
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), "repeated"),
         ({"x": [datetime(2020, 1, 1), 43000], "y": [1, 2]}, "in row at index"),
         (workbook(a=[["x", "y"], [timedelta(hours=30), 1], [2, 3]]), "in row 2"),
-        (workbook(a=[["", "x", "y"], ["a", 1, 2], ["b", 2, 5], ["Total", 3, 7]]), "sums up"),
+        (workbook(a=[["", "x", "y"], ["a", 11, 52], ["b", 25, 15], ["Total", 36, 67]]), "sums up"),
         ({"x": pd.Categorical(["a", "", "b"]), "y": [1, 2, 3]}, "missing in row at index 1"),
         ({"x": [1, 2], "y": [1]}, "do not make a table"),
         ({"x": [[1], [2]], "y": [1, 2]}, "not numbers, dates or text"),
@@ -153,3 +155,29 @@ def test_rival_sheets_need_the_option():
     assert "sheet= / --sheet" in refusal(book)
     assert read(book, sheet="b").targets == [4]
     assert "no sheet 'c'" in refusal(book, sheet="c")
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(5, 8, name="t"), pd.Index([9, 3, 4], name="t")])
+def test_parquet_and_arrow_give_what_their_frame_gives(index):
+    months = pd.period_range("2020-01", periods=3, freq="M")
+    columns = {"month": months, "size": pd.Categorical([4, 6, 4]), "y": [1, 2, 4]}
+    frame = pd.DataFrame(columns, index)
+    for formula in ("y ~ .", "y ~ t"):
+        expected = cj.read(frame, formula)
+        for data in (read(frame.to_parquet(), formula), cj.read(pa.table(frame), formula)):
+            assert contents(data) == contents(expected)
+            assert list(data.row_numbers) == list(index)
+
+
+def test_periods_are_dates_in_a_process_that_did_not_write_them(tmp_path):
+    months = pd.period_range("1970-01", periods=2, freq="M")
+    pd.DataFrame({"x": months, "y": [1, 2]}).to_parquet(tmp_path / "data")
+    code = "import conjugant as cj; assert cj.read('data', 'y ~ x').design[1, 1] == 31"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata(version):
+    frame, file = pd.DataFrame(COLUMNS).astype({"g": "category", "day": "M8[s]"}), io.BytesIO()
+    frame.to_stata(file, write_index=False, version=version, convert_dates={"day": "td"})
+    assert contents(read(file.getvalue(), "y ~ .")) == EXPECTED

@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import io
+import lzma
 import subprocess
 import sys
 import unicodedata
@@ -32,6 +35,13 @@ SAME = {
     "decimal commas": EUROPEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
+    "spaces": "\n".join("".join(f"{c:>8}" for c in row.split(",")) for row in [HEADER, *BODY]),
+    "spaces and decimal commas": "A title\n" + EUROPEAN.replace(";", "  "),
+    "spaces and a pandas index": indexed("", "{}").replace(",", "  "),
+    "spaces and r row names": indexed("", '"{}"').replace(",", " "),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "bars": CLEAN.replace(",", "|"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "byte-order mark before a quote": CLEAN.replace("größe", '"größe"').encode("utf-8-sig"),
@@ -78,6 +88,15 @@ def test_unicode_is_never_taken_for_anything_else(word, encoding):
     assert read(f"{name},y\n1,2\n".encode(encoding), "y ~ .", separator=",").names[1] == name
 
 
+@pytest.mark.parametrize("labels", ["Москва Казань", "да нет", "М Ж", "СЕВЕР ЮГ", "Київ Львів"])  # noqa: RUF001
+def test_labels_in_another_alphabet_are_not_garbled(labels):
+    first, second = sorted(labels.split())
+    content = f"g,x,y\n{first},1,2\n{second},3,5\n".encode("cp1251")
+    assert "--encoding" in refusal(content, "y ~ g")
+    assert read(content, "y ~ g", encoding="cp1251").names[1] == f"g[T.{second}]"
+    assert read(content).rows == 2
+
+
 def test_one_late_windows_1252_letter_is_seen():
     text = "g,y\n" + "a,1\n" * 30_000 + "é,2\n"
     assert read(text.encode("cp1252"), "y ~ g").names[1] == "g[T.é]"
@@ -90,7 +109,7 @@ def test_options_settle_what_detection_does_not():
     assert read("é,y\n1,2\n".encode("latin1"), "y ~ é", encoding="Latin-1").targets == [2]
     assert read("x y\n1 2\n", separator=" ").targets == [2]
     assert read("x,y\nx,y\n1,2\n", header_row=2).targets == [2]
-    assert "--separator" in refusal("x y\n1 2\n")
+    assert "--separator" in refusal("x:y\n1:2\n")
 
 
 def test_paths_and_standard_input(tmp_path, monkeypatch):
@@ -123,6 +142,11 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
         ("x,y,\n1,2,\n3,4,\n,,\nx,y,z\n5,6,7\n", "'y' in row 5"),
         ("title\n\nx,y\n1,2\n\n \n,\n3,oops\n", "'oops' in row 8"),
         (b"\x89PNG\r\n\x1a\n\x00\x81\x8d", "--encoding"),
+        ("x y\n1 2\n3\n", "Row 3"),
+        (gzip.compress(CLEAN.encode())[:-9], "Cannot read"),
+        (b"$FL2@(#) IBM SPSS", "SPSS format"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R format"),
+        (b"<stata_dta><header>", "Stata file cannot be read"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
     ],
 )
@@ -139,7 +163,7 @@ def test_broken_files_are_refused_with_their_row(text, words):
         ("", ",7,10\n", "row 5 (it has no label)"),
         ("", "Mean,2.33,3.33\nSD,1.53,1.53\n", "row 5 ('Mean')"),
         ("", "Total,7,10\nSource: a survey,,\n", "row 5 ('Total')"),
-        ("", "Subtotal,6,8\n", "row 5 ('Subtotal')"),
+        ("", "Итого,7,10\n", "row 5 ('Итого')"),
         ("Total,7,10\n", "", "row 2 ('Total')"),
     ],
 )

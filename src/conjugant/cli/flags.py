@@ -38,6 +38,7 @@ _HELP = {
     "smoothness": "0.5, 1.5 or 2.5.",
     "offset": "The kernel's constant term.",
     "drop_missing": "Leave out rows that lack a value the formula uses.",
+    "missing": "A code for a missing value, such as -999; repeatable. '' says there is no other.",
     "decimal": "The decimal mark.",
     "date_order": "For dates such as 03/04/2020.",
     "separator": "The character between cells, or 'tab'.",
@@ -175,6 +176,8 @@ def _parameter(name: str, kind: Any) -> inspect.Parameter:
     if choices := _choices(name, kind):
         metavar = "|".join(choices)
     typed: Any = bool if kind is bool else (int | None if kind == int | None else str | None)
+    if name == "missing":
+        typed, metavar = list[str] | None, "CODE"
     option = typer.Option(_flag(name), help=description, metavar=metavar, show_default=False)
     return inspect.Parameter(
         name,

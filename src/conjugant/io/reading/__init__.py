@@ -23,7 +23,7 @@ def read(
     """The design and targets that `formula` makes of `source`.
 
     Args:
-        source: a CSV, TSV, workbook or Parquet file, as a path, an open file or "-" for standard
+        source: a text, workbook, Parquet or Stata file, as a path, an open file or "-" for standard
             input; or a pandas, Polars, Arrow or xarray object, or a dict of columns.
         formula: such as "y ~ log(x) + group". It is your own code, and is run.
         like: in place of a formula, data read earlier, whose formula, options, categories and
@@ -39,7 +39,7 @@ def read(
     if unknown := options.keys() - known:
         raise InputError(f"There is no option {min(unknown)!r}; there are {', '.join(known)}.")
     if isinstance(formula, str) and like is None:
-        namespace = visible_from(sys._getframe(1)) if context is None else context
+        namespace = visible_from(sys._getframe(1), formula) if context is None else context
         return learn(source, formula, namespace, ReadOptions(**options))
     coding = getattr(like, "coding", None)
     if formula is None and isinstance(coding, FormulaCoding):

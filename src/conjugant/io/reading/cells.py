@@ -14,6 +14,18 @@ from conjugant.core.errors import InputError
 from conjugant.io.reading.table import RawTable, shown
 
 
+@dataclass
+class Style:
+    """How a column's values are written, where its training rows settled that.
+
+    `sign` is a currency or percent sign: "" if there is none, and None while any would do.
+    """
+
+    decimal: str | None = None
+    date_order: str | None = None
+    sign: str | None = None
+
+
 @dataclass(frozen=True)
 class Cells:
     """An Arrow array. If it holds distinct values only, `positions` gives each row's one."""

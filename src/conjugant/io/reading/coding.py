@@ -14,10 +14,11 @@ import pandas as pd
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data, Origin
 from conjugant.core.errors import InputError
+from conjugant.io.reading.cells import Style
 from conjugant.io.reading.columns import ColumnType
 from conjugant.io.reading.formula import Aliases, mentioned, parse
 from conjugant.io.reading.frames import read_frame
-from conjugant.io.reading.matrix import RowLabel, build, levels
+from conjugant.io.reading.matrix import Layout, RowLabel, build
 from conjugant.io.reading.options import ReadOptions
 from conjugant.io.reading.rows import Columns, CompleteRows, complete_rows
 from conjugant.io.reading.sources import is_table, open_table, path_of
@@ -31,10 +32,11 @@ def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: Read
     expected.update({str(term): "number" for term in left if str(term) in expected})
     rows = complete_rows(table, names, expected, options)
     targets, trained_targets = _Side.learn(left, rows, names)
-    if levels(trained_targets.spec):
+    if trained_targets.layout.levels:
         raise InputError("A target must be a number, not a category.")
     design, trained_design = _Side.learn(right, rows, names)
-    coding = FormulaCoding(formula, options, names, rows.kinds, trained_design, trained_targets)
+    sides = trained_design, trained_targets
+    coding = FormulaCoding(formula, options, names, rows.kinds, rows.styles, *sides)
     return coding.assemble(design, targets, rows, source)
 
 
@@ -42,16 +44,16 @@ def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: Read
 class _Side:
     """One side of a trained formula, with a few training rows and the values that they gave."""
 
-    spec: Any
+    layout: Layout
     sample: Columns
     sample_values: Array
 
     @classmethod
     def learn(cls, terms: Any, rows: CompleteRows, names: Aliases) -> tuple[Array, _Side]:
-        values, spec = build(terms, rows.frame, names, rows.place)
+        values, layout = build(terms, rows.frame, names, rows.place)
         some = np.linspace(0, len(values) - 1, min(8, (len(values) + 1) // 2), dtype=int)
         columns = {key: rows.frame.columns[key][some] for key in names.used_by(terms)}
-        return values, cls(spec, Columns(columns, len(some)), values[some])
+        return values, cls(layout, Columns(columns, len(some)), values[some])
 
     @property
     def keys(self) -> list[str]:
@@ -59,7 +61,7 @@ class _Side:
         return list(self.sample.columns)
 
     def labels(self, names: Aliases) -> list[str]:
-        return [names.restore(label) for label in self.spec.column_names]
+        return [names.restore(label) for label in self.layout.labels]
 
     def apply(self, frame: Columns, names: Aliases, place: RowLabel) -> Array:
         """The values at new rows.
@@ -68,12 +70,12 @@ class _Side:
         rows go along with them, and must come out as they did before.
         """
         if names.computed.isdisjoint(self.keys):
-            return build(self.spec, frame, names, place)[0]
+            return build(self.layout, frame, names, place)[0]
         count = frame.count
         joined = {k: _joined(frame.columns[k], old) for k, old in self.sample.columns.items()}
         both = Columns(joined, count + self.sample.count)
         values, _ = build(
-            self.spec, both, names, lambda row: place(row) if row < count else "a training row"
+            self.layout, both, names, lambda row: place(row) if row < count else "a training row"
         )
         if (changed := self.differs(values[count:])).any():
             raise InputError(
@@ -106,6 +108,7 @@ class FormulaCoding:
     options: ReadOptions
     names: Aliases
     kinds: Mapping[str, ColumnType]
+    styles: Mapping[str, Style]
     right: _Side
     left: _Side
 
@@ -126,7 +129,7 @@ class FormulaCoding:
             values = np.asanyarray(new_rows)
         except ValueError:
             values = finite_array(new_rows, "The new rows")
-        if values.shape[1:] == (1,) and len(self.right.spec.column_names) > 1:
+        if values.shape[1:] == (1,) and len(self.right.layout.labels) > 1:
             values = values[:, 0]
         if values.ndim > 1 or len(self.inputs) != 1:
             columns = self.right.labels(self.names)
@@ -157,7 +160,7 @@ class FormulaCoding:
     def data(self, source: Any, options: ReadOptions) -> Data:
         """More rows, with their targets."""
         table = open_table(source, {loose(self.names.written[k]) for k in self.kinds}, options)
-        rows = complete_rows(table, self.names, self.kinds, options)
+        rows = complete_rows(table, self.names, self.kinds, options, self.styles)
         design = self.right.apply(rows.frame, self.names, rows.place)
         targets = self.left.apply(rows.frame, self.names, rows.place)
         return self.assemble(design, targets, rows, source)
@@ -179,12 +182,14 @@ class FormulaCoding:
 
     def _design_of(self, table: RawTable) -> Array:
         expected = {key: self.kinds[key] for key in self.right.keys}
-        rows = complete_rows(table, self.names, expected, self.options, predicting=True)
+        rows = complete_rows(
+            table, self.names, expected, self.options, self.styles, predicting=True
+        )
         return self.right.apply(rows.frame, self.names, rows.place)
 
     def _is_curve(self) -> bool:
         """Whether the design is a function of one number."""
-        if len(self.inputs) != 1 or levels(self.right.spec):
+        if len(self.inputs) != 1 or self.right.layout.levels:
             return False
         key = self.right.keys[0]
         if self.kinds[key] not in ("number", "date"):
@@ -206,7 +211,7 @@ class FormulaCoding:
 
     def _layout(self) -> list[Any]:
         sides = (self.right, self.left)
-        return [(s.labels(self.names), list(levels(s.spec).values())) for s in sides]
+        return [(s.labels(self.names), list(s.layout.levels.values())) for s in sides]
 
     def _reproduces(self, mine: _Side, theirs: _Side, their_names: Aliases) -> bool:
         if not (self.names.computed or their_names.computed):

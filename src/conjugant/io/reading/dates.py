@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.core.arrays import Array
-from conjugant.io.reading.cells import Cells
+from conjugant.io.reading.cells import Cells, Style
 from conjugant.io.reading.options import spelled
 
 _PARTS = (
@@ -17,7 +17,7 @@ _PARTS = (
     r"(?:[T ]+(?P<time>\d{1,2}:\d\d[-+:.\d ]*(?i:z|utc|am|pm)?))?$"
 )
 # Layouts with their separators made spaces, and the date_order that each answers to.
-_LAYOUTS = {
+_LAYOUTS: dict[str, str | None] = {
     "%Y %m %d": None,
     "%Y %m": None,
     **dict.fromkeys(["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%b %Y", "%B %Y"]),
@@ -48,9 +48,9 @@ def plain_dates(texts: Any) -> Array | None:
     return None
 
 
-def parse_dates(cells: Cells, order: str | None) -> Array:
+def parse_dates(cells: Cells, order: str | None, style: Style) -> Array:
     """The days of each text, and NaN where it is not a date in the column's one layout."""
-    texts = cells.array
+    texts, order = cells.array, order or style.date_order
     if not cells.match(r".*\d.*[-/., ].*|.*[-/., ].*\d.*").any():
         return np.full(len(texts), np.nan)
     if (iso := plain_dates(texts)) is not None:
@@ -77,6 +77,7 @@ def parse_dates(cells: Cells, order: str | None) -> Array:
         doubtful & np.isfinite(values),
         f"is an ambiguous date: set {spelled('date_order')} to dmy, mdy or ymd{years}",
     )
+    style.date_order = order or (None if rivals else _LAYOUTS[best])
     time_of_row, times = _distinct(pc.struct_field(parts, "time"))
     result: Array = values + _days("1970-01-01 " + times, "mixed")[time_of_row]
     return result

@@ -1,7 +1,8 @@
-"""Sources whose columns carry their own types: data frames, labelled arrays and Parquet."""
+"""Sources whose columns carry their own types: data frames, labelled arrays, Parquet and Stata."""
 
+import io
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -30,7 +31,7 @@ def read_frame(source: Any) -> RawTable:
     if library == "polars":
         return _from_polars(source.lazy().collect())
     if isinstance(source, pa.Table):
-        return RawTable(source.column_names, source.column, range(len(source)))
+        return _from_arrow(source.schema, source.select, len(source))
     try:
         if library == "xarray":
             return _from_pandas(_flattened(source))
@@ -53,14 +54,46 @@ def read_parquet(file: Any) -> RawTable:
             raise InputError(f"The Parquet file is damaged ({error}).") from None
 
     parquet = attempt(lambda: pyarrow.parquet.ParquetFile(file))
-    names = parquet.schema_arrow.names
-    saved_index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    return RawTable(
-        names,
-        lambda j: attempt(lambda: parquet.read([names[j]], use_threads=False).column(names[j])),
-        range(parquet.metadata.num_rows),
-        index=[name for name in saved_index if isinstance(name, str)],  # A range is no column.
+    return _from_arrow(
+        parquet.schema_arrow,
+        lambda names: attempt(lambda: parquet.read(names, use_threads=False)),
+        parquet.metadata.num_rows,
     )
+
+
+def read_stata(content: bytes) -> RawTable:
+    try:
+        frame = pd.read_stata(io.BytesIO(content))
+    except Exception as error:  # pandas raises whatever the damage leads to.
+        raise InputError(f"The Stata file cannot be read ({str(error).strip()}).") from None
+    return _from_pandas(frame.set_axis(range(1, len(frame) + 1)))  # As Stata numbers them.
+
+
+def _from_arrow(schema: Any, select: Callable[[list[str]], Any], count: int) -> RawTable:
+    """An Arrow table. If pandas wrote it, the index and the types are those of its frame."""
+    about = schema.pandas_metadata or {}
+    stored = [name for name in about.get("index_columns", []) if name in schema.names]
+    names = [name for name in schema.names if name not in stored]
+    types = {column["field_name"]: column for column in about.get("columns", [])}
+
+    def restored(columns: list[str]) -> Any:
+        table = select(columns) if columns else pa.table({"": pa.nulls(count)})
+        return table.replace_schema_metadata(schema.metadata).to_pandas()
+
+    index = restored(stored).index if about else pd.RangeIndex(count)
+    levels = [name for name in index.names if name is not None and name not in names]
+
+    def cells(j: int) -> Any:
+        if j >= len(names):
+            return as_cells(index.get_level_values(levels[j - len(names)]))
+        kind = types.get(names[j], {})
+        if kind.get("pandas_type") == "categorical":  # Parquet keeps only texts as categories.
+            return as_cells(restored([names[j]]).iloc[:, 0].astype("category"))
+        if str(kind.get("numpy_type")).startswith("period"):
+            return as_cells(restored([names[j]]).iloc[:, 0])
+        return select([names[j]]).column(0)
+
+    return RawTable([*names, *map(str, levels)], cells, index, index=[*map(str, levels)])
 
 
 def as_cells(values: Any, decimal: str | None = None) -> Any:

@@ -1,6 +1,9 @@
 """The functions that a formula may call: formulaic's, NumPy's commonest, the bases, and yours."""
 
 import inspect
+import re
+import unicodedata
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any
@@ -63,14 +66,18 @@ def adapted(function: Any) -> Any:
     return call
 
 
-def visible_from(frame: FrameType) -> Mapping[str, Any]:
-    """The caller's names. Only a Python function or a basis displaces one of `FUNCTIONS`.
+def visible_from(frame: FrameType, formula: str) -> Mapping[str, Any]:
+    """The caller's names that a formula uses. Only a function or basis displaces a built-in one.
 
     So `from math import log` breaks no formula, while your own `def gaussian` is the one called.
     """
+    # Name by name: to copy all the locals of a comprehension crashes Python 3.13.0.
+    scope = ChainMap(frame.f_locals, frame.f_globals)
+    code = re.findall(r"[\w.]*\s*[({].*", unicodedata.normalize("NFKC", formula), re.DOTALL)
+    words = re.findall(r"\w+", "".join(code))
     return {
         name: value
-        for name, value in {**frame.f_globals, **frame.f_locals}.items()
+        for name, value in ((word, scope[word]) for word in words if word in scope)
         if name not in FUNCTIONS
         or not callable(value)
         or inspect.isfunction(value)

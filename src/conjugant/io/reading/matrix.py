@@ -1,12 +1,15 @@
-"""Build a formula's matrix with formulaic, after checking its size and its categories.
+"""Build a formula's matrix, after checking its size and its categories.
 
-Expanding factors into columns is what takes memory. So each factor is evaluated and checked first,
-and formulaic's `ModelSpec` then looks its values up under the factor's own text.
+formulaic names the columns and chooses their contrasts, for which one row is enough. Each column is
+then written once, straight into the matrix.
 """
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -19,7 +22,7 @@ from formulaic.utils.cast import as_columns
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from conjugant.core import limits
-from conjugant.core.arrays import Array, finite_array
+from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.io.reading.formula import Aliases
 from conjugant.io.reading.functions import FUNCTIONS, adapted
@@ -30,85 +33,159 @@ type RowLabel = Callable[[int], str]
 """Names the row at a position, for messages."""
 
 
-def build(terms: Any, frame: Columns, names: Aliases, place: RowLabel) -> tuple[Array, Any]:
-    """The matrix of terms or of a trained `ModelSpec`, and the trained spec."""
-    spec = terms if isinstance(terms, ModelSpec) else _lookup_spec(terms)
+@dataclass
+class Layout:
+    """What the training rows settled about one side of a formula.
+
+    Attributes:
+        keys: the code of each factor.
+        state: what transforms such as center() learnt.
+        levels: the categories of each categorical factor.
+        products: the factors to multiply, each with whether it leaves out its baseline.
+        contrasts: for each such pair that is categorical, a row for each category.
+    """
+
+    keys: list[str]
+    state: dict[str, Any] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    levels: dict[str, list[Any]] = field(default_factory=dict)
+    products: list[list[tuple[str, bool]]] = field(default_factory=list)
+    contrasts: dict[tuple[str, bool], Array] = field(default_factory=dict)
+
+
+_SPEC = ModelSpec(formula=[], materializer="pandas", output="numpy", na_action="ignore")
+
+
+def build(terms: Any, frame: Columns, names: Aliases, place: RowLabel) -> tuple[Array, Layout]:
+    """The matrix of a formula's terms or of a trained `Layout`, and that layout."""
+    trained = isinstance(terms, Layout)
+    layout = terms if trained else Layout([*dict.fromkeys(k for t in terms for k in _keys(t))])
     try:
         # What NumPy would warn of is refused below, with its row.
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            values, spec = _expand(spec, frame, names, place)
+            factors = {key: _factor(key, frame, names, layout.state) for key in layout.keys}
+            if not trained:
+                for key, factor in factors.items():
+                    _check_categories(factor, key, None, names, place)
+                _learn(layout, terms, factors)
+            for key, known in layout.levels.items():
+                _check_categories(factors[key], key, known, names, place)
+            limits.DESIGN_CELLS.enforce(len(layout.labels) * frame.count, "The formula")
+            matrix = np.empty((len(layout.labels), frame.count))
+            parts = (each for pairs in layout.products for each in _parts(pairs, factors, layout))
+            for column, label, vectors in zip(matrix, layout.labels, parts, strict=True):
+                column[:] = reduce(np.multiply, vectors) if vectors else 1.0
+                if (names.computed or len(vectors) > 1) and not np.isfinite(column).all():
+                    row, name = int(np.isfinite(column).argmin()), shown(names.restore(label))
+                    raise InputError(f"{name} is {column[row]} in {place(row)}.")
     except InputError:
         raise
     except (FormulaicError, ValueError, TypeError) as error:
         cause = names.restore(" ".join(str(error).split()))
         raise InputError(f"The formula cannot be worked out: {cause}") from error
-    try:
-        return finite_array(values, "The matrix"), spec
-    except InputError:
-        row, column = np.argwhere(~np.isfinite(values))[0]
-        label = names.restore(spec.column_names[column])
-        raise InputError(f"{shown(label)} is {values[row, column]} in {place(row)}.") from None
+    return matrix.T, layout
 
 
-def levels(spec: Any) -> Mapping[str, list[Any]]:
-    """The categories of each categorical factor of a trained spec."""
-    states = spec.encoder_state.items()
-    return {key: state["categories"] for key, (_, state) in states if "categories" in state}
+def _keys(term: Any) -> list[str]:
+    return [f.expr for f in term.factors if f.eval_method is not Factor.EvalMethod.LITERAL]
 
 
-def _is_literal(factor: Any) -> bool:
-    return factor.eval_method is Factor.EvalMethod.LITERAL
-
-
-def _lookup_spec(terms: Any) -> Any:
-    """A spec of these terms, in which a factor's code is a name to look up."""
-    lookups = [
-        Term(f if _is_literal(f) else Factor(f.expr, eval_method="lookup") for f in term.factors)
-        for term in terms
+def _learn(layout: Layout, terms: Any, factors: Mapping[str, Any]) -> None:
+    """Fill in the layout. A vector that is a term by itself, and in no other, is its own column."""
+    keyed = [_keys(term) for term in terms]
+    limits.WEIGHTS.enforce(_width(keyed, factors), "The formula")
+    uses = Counter(key for keys in keyed for key in keys)
+    vectors = {key for key in uses if uses[key] == 1 and isinstance(factors[key], np.ndarray)}
+    alone = {keys[0] for keys in keyed if len(keys) == 1} & vectors
+    shared = [
+        Term(Factor(key, eval_method="lookup") for key in keys) if keys else term
+        for term, keys in zip(terms, keyed, strict=True)
+        if alone.isdisjoint(keys)
     ]
-    formula = SimpleFormula(lookups, _ordering="none")
-    # The "numpy" output is in row order, which takes several times longer to fill.
-    return ModelSpec(formula=formula, materializer="pandas", output="pandas", na_action="ignore")
+    spec = _SPEC.update(formula=SimpleFormula(shared, _ordering="none"), encoder_state={})
+    if shared:
+        row = {key: _map(lambda v: v[:1], factors[key]) for key in factors.keys() - alone}
+        spec = spec.get_model_matrix(pd.DataFrame(index=range(1)), context=row).model_spec
+    states = {key: state for key, (_, state) in spec.encoder_state.items() if "categories" in state}
+    layout.levels = {key: state["categories"] for key, state in states.items()}
+    structure = iter(spec.structure or ())
+    for keys in keyed:
+        if not alone.isdisjoint(keys):
+            layout.labels += keys
+            layout.products.append([(keys[0], False)])
+            continue
+        _, scoped, labels = next(structure)
+        layout.labels += labels
+        layout.products += [[(f.factor.expr, f.reduced) for f in term.factors] for term in scoped]
+    for key, reduced in {pair for pairs in layout.products for pair in pairs if pair[0] in states}:
+        contrasts = states[key]["contrasts"].get_coding_matrix(reduced_rank=reduced)
+        layout.contrasts[key, reduced] = np.asarray(contrasts, float)
 
 
-def _expand(spec: Any, frame: Columns, names: Aliases, place: RowLabel) -> tuple[Array, Any]:
-    terms = [[f.expr for f in term.factors if not _is_literal(f)] for term in spec.formula]
-    scope, known = _scope(frame, names), levels(spec)
-    factors, widths = {}, {}
-    for key in dict.fromkeys(key for term in terms for key in term):
-        value = frame.columns[key] if key in frame.columns else _evaluate(key, scope, spec)
-        factor, label = _as_factor(value), shown(names.restore(key))
-        if factor.__formulaic_metadata__.kind is Factor.Kind.CATEGORICAL:
-            widths[key] = _count_categories(factor, key, known.get(key), label, place)
-        else:
-            factor = _as_doubles(factor, frame.count, label)
-            widths[key] = len(factor) if isinstance(factor, dict) else 1
-        factors[key] = factor
-    width = len(spec.column_names) if spec.structure else _width(terms, factors, widths)
-    limits.WEIGHTS.enforce(width, "The formula")
-    limits.DESIGN_CELLS.enforce(width * frame.count, "The formula")
-    matrix = spec.get_model_matrix(pd.DataFrame(index=range(frame.count)), context=factors)
-    for key, categories in levels(matrix.model_spec).items():
-        # C(..., levels=) may leave some out, and codes those as zeros.
-        if key not in known and key not in frame.columns:
-            _count_categories(factors[key], key, categories, shown(names.restore(key)), place)
-    return matrix.to_numpy(np.float64, copy=True), matrix.model_spec
+def _parts(
+    pairs: list[tuple[str, bool]], factors: Mapping[str, Any], layout: Layout
+) -> Iterator[list[Array]]:
+    """The vectors to multiply for each column of a product. The first factor varies fastest."""
+    if not pairs:
+        yield []
+        return
+    key, reduced = pairs[-1]
+    values, about = factors[key].__wrapped__, factors[key].__formulaic_metadata__
+    if key in layout.levels:
+        position = {level: row for row, level in enumerate(layout.levels[key])}
+        rows = np.array([position.get(level, 0) for level in values.categories])[values.codes]
+        vectors = (column.take(rows) for column in layout.contrasts[key, reduced].T)
+    elif about.encoder:  # hashed() keeps no levels.
+        coded = about.encoder(values.categories, reduced, [], {}, _SPEC)
+        vectors = (column.take(values.codes) for column in np.asarray(coded, float).T)
+    else:
+        named = values if isinstance(values, dict) else {"": values}
+        vectors = (v for name, v in named.items() if not (reduced and name == about.drop_field))
+    for vector in vectors:
+        yield from ([*others, vector] for others in _parts(pairs[:-1], factors, layout))
 
 
-def _scope(frame: Columns, names: Aliases) -> dict[str, Any]:
-    """What a factor's code may name."""
+def _factor(key: str, frame: Columns, names: Aliases, state: dict[str, Any]) -> Any:
+    """A factor as a Categorical, as doubles (integers would overflow), or as a dict of those."""
+
+    def doubles(values: Any) -> Array:
+        column = np.asarray(values)
+        if column.shape != (frame.count,) or column.dtype.kind in "cmM":
+            label = shown(names.restore(key))
+            raise InputError(f"{label} must give one real number, or one row, for each row.")
+        return column.astype(np.float64, copy=False)
+
+    value = frame.columns[key] if key in frame.columns else _evaluate(key, frame, names, state)
+    factor = FactorValues(value)
+    plain, about = factor.__wrapped__, factor.__formulaic_metadata__
+    if about.kind is Factor.Kind.CATEGORICAL:
+        return FactorValues(pd.Categorical(plain), about)
+    if about.kind is Factor.Kind.UNKNOWN:
+        texts = "O" if isinstance(plain, pd.Series | pd.Categorical) else "U"
+        if isinstance(plain, pd.Series | pd.Categorical | np.ndarray) and plain.dtype.kind == texts:
+            return FactorValues(pd.Categorical(plain), kind="categorical", spans_intercept=True)
+        factor = FactorValues(factor, kind="numerical", spans_intercept=False)
+    return _map(
+        doubles, FactorValues(as_columns(factor).__wrapped__, factor.__formulaic_metadata__)
+    )
+
+
+def _map(function: Callable[[Any], Any], factor: Any) -> Any:
+    """The factor with `function` applied to each of its columns."""
+    old = factor.__wrapped__
+    new = {k: function(v) for k, v in old.items()} if isinstance(old, dict) else function(old)
+    return FactorValues(new, factor.__formulaic_metadata__)
+
+
+def _evaluate(code: str, frame: Columns, names: Aliases, state: dict[str, Any]) -> Any:
     columns = {
         key: pd.Series(values, copy=False) if key in names.computed else values
         for key, values in frame.columns.items()
+        if key in code
     }
     objects = {k: adapted(v) if "function" in k else v for k, v in names.objects.items()}
-    return FUNCTIONS | objects | columns
-
-
-def _evaluate(code: str, scope: Mapping[str, Any], spec: Any) -> Any:
-    """The value of a factor's code. What transforms such as center() learn is kept in `spec`."""
     try:
-        return stateful_eval(code, scope, None, spec.transform_state, spec)
+        return stateful_eval(code, FUNCTIONS | objects | columns, None, state, _SPEC)
     except InputError:
         raise
     except Exception as error:  # The code is the user's, so it may raise anything.
@@ -116,25 +193,17 @@ def _evaluate(code: str, scope: Mapping[str, Any], spec: Any) -> Any:
         raise FormulaicError(cause) from error
 
 
-def _as_factor(value: Any) -> Any:
-    """`value` with its kind declared: texts are categories, and anything else is numerical."""
-    factor = FactorValues(value)
-    if factor.__formulaic_metadata__.kind is not Factor.Kind.UNKNOWN:
-        return factor
-    plain = factor.__wrapped__
-    kinds = "O" if isinstance(plain, pd.Series | pd.Categorical) else "U"
-    if isinstance(plain, pd.Series | pd.Categorical | np.ndarray) and plain.dtype.kind in kinds:
-        return FactorValues(pd.Categorical(plain), kind="categorical", spans_intercept=True)
-    return FactorValues(factor, kind="numerical", spans_intercept=False)
-
-
-def _width(terms: list[list[str]], factors: Mapping[str, Any], widths: Mapping[str, int]) -> int:
-    """How many columns the full-rank coding of these terms has.
+def _width(terms: list[list[str]], factors: Mapping[str, Any]) -> int:
+    """How many columns the full-rank coding of these terms has, before formulaic names each.
 
     A categorical factor spans the constant and its contrasts, which are one fewer than its levels.
     A term spans every product of those parts, and each product is coded once.
     """
     spans = {key: factor.__formulaic_metadata__.spans_intercept for key, factor in factors.items()}
+    widths = {
+        key: 1 if isinstance(factor, np.ndarray) else len(getattr(factor, "categories", factor))
+        for key, factor in factors.items()
+    }
     products = {
         frozenset(filter(None, parts))
         for term in terms
@@ -143,37 +212,25 @@ def _width(terms: list[list[str]], factors: Mapping[str, Any], widths: Mapping[s
     return sum(math.prod(widths[key] - spans[key] for key in parts) for parts in products)
 
 
-def _as_doubles(factor: Any, rows: int, label: str) -> Any:
-    """A numerical factor as a vector or a dict of vectors, in doubles: integers would overflow."""
-
-    def doubles(values: Any) -> Any:
-        if isinstance(values, dict):
-            return {name: doubles(column) for name, column in values.items()}
-        column = np.asarray(values)
-        if column.shape != (rows,) or column.dtype.kind in "cmM":
-            raise InputError(f"{label} must give one real number, or one row, for each row.")
-        return column.astype(np.float64, copy=False)
-
-    return FactorValues(doubles(as_columns(factor).__wrapped__), factor.__formulaic_metadata__)
-
-
-def _count_categories(
-    factor: Any, key: str, known: list[Any] | None, label: str, place: RowLabel
-) -> int:
-    """How many categories a factor has. Refuses missing ones, and any outside the `known` ones."""
-    cells = pd.Categorical(factor.__wrapped__)
-    found = cells.categories.tolist()
-    allowed = set(found if known is None else known)
-    strangers = [code for code, level in enumerate(found) if level not in allowed]
-    if (unseen := np.isin(cells.codes, [-1, *strangers])).any():
-        row = int(np.argmax(unseen))
+def _check_categories(
+    factor: Any, key: str, known: list[Any] | None, names: Aliases, place: RowLabel
+) -> None:
+    """Refuse a missing category, and one outside the `known` ones; in training, too many or few."""
+    cells, label = factor.__wrapped__, shown(names.restore(key))
+    if not isinstance(cells, pd.Categorical):
+        return
+    allowed = set(cells.categories if known is None else known)
+    strangers = [code for code, level in enumerate(cells.categories) if level not in allowed]
+    if (strangers or cells.codes.min() < 0) and (
+        bad := np.isin(cells.codes, [-1, *strangers])
+    ).any():
+        row = int(np.argmax(bad))
         if known is None:
             raise InputError(f"{label} gives no category in {place(row)}.")
         raise InputError(
             f"{label} has the unseen category {shown(cells[row])} in {place(row)}; "
             f"the known ones are {listed([shown(category) for category in known])}."
         )
-    limits.CATEGORIES.enforce(len(found), label)
+    limits.CATEGORIES.enforce(len(allowed), label)
     if known is None and (cells.codes == cells.codes[0]).all() and "levels=" not in key:
         raise InputError(f"{label} has only the category {shown(cells[0])}: leave it out.")
-    return len(found)

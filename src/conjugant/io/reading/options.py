@@ -1,6 +1,7 @@
 """How a file is read. Each option settles something that the file itself may leave open."""
 
 import io
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,8 @@ class ReadOptions:
 
     Attributes:
         drop_missing: leave out rows that lack a value the formula uses, instead of refusing them.
+        missing: one or more codes for a missing value, such as -999. An empty one says that there
+            are no others, so that no repeated extreme is taken for a code.
         decimal: the decimal mark, "." or ","; the other one may group thousands.
         date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2020.
         separator: the character between the cells of a text file.
@@ -22,6 +25,7 @@ class ReadOptions:
     """
 
     drop_missing: bool = False
+    missing: str | float | Sequence[str | float] | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     separator: str | None = None
@@ -43,6 +47,14 @@ class ReadOptions:
         for name, (valid, wanted) in rules.items():
             if not valid:
                 raise InputError(f"{spelled(name)} must be {wanted}, not {getattr(self, name)!r}.")
+
+    @property
+    def codes(self) -> list[str]:
+        """`missing`, as texts."""
+        given = self.missing
+        if isinstance(given, Iterable) and not isinstance(given, str):
+            return [str(code).strip() for code in given] or [""]
+        return [] if given is None else [str(given).strip()]
 
 
 def spelled(option: str) -> str:

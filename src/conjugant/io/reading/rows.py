@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ import pyarrow as pa
 from conjugant.core import limits
 from conjugant.core.data import RowNumbers, numbers_at
 from conjugant.core.errors import InputError
-from conjugant.io.reading.cells import Cells
+from conjugant.io.reading.cells import Cells, Style
 from conjugant.io.reading.columns import ColumnReader, ColumnType
 from conjugant.io.reading.formula import Aliases
+from conjugant.io.reading.missing import refuse_codes
 from conjugant.io.reading.options import ReadOptions, spelled
 from conjugant.io.reading.table import RawTable, listed, shown
 from conjugant.io.reading.totals import refuse_summary_rows
@@ -37,6 +38,7 @@ class CompleteRows:
 
     frame: Columns
     kinds: Mapping[str, ColumnType]
+    styles: Mapping[str, Style]
     table: RawTable
     kept: Any
 
@@ -64,21 +66,28 @@ def complete_rows(
     names: Aliases,
     expected: Mapping[str, ColumnType | None],
     options: ReadOptions,
+    learnt: Mapping[str, Style] | None = None,
     *,
     predicting: bool = False,
 ) -> CompleteRows:
-    """Read the columns whose stand-ins are the keys of `expected`.
+    """Read the columns whose stand-ins are the keys of `expected`, in the `learnt` styles.
 
     Predictions must line up with the rows asked for, so when `predicting` none is ever dropped.
     """
     count = len(table.labels)
     limits.DESIGN_CELLS.enforce(count * max(len(expected), 1), "The table")
     found = {key: table.require(names.written[key]) for key in expected}
+    styles = {key: replace(learnt[key]) if learnt else Style() for key in expected}
 
     def read(key: str, cells: Cells) -> tuple[ColumnType, Any]:
-        computed = key in names.computed
+        computed, style = key in names.computed, styles[key]
         declared = key in names.declared and not computed
-        return ColumnReader(options, expected[key], declared, computed, names.literals).read(cells)
+        reader = ColumnReader(options, expected[key], declared, computed, names.literals, style)
+        kind, column = reader.read(cells)
+        style.sign = style.sign or ""
+        if kind == "number" and "" not in options.codes:
+            refuse_codes(table, cells.name, column)
+        return kind, column
 
     # Arrow parses without the interpreter's lock, so long columns are read side by side.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -87,7 +96,9 @@ def complete_rows(
     kinds = {key: kind for key, (kind, _) in zip(found, parsed, strict=True)}
     values = {key: column for key, (_, column) in zip(found, parsed, strict=True)}
     gaps = {found[key]: gap for key in found if (gap := pd.isna(values[key])).any()}
-    refuse_summary_rows(table, [values[key] for key in values if kinds[key] == "number"])
+    if not predicting:
+        with np.errstate(all="ignore"):
+            refuse_summary_rows(table, [values[key] for key in values if kinds[key] == "number"])
     missing = np.any(list(gaps.values()), axis=0)
     kept = np.flatnonzero(~missing) if gaps else range(count)
     if gaps and (predicting or not options.drop_missing or not len(kept)):
@@ -98,13 +109,12 @@ def complete_rows(
         where = table.place(*np.flatnonzero(missing).tolist())
         raise InputError(f"{subject} {where}: fill them in{advice}.")
     columns = {key: _finished(v[kept] if gaps else v, kinds[key]) for key, v in values.items()}
-    return CompleteRows(Columns(columns, len(kept)), kinds, table, kept)
+    return CompleteRows(Columns(columns, len(kept)), kinds, styles, table, kept)
 
 
 def _finished(values: Any, kind: ColumnType) -> Any:
     if kind == "category":
-        used = np.zeros(len(values.categories), bool)
-        used[values.codes] = True  # remove_unused_categories would sort the rows.
+        used = np.bincount(values.codes, minlength=len(values.categories)) > 0
         return values if used.all() else values.set_categories(values.categories[used])
     whole = kind == "code" and (values % 1 == 0).all() and np.abs(values).max() < 2**53
     return values.astype(np.int64) if whole else values  # Labelled 4, not 4.0.

@@ -6,8 +6,8 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -19,6 +19,8 @@ TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """1,234 or 1.234: a fraction, or thousands."""
 
 _FRACTION = re.compile(rf"\s*(?!{TWO_WAYS}\s*$)[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?\s*")
+_SAVED_INDEX = re.compile(r"__index_level_\d+__")
+_ALL_ACCENTS = re.compile(r"^[À-ÿ]$|(?<![A-Za-z¡-ÿ])[À-ÿ][¡-ÿ]+(?![A-Za-z¡-ÿ])")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
@@ -30,18 +32,20 @@ class RawTable:
         cells: the Arrow array of the column at a position. Only columns in use are asked for.
         labels: what the user calls each row: its number in a file, or its index in a frame.
         index: names that can be asked for, but that `.` leaves out.
-        preview: the text of a file's first rows. Typed sources have none.
-        edges: the text of a file's rows at `edge_positions`.
+        preview: the text of a file's first rows. A frame, Parquet or Stata has none.
         separator: a text file's separator.
+        texts: a column as it was written, by name, if `cells` has parsed its numbers already.
+        assumed_western: the file is 8-bit text, and was taken as Windows-1252.
     """
 
     names: Sequence[str]
     cells: Callable[[int], Any]
     labels: Any
     index: Collection[str] = ()
-    preview: Sequence[Sequence[str]] = ()
-    edges: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    preview: Sequence[Sequence[str]] | None = None
     separator: str | None = None
+    texts: Callable[[str], Any] | None = None
+    assumed_western: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", [tidy(name) for name in self.names])
@@ -54,14 +58,14 @@ class RawTable:
     @property
     def typed(self) -> bool:
         """Whether this is a frame or Parquet, and not a text file or a workbook."""
-        return not self.edges
+        return self.preview is None
 
     @cached_property
     def variables(self) -> list[str]:
         """What `.` stands for: every column but a saved row index and empty, unnamed ones."""
         named: list[str] = []
         for position, name in enumerate(self.names):
-            if name in self.index:
+            if name in self.index or _SAVED_INDEX.fullmatch(name):
                 continue
             if not _UNNAMED.fullmatch(name):
                 named.append(name)
@@ -69,17 +73,33 @@ class RawTable:
                 raise InputError(
                     f"Column {position + 1} has values but no name, so '.' is unclear."
                 )
+        self.refuse_garbled(named)
         return named
 
+    def refuse_garbled(self, texts: Iterable[str]) -> None:
+        """Refuse words of nothing but accented letters, which is how other alphabets come out."""
+        found = map(_ALL_ACCENTS.findall, texts) if self.assumed_western else ()
+        words = sorted(set(chain(*found)))
+        if len(words) > 1 or any(len(word) > 2 and not word.isupper() for word in words):
+            raise InputError(
+                f"The file is not Unicode, and as Windows-1252 it reads {shown(words[0])}: set "
+                f"{spelled('encoding')}, such as cp1251 for Cyrillic."
+            )
+
     @cached_property
-    def decimal_mark(self) -> str | None:
-        """The mark that the preview's numbers prove, or else the usual one for this separator."""
-        mark = None if self.separator == ";" else "."
-        for fraction in filter(None, map(_FRACTION.fullmatch, chain(*self.preview))):
-            if fraction[1] == ".":
-                return "."
-            mark = None if self.separator == "," else ","
+    def proven_mark(self) -> str | None:
+        """The decimal mark that the preview's numbers prove. A point outweighs commas."""
+        mark = None
+        for fraction in filter(None, map(_FRACTION.fullmatch, chain(*self.preview or ()))):
+            if (mark := fraction[1]) == ".":
+                break
         return mark
+
+    @property
+    def decimal_mark(self) -> str | None:
+        """The proven mark, unless it is also the separator; or else the separator's usual one."""
+        mark = self.proven_mark or (None if self.separator == ";" else ".")
+        return None if mark == self.separator else mark
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -100,6 +120,7 @@ class RawTable:
     def require(self, name: str) -> str:
         if found := self.find(name):
             return found
+        self.refuse_garbled(self.names)
         if near := difflib.get_close_matches(loose(name), self._spellings, n=1):
             best = self._spellings[near[0]][0]
             hint = "" if best.isidentifier() else " (in backticks)"
@@ -115,11 +136,6 @@ class RawTable:
         word = "row" if len(positions) == 1 else "rows"
         labels = [str(self.labels[position]) for position in positions[:10]]
         return f"{word} {'at index ' if self.typed else ''}{listed(labels, len(positions))}"
-
-
-def edge_positions(count: int) -> list[int]:
-    """The rows where totals are put: the first, and the last few."""
-    return [0, *range(max(1, count - 5), count)][:count]
 
 
 def tidy(text: str) -> str:

@@ -5,7 +5,9 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import charset_normalizer
@@ -16,16 +18,38 @@ import pyarrow.csv
 
 from conjugant.core.errors import InputError
 from conjugant.io.reading.buffers import arrow_file, may_hold
-from conjugant.io.reading.header import PREVIEW_ROWS, find_header
+from conjugant.io.reading.header import PREVIEW_ROWS, find_header, named_columns
 from conjugant.io.reading.options import ReadOptions, spelled
-from conjugant.io.reading.table import RawTable, edge_positions, shown
+from conjugant.io.reading.table import RawTable, shown
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_LONG = 1 << 23
+"""Bytes from which a file repays the import of Polars."""
 
 
 def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> RawTable:
-    content = _as_utf8(content, options.encoding)
-    separator = options.separator or _separator(content)
+    content, western = _as_utf8(content, options.encoding)
+    return replace(_table(content, wanted, options)[0], assumed_western=western)
+
+
+def read_long_text(path: Path, wanted: Collection[str], options: ReadOptions) -> RawTable | None:
+    """The table, if the file is long, regular UTF-8 with decimal points; otherwise None."""
+    if path.stat().st_size < _LONG or options.encoding or options.decimal == ",":
+        return None
+    with path.open("rb") as file, suppress(InputError, UnicodeError):
+        lines = islice(iter(lambda: file.readline(_LONG >> 6), b""), 2 * PREVIEW_ROWS)
+        head = b"".join(lines).decode("utf-8-sig").encode()
+        top, start = _table(head, wanted, options)
+        if top.decimal_mark == "." and str(top.separator).encode() in head[start:]:
+            from conjugant.io.reading.long_text import read_whole
+
+            return read_whole(path, top, head[:start])
+    return None
+
+
+def _table(content: bytes, wanted: Collection[str], options: ReadOptions) -> tuple[RawTable, int]:
+    """The table in UTF-8 text, and the byte at which its header ends."""
+    separator = options.separator or _separator(content, wanted)
     rows, ends = _first_rows(content, separator, PREVIEW_ROWS + (options.header_row or 0))
     header = find_header(rows, wanted, options.header_row)
     names, body = rows[header], memoryview(content)[ends[header] :]
@@ -33,11 +57,19 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
         raise InputError(
             f"The column names are not text: unpack the file, or set {spelled('encoding')}."
         )
+    if not (options.separator or named_columns(names, wanted)) and any(
+        len(named_columns(" ".join(row).replace('"', " ").split(), wanted)) >= max(1, len(row))
+        for row in rows
+    ):
+        table, _ = _table(_with_tabs(content), wanted, replace(options, separator="\t"))
+        return table, len(content)  # No byte of the file's own.
     below = [row for row in rows[header + 1 :] if any(row)]
     if below and all(len(row) == len(names) + 1 for row in below):
         if not any(row[-1] for row in below):  # A separator ends every row but the header.
             names = [*names, ""]
-        elif content.startswith(b'"', ends[header]):  # R's row names have no heading.
+        elif content.startswith(b'"', ends[header]) or (  # Row names have no heading.
+            separator == "\t" and below[0][0] in "01" and all(r[0].isdigit() for r in below)
+        ):
             names = ["", *names]
     if len(names) == 1:  # pandas writes a missing value as "", to tell it from an empty row.
         body = memoryview(re.sub(rb'(?m)^""(?=\r?$)', b"NA", body))
@@ -46,15 +78,26 @@ def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> 
     if quoted:
         _refuse_swallowed_rows(cells, labels, body, separator)
     cells, labels = _without_empty_rows(cells, labels)
-    columns = cells.columns
-    edges = {row: [column[row].as_py() for column in columns] for row in edge_positions(len(cells))}
-    return RawTable(names, cells.column, labels, preview=below, edges=edges, separator=separator)
+    return RawTable(names, cells.column, labels, preview=below, separator=separator), ends[header]
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+def _with_tabs(content: bytes) -> bytes:
+    """Columns that are lined up with spaces, separated by tabs instead."""
+    lines = (line.expandtabs(1).strip() for line in io.StringIO(content.decode(), newline=None))
+    rows, tabbed = csv.reader(lines, delimiter=" ", skipinitialspace=True), io.StringIO()
+    try:
+        quoting: Any = csv.QUOTE_ALL if b'"' in content else csv.QUOTE_MINIMAL
+        csv.writer(tabbed, delimiter="\t", quoting=quoting).writerows(rows)
+    except csv.Error as error:
+        raise InputError(f"Row {rows.line_num} has an unclosed quote or a huge cell.") from error
+    return tabbed.getvalue().encode()
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, bool]:
+    """The text, and whether it was assumed to be Windows-1252."""
     with suppress(UnicodeError):
         if encoding:
-            return content.decode(encoding).removeprefix("\ufeff").encode()
+            return content.decode(encoding).removeprefix("\ufeff").encode(), False
         # A sample of one byte: judged by how its letters look, short UTF-8 is often misread.
         found = charset_normalizer.from_bytes(
             content,
@@ -65,16 +108,20 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
             preemptive_behaviour=False,
         ).best()
         if found is not None:
-            return content if found.encoding == "utf_8" and not found.bom else found.output()
+            as_it_is = found.encoding == "utf_8" and not found.bom
+            return content if as_it_is else found.output(), found.encoding == "cp1252"
     raise InputError(
         f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
         f"text: if it is text, set {spelled('encoding')}."
     )
 
 
-def _separator(content: bytes) -> str:
+def _separator(content: bytes, wanted: Collection[str]) -> str:
     sample = "\n".join(content[:50_000].decode(errors="ignore").splitlines()[:50])
     present = [mark for mark in ",;\t|" if mark in sample] or [","]
+    alone = len(wanted) == 1 and named_columns(sample.splitlines()[:1], wanted)
+    if alone and present == [","] and re.fullmatch(r"[^,\n]+(\n[-+\d., ]*)+", sample):
+        return ";"  # One column of new rows, with decimal commas.
     if len(present) == 1:
         return present[0]
     import clevercsv  # A quarter of a second, so only when there is a choice.

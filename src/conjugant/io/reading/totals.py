@@ -1,8 +1,15 @@
-"""Refuse a row of totals or means, which would otherwise be fitted as one more observation."""
+"""Refuse a row of sums or means, which would otherwise be fitted as one more observation.
 
+Labels play no part. Small whole numbers often add up by accident, so a row is refused only if its
+agreement with the other rows is too unlikely to be chance.
+"""
+
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -10,43 +17,110 @@ from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.io.reading.table import RawTable, shown
 
-_SUMMARY = re.compile(
-    r"(?i)\W*((grand )?total(s|e|t)?\b.*|.* total|totaal|sum|summe|gesamt|all|average|mean)\W*"
-)
-_SUBTOTAL = re.compile(r"(?i)\W*(sub-? ?total|zwischensumme)\b.*")
+_CHANCE = 1e-4
+"""How rarely an honest row may agree as well as one that is refused."""
+_REACH = 500
+"""The longest run under a subtotal. In a longer table, only the ends and extremes are suspects."""
+_MEAN = 0
+"""In place of a divisor: divide by the number of rows."""
 
 
 def refuse_summary_rows(table: RawTable, columns: Sequence[Array]) -> None:
-    """Refuse a row that sums or averages the numeric `columns`, which have NaN for missing."""
-    if len(table.labels) < 3:
+    """`columns` are the numeric ones, with NaN for missing. Sixteen are evidence enough."""
+    count, columns = len(table.labels), columns[:16]
+    if count < 3 or not columns:
         return
-    for position, row in table.edges.items():
-        if cause := _summary(table, row, position, columns):
+    filled = [np.nan_to_num(c) if np.isnan(c.min()) else c for c in columns]
+    peaks = Counter(int((c == max(c.min(), c.max(), key=abs)).argmax()) for c in filled)
+    rows, starts, stops, divisors, tries = suspects = _suspects(count, peaks)
+    cuts = np.unique([*suspects[1:3]])
+
+    def between(column: Any) -> Any:
+        running = np.append(0, np.add.reduceat(column, cuts[:-1], dtype=float).cumsum())
+        return running[cuts.searchsorted(stops)] - running[cuts.searchsorted(starts)]
+
+    values, hits = np.array([column[rows] for column in filled]), np.zeros(len(rows), int)
+    for column, whole, value in zip(columns, filled, values, strict=True):
+        sizes = stops - starts if whole is column else between(~np.isnan(column))
+        rest = between(whole) - value * ((starts <= rows) & (rows < stops))
+        hits += abs(rest / np.where(divisors, divisors, sizes) - value) < 0.01 * abs(value)
+    # A total may leave out a column of rates; a subtotal is one of many runs, so it needs more.
+    share = np.select([divisors == _MEAN, stops - starts == 2, tries > 10], [1, 0.51, 0.5], 0)
+    for k in np.flatnonzero(hits >= np.maximum(1, share * np.count_nonzero(values, axis=0))):
+        others = np.setdiff1d(np.arange(starts[k], stops[k]), rows[k], assume_unique=True)
+        label = table.cells(0)[rows[k]].as_py()
+        # Sums are usual at an end of a table whose rows have names, so less evidence will do.
+        named = isinstance(label, str | None) and not re.match(r"\W*\d", label or "")
+        usual = named and tries[k] <= 5 and hits[k] == len(columns)
+        allowed = _CHANCE * (10 ** min(len(columns), 2) if usual else 1)
+        if tries[k] * _chance(columns, rows[k], others, divisors[k]) < allowed:
+            what = "means" if divisors[k] == _MEAN else "sums"
+            name = f" ({shown(label) if label else 'it has no label'})" * named
             raise InputError(
-                f"The table's {table.place(position)} ({cause}) sums up other rows: delete it."
+                f"The table's {table.place(rows[k])}{name} sums up other rows: it holds the "
+                f"{what} of {table.place(*others)}. Delete it."
             )
 
 
-def _summary(table: RawTable, row: Sequence[str], position: int, columns: Sequence[Array]) -> str:
-    """What shows this row to be a summary, if it is one."""
-    if subtotal := next(filter(_SUBTOTAL.fullmatch, row), None):
-        return shown(subtotal)
-    label = next(filter(_SUMMARY.fullmatch, row), None)
-    lacks_label = position > 2 and table.edges[0][0] and not row[0]
-    if label is None and not lacks_label:
-        return ""
-    others = slice(position) if position else slice(1, None)
-    pairs = [(c[position], c[others]) for c in columns if np.isfinite(c[position])]
-    if label is None:
-        exact = [_is_near(value, np.nansum(rest), 1e-6) for value, rest in pairs]
-        return "it has no label" if len(exact) > 1 and all(exact) else ""
-    if [*chain(*table.preview)].count(label) > 1:  # An ordinary label, such as a rating.
-        return ""
-    sums = [_is_near(value, np.nansum(rest), 0.01) for value, rest in pairs if len(rest) > 1]
-    # Any year is within 1% of the mean year, so one column is no proof of a mean.
-    means = [_is_near(v, np.nansum(r) / max(np.isfinite(r).sum(), 1), 0.01) for v, r in pairs]
-    return shown(label) if any(sums) or 2 * sum(means) > len(means) else ""
+def _suspects(count: int, peaks: Counter[int]) -> Any:
+    """A column for each: its row, the range it may sum up, a divisor, and how many are like it."""
+    ends = {0, *range(max(2, count - 5), count)}
+    rows = np.array([*ends, *peaks]) if count > _REACH else np.arange(count)
+    tries = np.where((rows == 0) | (rows == count - 1), 1, min(count, 10))
+    # A grand total is half of the other rows, if they include subtotals.
+    found: list[Any] = [
+        (rows, 0, count, 1, tries),
+        (rows, 0, count, 2, 10),
+        (0, 1, count, _MEAN, 1),
+    ]
+    last = np.array(sorted(ends - {0}))
+    found += [(last, 0, last, divisor, count - last) for divisor in (1, _MEAN)]
+    for row, _ in peaks.most_common(3):
+        up, down = (np.arange(2, min(room, _REACH) + 1) for room in (row, count - row - 1))
+        found += [(row, row - up, row, 1, 10 * up), (row, row + 1, row + 1 + down, 1, 10 * down)]
+    return np.hstack([np.vstack(np.broadcast_arrays(*each)) for each in found])
 
 
-def _is_near(value: float, summary: float, share: float) -> bool:
-    return bool(abs(value - summary) < share * abs(summary))
+def _chance(columns: Sequence[Array], row: int, others: Any, divisor: int) -> float:
+    """Roughly, how often an honest row would match in as many columns, and as closely."""
+    used = [column for column in columns if abs(column[row]) > 0]
+    chance, matched = 1.0, list[Array]()
+    for column in used:
+        parts = column[others]
+        alone, near = _coincidence(column[row], parts[~np.isnan(parts)], divisor)
+        if alone < 1:
+            # A column that follows those before it is evidence only by how far it strays from them.
+            sample = np.nan_to_num(parts[:_REACH] - (column[row] if divisor == _MEAN else 0))
+            fits = (other * (sample @ other) / (other @ other) for other in matched)
+            strays = min((math.dist(sample, fit) for fit in fits), default=math.inf)
+            strays /= 1 if divisor else math.sqrt(len(sample))
+            chance *= max(alone, near / (near + 2 * strays))
+            matched.append(sample)
+    return math.comb(len(used), len(matched)) * chance
+
+
+def _coincidence(value: float, parts: Array, divisor: int) -> tuple[float, float]:
+    """The chance that a value falls this near the parts' sum or mean, and how near that is."""
+    error = abs(parts.sum() / (divisor or len(parts)) - value)
+    if len(parts) < 2 or error > 0.01 * abs(value) or abs(value) in (sizes := np.sort(abs(parts))):
+        return 1.0, error
+    unit, steps = _unit([value, *parts[:12]]), np.diff(np.sort([value, *parts[:_REACH]]))
+    rounding = unit * math.sqrt(len(parts) if divisor else 1) / 2 + (value % 1 == 0) / 2
+    doubling = len(parts) > 2 and abs(2 * sizes[-1] - abs(value)) < 0.01 * abs(value)
+    doubling &= bool(abs(2 * sizes[-2] - sizes[-1]) < 0.01 * sizes[-1])
+    centre = math.isclose(parts.min() + parts.max(), 2 * value) and not steps.all()
+    if error > rounding or doubling or centre or np.ptp(steps) < 0.01 * steps.max():
+        return 1.0, error  # Designs such as 1, 2, 3 or 1, 1, 2, 4 add up by their nature.
+    chance = (2 * error + unit) / (steps.sum() + unit)
+    if divisor == _MEAN:  # A mean tends to have more digits than its parts.
+        chance *= max(min(unit / _unit(parts[:12]), 1) ** len(parts), 1e-3)
+    elif abs(value) > sizes[-1]:  # A sum stands out, though honest outliers do too.
+        chance *= max((sizes[-1] / value) ** 2, 0.04) / min(len(parts) + 1, 10)
+    return chance, 2 * error + unit
+
+
+def _unit(values: Any) -> float:
+    """The greatest step of which all values are multiples, down to a millionth of the largest."""
+    largest = float(np.abs(values).max()) or 1.0
+    ratios = (Fraction(value / largest).limit_denominator(10**6) for value in values)
+    return largest / min(math.lcm(*(ratio.denominator for ratio in ratios)), 10**6)

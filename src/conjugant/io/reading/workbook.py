@@ -13,7 +13,7 @@ from conjugant.core.errors import InputError
 from conjugant.io.reading.frames import as_cells, as_text
 from conjugant.io.reading.header import PREVIEW_ROWS, find_header, named_columns
 from conjugant.io.reading.options import ReadOptions, spelled
-from conjugant.io.reading.table import RawTable, edge_positions, listed, shown
+from conjugant.io.reading.table import RawTable, listed, shown
 
 
 def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions) -> RawTable:
@@ -33,8 +33,7 @@ def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions)
 
     # True numbers say nothing of the decimal mark that the text cells use.
     preview = [[cell for cell in rows[n] if isinstance(cell, str)] for n in filled[:PREVIEW_ROWS]]
-    edges = {row: [*map(as_text, rows[filled[row]])] for row in edge_positions(len(filled))}
-    return RawTable(top[header], cells, [n + 1 for n in filled], preview=preview, edges=edges)
+    return RawTable(top[header], cells, [n + 1 for n in filled], preview=preview)
 
 
 def _choose_sheet(book: Any, wanted: Collection[str], options: ReadOptions) -> Any:
