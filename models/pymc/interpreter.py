@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import compile as compile_graph
 from pytensor.compile.mode import Mode
+from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.tensor.blockwise import Blockwise
@@ -43,4 +45,9 @@ def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) ->
 def batched(inputs: Sequence[Any], outputs: Any) -> Any:
     """A function of the graph whose inputs and outputs each have one more axis, in front."""
     batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs}
-    return interpreted(list(batches.values()), vectorize_graph(outputs, batches))
+    lone = isinstance(outputs, pt.TensorVariable)
+    graph = FunctionGraph(outputs=[outputs] if lone else list(outputs), copy_inputs=False)
+    # Once vectorised, a check would give -inf at every point if it failed at one.
+    dfs_rewriter(local_check_parameter_to_ninf_switch).rewrite(graph)
+    results = vectorize_graph(graph.outputs, batches)
+    return interpreted(list(batches.values()), results[0] if lone else results)

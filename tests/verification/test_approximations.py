@@ -16,6 +16,7 @@ from conjugant.checks.exact.differences import along
 from conjugant.claims import EM, Derivatives, Laplace, MeanField
 from conjugant.densities.cubature import cubature
 from conjugant.densities.sources import as_distribution
+from conjugant.models.pymc.adapter import PyMCModel
 
 slow = pytest.mark.slow
 
@@ -266,3 +267,10 @@ def test_differences_bound_their_error_beside_a_kink(power, rate):
 def test_bad_input(claim, message):
     with pytest.raises(cj.InputError, match=message):
         check(example("variational_gaussian")["model"], claim)
+
+
+def test_one_bad_parameter_leaves_the_rest_of_a_batch_alone():
+    with pm.Model() as model:
+        pm.Normal("y", 0, pm.Flat("sd"), observed=y)
+    heights = PyMCModel(model).log_joint({"sd": np.array([1.0, -1.0])})
+    assert heights == pytest.approx([stats.norm.logpdf(y).sum(), -np.inf])
