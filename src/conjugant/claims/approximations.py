@@ -7,12 +7,14 @@ import numpy as np
 from conjugant.checks.factorised import Factorised
 from conjugant.claims.base import Context
 from conjugant.claims.laplace import Expansion
-from conjugant.claims.mean_field import is_fixed_point
+from conjugant.claims.mean_field import NEARLY_CONVERGED, is_fixed_point
 from conjugant.core.errors import FAILURES
 from conjugant.core.records import Finding
 from conjugant.densities.factors import Density, listed
 from conjugant.diagnosis.wording import finding
 
+_DRAWS = 8
+"""Enough to tell the size of a gap from the posterior."""
 _MOST_COORDINATES = 60
 """Most claims that fail are simply wrong, so only what is quick is tried."""
 
@@ -26,6 +28,12 @@ def approximation(context: Context, claim: Density | None) -> Finding | None:
         return None
     # A generator of its own leaves the draws of the other checks as they were.
     rng, kind = np.random.default_rng(0), None
+    with suppress(*FAILURES):
+        points = [claim.draw(model.start, rng) for _ in range(_DRAWS)]
+        gaps = [model.logp(point) - claim.log_density(point) for point in points]
+        # So near the posterior, a slip would pass for an approximation that had not converged.
+        if np.ptp(gaps) < NEARLY_CONVERGED:
+            return None
     with suppress(*FAILURES):
         expansion = Expansion.of(model, claim, rng)
         if expansion.at_peak and expansion.curved_alike:
