@@ -31,6 +31,7 @@ from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
 from conjugant.models.pymc.quantities import Quantities
 from conjugant.models.pymc.rounding import Rounding
+from conjugant.models.pymc.wishart import truncated
 
 _OFF_SURFACE = 1e-9
 
@@ -117,7 +118,9 @@ class PyMCModel(Model):
 
     @cached_property
     def source(self) -> str:  # type: ignore[override]
-        return str(self.pymc.str_repr())
+        # PyMC prints only a potential that is computed from something.
+        potentials = [each if each.owner else each.copy(each.name) for each in self.pymc.potentials]
+        return str(self._view(potentials=potentials).str_repr())
 
     @cached_property
     def precision(self) -> float:  # type: ignore[override]
@@ -172,6 +175,9 @@ class PyMCModel(Model):
     def terms(self, point: Point) -> list[Array]:
         """The log density of each of `term_names`, entry by entry."""
         return self._evaluate(point)[1]
+
+    def truncated(self, points: Sequence[Point]) -> dict[str, tuple[float, Array]]:
+        return truncated(self.pymc, self._inputs, list(map(self.arguments, points)))
 
     def constrain(self, coordinates: Array) -> tuple[Point, float]:
         """The point at these free coordinates, and the log Jacobian there."""
@@ -266,10 +272,14 @@ class PyMCModel(Model):
         """
         if start is None and len(self._rvs) == len(self.pymc.free_RVs):
             return self.pymc
-        view = object.__new__(type(self.pymc))
-        vars(view).update(vars(self.pymc), free_RVs=list(self._rvs), deterministics=[])
+        view = self._view(free_RVs=list(self._rvs), deterministics=[])
         starts = self.arguments(start) if start else map(view.rvs_to_initial_values.get, self._rvs)
         view.rvs_to_initial_values = dict(zip(self._rvs, starts, strict=True))
+        return view
+
+    def _view(self, **changed: Any) -> Any:
+        view = object.__new__(type(self.pymc))
+        vars(view).update(vars(self.pymc), **changed)
         return view
 
     def _outputs(self) -> list[Any]:

@@ -6,6 +6,7 @@ For a few dozen evaluations, or one over a whole batch, that beats waiting for N
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import compile as compile_graph
@@ -13,6 +14,10 @@ from pytensor.compile.mode import Mode
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.graph.traversal import ancestors
+from pytensor.ifelse import IfElse
+from pytensor.link.vm import VMLinker
+from pytensor.sparse.type import SparseTensorType
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.rewriting.basic import local_second_to_alloc
@@ -33,17 +38,30 @@ def _solve_rows_together(_: Any, node: Any) -> list[Any] | None:
 # Both of these would otherwise be loops in Python.
 _NO_LOOPS = dfs_rewriter(node_rewriter([Blockwise])(_solve_rows_together), local_second_to_alloc)
 _MODE = Mode(linker="py", optimizer="fast_compile").register((_NO_LOOPS, 2))
+_LAZY_MODE = Mode(VMLinker(use_cloop=False, c_thunks=False), _MODE.provided_optimizer)
+"""Slower for each operation, but it leaves out the branch that an `ifelse` does not take."""
+
+
+def _variables(outputs: Any) -> list[Any]:
+    return list(ancestors(outputs if isinstance(outputs, list | tuple) else [outputs]))
+
+
+def _is_branch(variable: Any) -> bool:
+    return bool(variable.owner) and isinstance(variable.owner.op, IfElse)
 
 
 def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) -> Any:
     """A function of the graph in which, as in sampling, a bad parameter gives -inf."""
+    mode = _LAZY_MODE if any(map(_is_branch, _variables(outputs))) else _MODE
     return compile_graph(
-        list(inputs), outputs, random_seed=seed, mode=_MODE, on_unused_input="ignore"
+        list(inputs), outputs, random_seed=seed, mode=mode, on_unused_input="ignore"
     )
 
 
 def batched(inputs: Sequence[Any], outputs: Any) -> Any:
     """A function of the graph whose inputs and outputs each have one more axis, in front."""
+    if any(_is_branch(v) or isinstance(v.type, SparseTensorType) for v in _variables(outputs)):
+        return _in_turn(interpreted(inputs, outputs), isinstance(outputs, list | tuple))
     batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs}
     lone = isinstance(outputs, pt.TensorVariable)
     graph = FunctionGraph(outputs=[outputs] if lone else list(outputs), copy_inputs=False)
@@ -51,3 +69,13 @@ def batched(inputs: Sequence[Any], outputs: Any) -> Any:
     dfs_rewriter(local_check_parameter_to_ninf_switch).rewrite(graph)
     results = vectorize_graph(graph.outputs, batches)
     return interpreted(list(batches.values()), results[0] if lone else results)
+
+
+def _in_turn(function: Any, several: bool) -> Any:
+    """For what PyTensor cannot give a batch axis."""
+
+    def each(*columns: Any) -> Any:
+        rows = [function(*row) for row in zip(*columns, strict=True)]
+        return list(map(np.array, zip(*rows, strict=True))) if several else np.array(rows)
+
+    return each

@@ -1,10 +1,13 @@
 """What double precision can do to a model's log density, found by following its graph."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
 from pytensor.graph.traversal import ancestors
+from pytensor.ifelse import IfElse
+from pytensor.sparse.type import SparseTensorType
 
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.errors import FAILURES
@@ -26,7 +29,6 @@ class Rounding:
         graph = function.maker.fgraph
         self._total = graph.outputs[0]
         needed = set(ancestors([self._total]))
-        self._nodes = [node for node in graph.toposort() if needed.intersection(node.outputs)]
         self._inputs = graph.inputs
         self._constants = {v: v.data for v in needed if hasattr(v, "data")}
         single = any(map(_came_as_single, self._constants.values())) or any(
@@ -41,7 +43,7 @@ class Rounding:
         With `expanded`, as if each square were multiplied out first, which is what formulas in
         X'X and y'y do.
         """
-        values = self._values(arguments)
+        values, nodes = self._run(arguments)
         sizes: dict[Any, Array] = {}
 
         def size_of(variable: Any) -> Array:
@@ -49,7 +51,11 @@ class Rounding:
                 sizes[variable] = np.nan_to_num(np.abs(values[variable]), posinf=0)
             return sizes[variable]
 
-        for node in self._nodes:
+        for node in nodes:
+            if isinstance(node.op, IfElse):
+                taken = zip(node.outputs, _branch(node, values), strict=True)
+                sizes |= {output: size_of(given) for output, given in taken if _is_float(given)}
+                continue
             inputs = [values[variable] for variable in node.inputs]
             rounded = [i for i, variable in enumerate(node.inputs) if _is_float(variable)]
             for k, output in enumerate(node.outputs):
@@ -67,12 +73,14 @@ class Rounding:
     def saturated(self, arguments: list[Any]) -> float:
         """How many values rounded to a limit. Infinite if any is near the end of the range."""
         try:
-            values = self._values(arguments)
+            values, nodes = self._run(arguments)
         except FAILURES:
             return np.inf
         count = 0
-        for node in self._nodes:
-            if not _is_float(node.outputs[0]) or not node.inputs or not _is_float(node.inputs[0]):
+        for node in nodes:
+            if isinstance(node.op, IfElse) or not node.inputs:
+                continue
+            if not _is_float(node.outputs[0]) or not _is_float(node.inputs[0]):
                 continue
             given, result, kind = values[node.inputs[0]], values[node.outputs[0]], _kind(node)
             if not np.isfinite(given).all():
@@ -99,14 +107,35 @@ class Rounding:
                 return np.inf
         return float(count)
 
-    def _values(self, arguments: list[Any]) -> dict[Any, Any]:
+    def _run(self, arguments: list[Any]) -> tuple[dict[Any, Any], list[Any]]:
+        """Every value that the log joint needs here, and the nodes that made them, in order."""
         stored = [cell.value for cell in self._function.input_storage]
         given = zip(self._inputs, arguments + stored[len(arguments) :], strict=True)
         values = self._constants | dict(given)
-        for node in self._nodes:
-            outputs = _perform(node, [values[variable] for variable in node.inputs])
-            values.update(zip(node.outputs, outputs, strict=True))
-        return values
+        nodes, wanted = [], [self._total]
+        while wanted:
+            if wanted[-1] in values:
+                wanted.pop()
+                continue
+            node = wanted[-1].owner
+            # The branch that is not taken may have no value at all.
+            lazy = isinstance(node.op, IfElse)
+            needs = _branch(node, values) if lazy else node.inputs
+            if missing := [variable for variable in needs if variable not in values]:
+                wanted += missing
+                continue
+            inputs = [values[variable] for variable in needs]
+            values.update(zip(node.outputs, inputs if lazy else _perform(node, inputs), strict=True))
+            nodes.append(node)
+        return values, nodes
+
+
+def _branch(node: Any, values: dict[Any, Any]) -> list[Any]:
+    """The inputs that an `ifelse` passes on, or its condition while that is unknown."""
+    condition, *branches = node.inputs
+    if condition not in values:
+        return [condition]
+    return branches[: len(node.outputs)] if values[condition] else branches[len(node.outputs) :]
 
 
 def _passed_on(node: Any, inputs: list[Any], i: int, size: Array, k: int, value: Array) -> Array:
@@ -146,7 +175,7 @@ def _swamped(node: Any, values: dict[Any, Any]) -> int:
 def _perform(node: Any, inputs: list[Any]) -> list[Any]:
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     perform: Callable[..., None] = node.op.perform
-    perform(node, [np.copy(v) for v in inputs] if node.op.destroy_map else inputs, storage)
+    perform(node, list(map(copy, inputs)) if node.op.destroy_map else inputs, storage)
     return [cell[0] for cell in storage]
 
 
@@ -157,7 +186,9 @@ def _kind(node: Any) -> str:
 
 
 def _is_float(variable: Any) -> bool:
-    return str(getattr(variable.type, "dtype", "")).startswith("float")
+    """Whether it has rounding to follow. A sparse matrix counts as exact."""
+    sparse = isinstance(variable.type, SparseTensorType)
+    return not sparse and str(getattr(variable.type, "dtype", "")).startswith("float")
 
 
 def _came_as_single(data: Any) -> bool:

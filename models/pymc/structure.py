@@ -10,6 +10,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.shape import SpecifyShape
+from pytensor.tensor.type import DenseTensorType
 
 from conjugant.models.pymc.interpreter import interpreted
 
@@ -57,7 +58,7 @@ class Structure:
     def _input(self, variable: Any) -> Any:
         if variable in self._new:
             return self._new[variable]
-        if isinstance(variable.type, pt.TensorType):
+        if isinstance(variable.type, DenseTensorType):
             if _is_literal(variable) or (self._sized and isinstance(variable, Constant)):
                 return variable
             self._data.append(variable)
@@ -76,7 +77,7 @@ class Structure:
             inputs = [self._input(variable) for variable in node.inputs]
             outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
         for old, new in zip(node.outputs, outputs, strict=True):
-            lost = isinstance(old.type, pt.TensorType) and old.broadcastable != new.broadcastable
+            lost = isinstance(old.type, DenseTensorType) and old.broadcastable != new.broadcastable
             ones = np.flatnonzero(old.broadcastable).tolist() if lost else []
             self._new[old] = pt.specify_broadcastable(new, *ones)
 

@@ -94,6 +94,13 @@ class Model(Space, ABC):
         """The log density of each of `term_names`, entry by entry."""
         return []
 
+    def truncated(self, points: Sequence[Point]) -> dict[str, tuple[float, Array]]:
+        """For each Wishart whose `nu` may have been rounded down: `nu`, and the log joint's slope.
+
+        The slope is by `nu`, at each point, and up to a constant.
+        """
+        return {}
+
     def log_likelihood(self, point: Point) -> float:
         """The sum of the terms that are not priors."""
         return float(sum(term.sum() for term in self.terms(point)[len(self.names) :]))

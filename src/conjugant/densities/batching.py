@@ -27,6 +27,7 @@ from conjugant.densities.distributions import (
     cholesky_normal,
 )
 from conjugant.densities.factors import Factor
+from conjugant.densities.parameters import describe_invalid
 from conjugant.densities.sources import FROZEN_NORMAL, as_distribution
 
 _AT_ONCE = 1000
@@ -51,8 +52,10 @@ def draw_factor(factor: Factor, columns: Points, count: int, rng: np.random.Gene
     with suppress(*FAILURES):
         drawn = [dist.draw(1, rng)[0] for _, dist in distributions_at(factor, each_point(columns))]
     if sum(map(len, drawn)) < count:
+        causes = (describe_invalid(factor, point) for point in each_point(columns))
         raise InputError(
-            f"The claim for {factor.label} cannot be evaluated at some of its own draws."
+            f"The claim for {factor.label} cannot be evaluated at some of its own draws. "
+            f"{next(filter(None, causes), '')}".rstrip()
         )
     return factor.split(np.concatenate(drawn), (count,))
 

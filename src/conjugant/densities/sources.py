@@ -100,6 +100,18 @@ class MultivariateStudent(Multivariate):
         return super().log_density(value.ravel())
 
 
+class MatrixStudent(Multivariate):
+    """SciPy's matrix t, whose determinant of I + X'X cancels far out if X is wide."""
+
+    def log_density(self, value: Array) -> float:
+        source = self.source
+        offset = value.reshape(source.mean.shape) - source.mean
+        rows, columns = map(np.linalg.cholesky, (source.row_spread, source.col_spread))
+        white = np.linalg.solve(columns, np.linalg.solve(rows, offset).T)
+        log_det = np.log1p(np.linalg.svdvals(white) ** 2).sum()
+        return float(source.logpdf(source.mean) - (source.df + sum(offset.shape) - 1) * log_det / 2)
+
+
 class NormalInverseGamma(Multivariate):
     """SciPy's normal-inverse-gamma, which takes the mean and the variance as two arguments."""
 
@@ -145,13 +157,13 @@ def _multivariate_types() -> dict[type, type[Distribution]]:
         stats.random_table([1], [1]),
         stats.vonmises_fisher([0, 1]),
         stats.wishart(1, 1),
-        *([stats.matrix_t(df=1)] if hasattr(stats, "matrix_t") else []),
     ]
     return dict.fromkeys(map(type, plain), Multivariate) | {
         type(stats.dirichlet_multinomial([1, 1], 1)): DirichletMultinomial,
         type(stats.multivariate_hypergeom([1], 1)): Hypergeometric,
         type(stats.multivariate_t()): MultivariateStudent,
         type(stats.normal_inverse_gamma()): NormalInverseGamma,
+        **({type(stats.matrix_t(df=1)): MatrixStudent} if hasattr(stats, "matrix_t") else {}),
     }
 
 

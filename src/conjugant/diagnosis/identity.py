@@ -12,11 +12,13 @@ from conjugant.core.arrays import Array, Point
 from conjugant.core.plot_data import Slice
 from conjugant.core.records import Finding, Status
 from conjugant.densities.factors import Factor, listed
+from conjugant.densities.parameters import describe_invalid
 from conjugant.diagnosis.conditional import Conditional, Profile, largest
 from conjugant.diagnosis.families import Fitter, Parameter
 from conjugant.diagnosis.rewrites import explain_by_rewriting
 from conjugant.diagnosis.support import describe_support
 from conjugant.diagnosis.terms import explain_by_terms
+from conjugant.diagnosis.truncation import explain_by_truncation
 from conjugant.diagnosis.wording import KnownNumbers, beyond_prior, describe, finding, noted, shown
 
 _MOST_SLICES = 3
@@ -37,7 +39,9 @@ def diagnose(found: LogDensities, identity: Identity, rng: np.random.Generator) 
     if identity.fault == "support" and not doubted:
         return _diagnose_support(found)
     if identity.fault == "density" and not doubted:
-        return _diagnose_density(found, rng)
+        told = _diagnose_density(found, rng)
+        last = noted(told.findings[-1], explain_by_truncation(found))
+        return replace(told, findings=(*told.findings[:-1], last))
     return Diagnosis(slices=_picture(found, found.claim.factors, right=not doubted))
 
 
@@ -250,9 +254,13 @@ def describe_nan(found: LogDensities) -> str:
     ):
         if len(failed := np.flatnonzero(np.isnan(own))):
             point = found.points[failed[other[failed].argmax()]]
+            invalid = (describe_invalid(factor, point) for factor in found.claim.factors)
+            if whose == "claim" and (cause := next(filter(None, invalid), "")):
+                return f"{cause} It has no density at {len(failed)} of {len(own)} points."
+            names = [*found.claim.names, *found.claim.given]
             text = (
                 f"The {whose}'s log density is NaN or cannot be evaluated at {len(failed)} of "
-                f"{len(own)} points, such as {_place(point, list(found.claim.names))}."
+                f"{len(own)} points, such as {_place(point, names)}."
             )
             if found.model.overflows(point) > 0 or weighs_labels(found.model, found.claim):
                 text += (

@@ -23,6 +23,7 @@ from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import Mask
 from conjugant.densities.factors import Density
+from conjugant.densities.parameters import describe_failure
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +143,4 @@ def _explain_refusal(claim: Density, point: Point) -> None:
         try:
             factor.log_density(point)
         except FAILURES as error:
-            raise InputError(
-                f"The claim for {factor.label} cannot be evaluated ({error})."
-            ) from error
+            raise InputError(describe_failure(factor, point, error)) from error

@@ -15,6 +15,7 @@ from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import evenly_spaced
 from conjugant.densities.distributions import Independent
 from conjugant.densities.factors import Density, Factor
+from conjugant.densities.parameters import at, describe_failure, describe_invalid
 
 _BULK = 12
 """Typical points: enough to estimate each entry's spread to about a fifth."""
@@ -132,23 +133,23 @@ def _drawn(
 
 def require_drawable(factor: Factor, points: list[Point], rng: np.random.Generator) -> list[Point]:
     """The points with this factor drawn, once its shape and its parameters prove sound."""
-    try:
-        factor.check_shape(points[0])
-        points = [factor.put(point, factor.distribution(point).draw(1, rng)) for point in points]
-    except InputError:
-        raise
-    except FAILURES as error:
-        raise _unusable(factor, error) from error
-    if np.isnan(factor.get(points[0])).any():
-        raise InputError(f"The claim for {factor.label} has NaN or invalid parameters.")
-    return points
-
-
-def _unusable(factor: Factor, error: Exception) -> InputError:
-    cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")
-    remedy = "; if it is only ill-conditioned, pass allow_singular=True"
-    remedy = remedy if isinstance(error, np.linalg.LinAlgError) else ""
-    return InputError(f"The claim for {factor.label} cannot be evaluated ({cause}){remedy}.")
+    drawn = []
+    for point in points:
+        try:
+            if not drawn:
+                factor.check_shape(point)
+            drawn.append(factor.put(point, factor.distribution(point).draw(1, rng)))
+        except InputError:
+            raise
+        except FAILURES as error:
+            cause = describe_invalid(factor, point) or describe_failure(factor, point, error)
+            raise InputError(cause) from error
+    if np.isnan(factor.get(drawn[0])).any():
+        vague = (
+            f"The claim for {factor.label} has NaN or invalid parameters{at(factor, points[0])}."
+        )
+        raise InputError(describe_invalid(factor, points[0]) or vague)
+    return drawn
 
 
 def _explore(

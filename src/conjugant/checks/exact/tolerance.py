@@ -16,7 +16,7 @@ from conjugant.checks.exact.identity import (
     rounding_bound,
 )
 from conjugant.checks.exact.log_densities import LogDensities
-from conjugant.checks.exact.overflow import weighs_labels
+from conjugant.checks.exact.overflow import FAR_TAIL, between, weighs_labels
 from conjugant.core.arrays import EPS, Array, Point
 from conjugant.core.records import Status, number
 from conjugant.densities.distributions import SingularNormal
@@ -29,6 +29,10 @@ _THIN = 1e4
 """One draw in 200 lies this much deeper than its entries' own spreads would say."""
 _FAR = 10
 """In typical distances from the peak, which no draw reaches in every entry at once."""
+_STEPS = 1e-6 * np.arange(1, 17)
+"""Shares of the way to the peak: they stir every rounding, and their fourth power is nothing."""
+_NO_DIGITS = 1e-3
+"""A log density that jitters by this share of its fall comes from a result with no digits left."""
 
 
 def judge(
@@ -114,9 +118,11 @@ def _judge_textbook(found: LogDensities, log_evidence: float | None) -> Identity
     """
     dimensions, check = _dimensions(found), partial(_check, found, log_evidence)
 
+    noise = cache(partial(_measured_rounding, found))
+
     @cache
     def wide(i: int, evidence: bool) -> float:
-        return algebra_bound(found, i, evidence)
+        return algebra_bound(found, i, evidence) + noise(i)
 
     def blunted(identity: Identity, evidence: bool) -> Identity:
         """An error that the wider bounds would have excused is no error that would have shown."""
@@ -139,10 +145,30 @@ def _judge_textbook(found: LogDensities, log_evidence: float | None) -> Identity
 
     def tight(i: int) -> float:
         own = float(rounding_bound(found.model.rounding(found.points[i])))
-        return own + min(wide(i, evidence), NEGLIGIBLE * (1 + found.depth[i]))
+        return own + noise(i) + min(wide(i, evidence), NEGLIGIBLE * (1 + found.depth[i]))
 
     outcome = check(_widened(found, tight, found.least))
     return blunted(_doubted(outcome, found) if outcome.fault else outcome, evidence)
+
+
+def _measured_rounding(found: LogDensities, i: int) -> float:
+    """How much the claim jitters over tiny steps from a far point, as in Moré and Wild's ECNoise.
+
+    A claim's algebra can cancel out there in ways that no bound foresees. A wrong formula is as
+    smooth as a right one, so this excuses none of its error.
+    """
+    whole = not found.model.discrete.isdisjoint(found.claim.names)
+    if whole or found.typical[i] or found.depth[i] < FAR_TAIL:
+        return 0.0
+    anchor = found.anchors[i]
+    line = (between(found.model, found.points[i], found.points[anchor], step) for step in _STEPS)
+    heights = np.array([found.claim.log_density(point) for point in line])
+    fall = abs(found.claimed[i] - found.claimed[anchor])
+    # Fourth differences remove what is smooth, and their median a single jump.
+    jitter = np.median(np.abs(np.diff(heights, 4)))
+    if np.isnan(heights).any() or _NO_DIGITS * fall < jitter < np.inf:
+        return float(found.depth[i] + fall)
+    return float(MARGIN * jitter) if np.isfinite(jitter) else 0.0
 
 
 def _collapsed(found: LogDensities) -> bool:
