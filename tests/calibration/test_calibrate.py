@@ -265,3 +265,23 @@ def test_a_prior_so_vague_that_the_noise_is_rounded_away_is_inconclusive():
     result = cj.calibrate(variant, mcmc=False, simulations=200, seed=0)
     assert result.verdict == "inconclusive"
     assert "lost to rounding" in result.diagnosis
+
+
+@pytest.mark.parametrize(("stale", "verdict"), [(True, "disagree"), (False, "agree")])
+def test_a_stale_value_shows_in_the_terms_of_the_log_joint(stale, verdict):
+    with pm.Model() as model:
+        theta = pm.Normal("theta", pm.Normal("mu"), 1, shape=6)
+        pm.Normal("y", theta, 2, observed=np.zeros(6))
+
+    def sampler(rng, draws, y):
+        mu, theta, kept = np.zeros(4), np.zeros((4, 6)), []
+        for _ in range(50 + 3 * draws):
+            before, theta = theta, rng.normal((mu[:, None] + y / 4) / 1.25, 1.25**-0.5)
+            mu = rng.normal((before if stale else theta).sum(axis=1) / 7, 7**-0.5)
+            kept.append((mu, theta))
+        mus, thetas = zip(*kept[50::3], strict=True)
+        return {"mu": np.swapaxes(mus, 0, 1), "theta": np.swapaxes(thetas, 0, 1)}
+
+    result = cj.calibrate(model, sampler=sampler, simulations=100, seed=1)
+    assert result.verdict == verdict
+    assert ("stale value" in result.diagnosis) == stale

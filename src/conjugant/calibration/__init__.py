@@ -13,7 +13,7 @@ import xarray as xr
 
 from conjugant import catalogue
 from conjugant.calibration.checkpoint import open_checkpoint
-from conjugant.calibration.judgement import LOG_LIKELIHOOD, Side, check_fits
+from conjugant.calibration.judgement import Side, check_fits
 from conjugant.calibration.ranks import Outcome
 from conjugant.calibration.running import run_batches, try_out
 from conjugant.calibration.studies import (
@@ -120,7 +120,7 @@ def _labels(study: Study) -> list[str]:
         dims = model.named_vars_to_dims.get(name) or [None] * value.ndim
         axes = [model.coords.get(d) or range(n) for d, n in zip(dims, value.shape, strict=True)]
         labels += [entry.label for entry in entries_of(name, *axes)]
-    return [*labels, LOG_LIKELIHOOD]
+    return [*labels, *study.simulator.densities]
 
 
 def _result(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from conjugant.calibration.ranks import KEPT, LOST, Outcome
+from conjugant.calibration.simulator import LOG_LIKELIHOOD
 from conjugant.calibration.studies import CLOSED_FORM, SAMPLER
 from conjugant.calibration.uniformity import ASPECTS, p_values, scores_of, smallest_errors
 from conjugant.core.arrays import Array
@@ -17,7 +18,6 @@ FALSE_ALARMS = 1e-4
 DOUBTFUL = 2e-3
 """Ranks that are this unlikely are no agreement: more simulations would settle it."""
 FEWEST = 100
-LOG_LIKELIHOOD = "log likelihood"
 SLACK = {CLOSED_FORM: 0.0, SAMPLER: 0.03}
 """What thinning leaves of the autocorrelation adds to the variance of the ranks' normal scores.
 This covers a sticky chain whose ESS, misjudged as enough, is only the number of draws kept."""
@@ -78,22 +78,29 @@ class Side:
         return Check(self.name, status, summary, figures), []
 
     def _finding(self, ranks: Array, adjusted: Array) -> Finding:
-        """A variable's shift or stretch, before anything that only the likelihood shows."""
+        """A variable's shift or stretch, before anything that only a log density shows."""
         scores = scores_of(ranks)
         shifts, stretches = -scores.mean(axis=0), 1 / scores.std(axis=0) - 1
         sizes = np.abs([shifts, np.log1p(stretches), np.zeros_like(shifts)])
         missed = zip(*np.nonzero(adjusted < FALSE_ALARMS), strict=True)
-        last = len(self.labels) - 1
-        test, j = min(missed, key=lambda at: (at[1] == last, -sizes[at]))
+        likelihood = self.labels.index(LOG_LIKELIHOOD)
+        test, j = min(missed, key=lambda at: (np.sign(at[1] - likelihood), -sizes[at]))
         label, shift, stretch = self.labels[j], float(shifts[j]), float(stretches[j])
         whose = f"The {self.name}'s posterior"
         aspect: Literal["location", "scale", "shape"] = "shape"
         size, text = None, f"{whose} of {label} has the wrong shape."
         # Ranks saturate, so a large error is known only to be large.
-        if j == last:
+        if j == likelihood:
             text = (
                 f"{whose} fits the data too {'well' if shift > 0 else 'poorly'}, by the ranks of "
                 "the log likelihood: it may misuse the data or have the wrong correlations."
+            )
+        elif j > likelihood:
+            how = f"is too {'high' if shift > 0 else 'low'}"
+            how = how if ASPECTS[test] == "location" else "has the wrong spread"
+            text = (
+                f"{whose} shows no fault in any variable alone, but its {label} {how}: it may "
+                "have the wrong correlations, as when a step reads a stale value."
             )
         elif ASPECTS[test] == "location":
             amount = f"about {abs(shift):.2g} sd" if abs(shift) < 1.5 else "well over 1 sd"

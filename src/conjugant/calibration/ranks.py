@@ -77,8 +77,9 @@ class Simulation:
         continuous = np.concatenate(
             [np.full(value.size, value.dtype.kind == "f") for value in self.truth.values()]
         )
-        fixed, stuck = _constant(values), _constant(values[:, 1:])[:-1]
-        if (continuous & stuck & ~fixed[:-1]).any() or (continuous & stuck).all():
+        scalars = slice(len(continuous))
+        fixed, stuck = _constant(values), _constant(values[scalars, 1:])
+        if (continuous & stuck & ~fixed[scalars]).any() or (continuous & stuck).all():
             raise UnhealthyError("the draws did not vary by more than rounding")
         # What is constant but for rounding, such as the diagonal of a correlation, is all ties.
         values[fixed] = 0
@@ -96,12 +97,13 @@ class Simulation:
         }
         if not all(np.isfinite(values).all() for values in points.values()):
             raise UnhealthyError("some draws were not finite")
-        likelihood = self._study.simulator.log_likelihood(self.observed, points)
+        densities = self._study.simulator.log_densities(self.observed, points)
+        likelihood = densities[:, 0]
         if not np.isfinite(likelihood[1]) or _FRAGILE < abs(likelihood[1] - likelihood[0]) < np.inf:
             raise UnhealthyError(LOST)
         # NaN marks a draw outside the support, which explains the data worst of all.
         columns = [values.reshape(len(values), -1) for values in points.values()]
-        return np.column_stack([*columns, np.fmax(likelihood, -np.inf)])[1:].T
+        return np.column_stack([*columns, np.fmax(densities, -np.inf)])[1:].T
 
 
 def run_simulation(study: Study, seed: int, index: int) -> Outcome:

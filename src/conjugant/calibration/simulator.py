@@ -1,4 +1,4 @@
-"""Parameters and observations drawn from a PyMC model, and its log likelihood of them."""
+"""Parameters and observations drawn from a PyMC model, and its log densities of them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,12 +22,17 @@ from conjugant.models.pymc.interpreter import batched, interpreted
 type Values = Mapping[str, Any]
 """One value of each variable, by name."""
 
+LOG_LIKELIHOOD = "log likelihood"
 _CELLS_AT_ONCE = 1_000_000
 _MOST_REJECTIONS = 5_000
 
 
 class Simulator:
-    """Works on a copy, `model`, whose observations are the shared variables in `slots`."""
+    """Works on a copy, `model`, whose observations are the shared variables in `slots`.
+
+    Attributes:
+        densities: the names of `log_densities`, of which the first is the log likelihood.
+    """
 
     def __init__(self, original: Any) -> None:
         _require_generative(original)
@@ -38,7 +43,7 @@ class Simulator:
         variables = [*model.free_RVs, *model.observed_RVs]
         self._generators = find_rng_nodes(variables)
         self._draw = interpreted([], [_within_transforms(model), *variables])
-        self._log_likelihood = _batched_log_likelihood(model)
+        self.densities, self._log_densities = _batched_log_densities(model)
 
     def simulate(self, seed: int) -> tuple[Values, Values]:
         """Parameters from the prior, and observations given them."""
@@ -66,15 +71,16 @@ class Simulator:
         for name, slot in self.slots.items():
             slot.set_value(np.asarray(observed[name], dtype=slot.dtype))
 
-    def log_likelihood(self, observed: Values, points: Points) -> Array:
+    def log_densities(self, observed: Values, points: Points) -> Array:
+        """(points, densities)."""
         columns = [np.asarray(points[rv.name], dtype=rv.dtype) for rv in self.model.free_RVs]
         step = max(1, _CELLS_AT_ONCE // max(1, sum(value.size for value in observed.values())))
-        result = np.empty(len(columns[0]))
+        result = np.empty((len(columns[0]), len(self.densities)))
         with PYTENSOR, np.errstate(all="ignore"):
             self.observe(observed)
             for start in range(0, len(result), step):
                 part = slice(start, start + step)
-                result[part] = self._log_likelihood(*(column[part] for column in columns))
+                result[part] = self._log_densities(*(column[part] for column in columns))
         return result
 
 
@@ -116,10 +122,16 @@ def _open_slot(model: Any, rv: Any) -> Any:
     return slot
 
 
-def _batched_log_likelihood(model: Any) -> Any:
+def _batched_log_densities(model: Any) -> tuple[list[str], Any]:
+    """The log likelihood, the log joint and each of its terms, which see what marginals cannot."""
     single = {rv: rv.type(rv.name) for rv in model.free_RVs}
     slots = {rv: model.rvs_to_values[rv].type() for rv in model.observed_RVs}
     terms = conditional_logp(single | slots)
-    total = pt.sum([terms[value].sum() for value in slots.values()])
+    priors = {f"log prior of {rv.name}": terms[value].sum() for rv, value in single.items()}
+    parts = {f"log likelihood of {rv.name}": terms[value].sum() for rv, value in slots.items()}
+    likelihood = pt.sum(list(parts.values()))
+    named = {LOG_LIKELIHOOD: likelihood, "log joint": pt.add(likelihood, *priors.values())}
+    named |= priors | (parts if len(parts) > 1 else {})
+    total = pt.stack(list(named.values()))
     filled = {value: model.rvs_to_values[rv] for rv, value in slots.items()}
-    return batched(list(single.values()), graph_replace(total, filled))
+    return list(named), batched(list(single.values()), graph_replace(total, filled))
