@@ -15,7 +15,6 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.graph.traversal import ancestors
-from pytensor.ifelse import IfElse
 from pytensor.link.vm import VMLinker
 from pytensor.sparse.type import SparseTensorType
 from pytensor.tensor.blockwise import Blockwise
@@ -47,7 +46,7 @@ def _variables(outputs: Any) -> list[Any]:
 
 
 def _is_branch(variable: Any) -> bool:
-    return bool(variable.owner) and isinstance(variable.owner.op, IfElse)
+    return bool(variable.owner) and type(variable.owner.op).__name__ == "IfElse"
 
 
 def interpreted(inputs: Sequence[Any], outputs: Any, seed: int | None = None) -> Any:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from pytensor.graph.traversal import ancestors
-from pytensor.ifelse import IfElse
 from pytensor.sparse.type import SparseTensorType
 
 from conjugant.core.arrays import EPS, Array
@@ -52,7 +51,7 @@ class Rounding:
             return sizes[variable]
 
         for node in nodes:
-            if isinstance(node.op, IfElse):
+            if _kind(node) == "IfElse":
                 taken = zip(node.outputs, _branch(node, values), strict=True)
                 sizes |= {output: size_of(given) for output, given in taken if _is_float(given)}
                 continue
@@ -78,7 +77,7 @@ class Rounding:
             return np.inf
         count = 0
         for node in nodes:
-            if isinstance(node.op, IfElse) or not node.inputs:
+            if _kind(node) == "IfElse" or not node.inputs:
                 continue
             if not _is_float(node.outputs[0]) or not _is_float(node.inputs[0]):
                 continue
@@ -119,7 +118,7 @@ class Rounding:
                 continue
             node = wanted[-1].owner
             # The branch that is not taken may have no value at all.
-            lazy = isinstance(node.op, IfElse)
+            lazy = _kind(node) == "IfElse"
             needs = _branch(node, values) if lazy else node.inputs
             if missing := [variable for variable in needs if variable not in values]:
                 wanted += missing
@@ -132,7 +131,7 @@ class Rounding:
 
 def _branch(node: Any, values: dict[Any, Any]) -> list[Any]:
     """The inputs that an `ifelse` passes on, or its condition while that is unknown."""
-    condition, *branches = node.inputs
+    condition, branches = node.inputs[0], list[Any](node.inputs[1:])
     if condition not in values:
         return [condition]
     return branches[: len(node.outputs)] if values[condition] else branches[len(node.outputs) :]

@@ -54,10 +54,12 @@ class Space:
 
     def point(self, vectors: Array) -> dict[str, Any]:
         """(..., size) as PyMC's value variables, by name."""
+        if self.discrete.any():
+            vectors = np.where(self.discrete, np.round(vectors), vectors)
         ends = np.cumsum([like.size for like in self._point.values()])
-        parts = np.split(np.where(self.discrete, np.round(vectors), vectors), ends[:-1], axis=-1)
+        parts = np.split(vectors, ends[:-1], axis=-1)
         return {
-            name: part.reshape(vectors.shape[:-1] + like.shape).astype(like.dtype)
+            name: part.reshape(vectors.shape[:-1] + like.shape).astype(like.dtype, copy=False)
             for (name, like), part in zip(self._point.items(), parts, strict=True)
         }
 
@@ -65,7 +67,7 @@ class Space:
         """(chain, draw, size) vectors as the model's free variables."""
         results = self._natural(*self.point(vectors.reshape(-1, vectors.shape[-1])).values())
         return {
-            rv.name: result.reshape(*vectors.shape[:2], *result.shape[1:]).astype(np.float64)
+            rv.name: result.reshape(*vectors.shape[:2], *result.shape[1:]).astype(np.float64, copy=False)
             for rv, result in zip(self._model.free_RVs, results, strict=True)
         }
 

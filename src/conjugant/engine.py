@@ -112,6 +112,7 @@ class _Runs:
         if isinstance(self.sampler, Draws):
             self.made = self.sampler
         else:
+            self.made = None  # Two runs of a large model need not be held at once.
             self.say("sampling" + (" again, for longer" if times > 1 else ""))
             draws = self.length.draws_a_chain(self.size, times)
             seed = int(self.rng.integers(2**31))
@@ -147,7 +148,7 @@ def _judge_draws(model: Model, outcomes: Sequence[Outcome], runs: _Runs) -> Asse
         return None
     # ArviZ's statistics take longer to import than the exact checks take to run.
     from conjugant.checks.draws.rounded import allow_for_rounding
-    from conjugant.checks.draws.sequential import assess
+    from conjugant.checks.draws.sequential import RETEST_LENGTH, assess, shortfall
     from conjugant.diagnosis.draws import reworded
 
     def observed(draws: Draws) -> Observation:
@@ -161,7 +162,10 @@ def _judge_draws(model: Model, outcomes: Sequence[Outcome], runs: _Runs) -> Asse
         lambda times, careful: observed(runs.draw(times, careful)),
         repeatable=not isinstance(runs.sampler, Draws),
         extend=runs.length.adaptive,
+        room=(room := runs.length.room(runs.size)),
     )
+    if runs.length.adaptive and room < RETEST_LENGTH and not isinstance(runs.sampler, Draws):
+        judged = replace(judged, statement=judged.statement or shortfall(judged.sensitivity))
     return reworded(model, allow_for_rounding(judged, observed, runs.rng))
 
 

@@ -33,7 +33,7 @@ def test_a_right_claim_agrees_and_says_what_it_would_catch(model):
     result = closed_form(model, claim())
     assert (result.kind, result.verdict) == ("calibration", "agree")
     assert result.check("sampler").status == Status.NOT_APPLICABLE
-    assert ranks(result).shape == (1, 1, 300, 2)
+    assert ranks(result).shape == (1, 1, 300, 4)
     assert closed_form(model, claim(shift=1.2 * result.sensitivity.mean)).verdict == "disagree"
 
 

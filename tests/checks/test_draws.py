@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 from conjugant.checks.draws.assessment import measure
+from conjugant.checks.draws.effective_size import effective_size, halves
 from conjugant.checks.draws.mixing import examine
+from conjugant.checks.draws.monte_carlo import Batches
 from conjugant.checks.draws.observation import Observation
-from conjugant.checks.draws.quantities import against_distribution, against_sample
+from conjugant.checks.draws.quantities import against_distribution, against_sample, already_scored
 from conjugant.checks.draws.sequential import assess
+from conjugant.checks.draws.statistics import dependence_tests
 from conjugant.checks.exact.moments import moment_faults
-from conjugant.core.draws import Draws
+from conjugant.core.draws import Draws, RunLength
 
 NORMAL = stats.norm(np.zeros(1))
 
@@ -136,3 +139,31 @@ def test_stated_moments_are_tied_to_the_cdf(dof, exponent):
     assert not moment_faults(["x"], exact)
     assert moment_faults(["x"], exact, mean=3.02 * scale)[0].aspect == "location"
     assert moment_faults(["x"], exact, sd=scale)[0].aspect == "scale"
+
+
+@given(st.floats(-0.9, 0.995), st.integers(20, 600), st.integers(0, 99))
+def test_effective_sizes_are_arviz_own_at_any_memory(memory, length, seed):
+    values = chains(np.random.default_rng(seed), length, memory)[..., 0]
+    found = effective_size(halves(values[None]))[0]
+    # The two end the sequence differently only if it never turns negative, in unusable chains.
+    assert found == pytest.approx(az.ess(values, method="mean"), rel=1e-6 if found > 100 else 0.3)
+
+
+def test_every_pair_is_tested_though_only_the_worst_are_listed():
+    scores = np.random.default_rng(0).normal(size=(4, 500, 150))
+    scores[..., 140] = 0.3 * scores[..., 70] + 0.95 * scores[..., 140]
+    joint = already_scored([f"x{j}" for j in range(150)], scores)
+    tests = dependence_tests(joint, Batches.of("independent", (4, 500), 2000))
+    assert (tests.count, len(tests.labels)) == (151 * 150 // 2 + 1, 1001)
+    assert tests.labels[(worst := np.abs(tests.z).argmax())] == "x70 with x140"
+    assert tests.error[worst] == pytest.approx(
+        (scores[..., 70] * scores[..., 140]).mean(), rel=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("size", "draws", "room"), [(2, 5000, 200), (200, 5000, 2), (2000, 1500, 1)]
+)
+def test_a_large_model_gets_a_shorter_run(size, draws, room):
+    assert (RunLength().draws_a_chain(size), RunLength().room(size)) == (draws, room)
+    assert RunLength(draws=9000).draws_a_chain(size) == 9000

@@ -98,7 +98,7 @@ def test_a_marginal_alone_is_read_as_a_conditional_and_the_result_says_so(pair):
         ),
         ({"scale": lambda scale: stats.gamma(scale)}, "circular: scale depends on itself"),
         ({"scale": stats.gamma}, "has not been given its parameters"),
-        ({"scale": stats.gamma(-1)}, "scale cannot be evaluated"),
+        ({"scale": stats.gamma(-1)}, "scale has an invalid parameter: a is -1"),
         ({"scale": 2.0}, "must be a SciPy distribution"),
         ({"scale": lambda weights: weights.norm}, "scale raised AttributeError"),
         (lambda scale, weights: -(weights**2), "must be one number"),

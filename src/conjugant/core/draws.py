@@ -16,6 +16,10 @@ type Kind = Literal["chains", "independent", "particles"]
 type Progress = Callable[[str], None]
 """Told, in a few words, what long work is doing now."""
 
+_CELLS, _FEWEST = 8_000_000, 6000
+"""A large model's runs are shortened to this many values, since judging holds several copies of
+them, but not below the draws that R-hat needs to stay under 1.01 in thousands of quantities."""
+
 
 @dataclass(frozen=True, eq=False)
 class Rounded:
@@ -98,7 +102,7 @@ class RunLength:
     """How long the runs of one verdict are.
 
     Attributes:
-        draws: in each chain. By default, a share of `total`.
+        draws: in each chain. By default, a share of `total`, or less in a large model.
         total: enough, if they mix well, to see a mean off by 0.05 sd or an sd off by 5%.
         adaptive: whether a run may be repeated to mend its mixing, or to reach that sensitivity.
     """
@@ -109,10 +113,17 @@ class RunLength:
     total: int = 20_000
     adaptive: bool = True
 
+    def room(self, values_per_draw: int) -> int:
+        """How many times as long as the first run one may be, within `_CELLS`. At least 1."""
+        return max(
+            1, _CELLS // (self.draws_a_chain(values_per_draw) * self.chains * values_per_draw)
+        )
+
     def draws_a_chain(self, values_per_draw: int, times: int = 1) -> int:
         """A longer rerun stops at the limits that the first run is held to."""
         room = min(limits.DRAWS.most, limits.DRAW_CELLS.most // values_per_draw) // self.chains
-        asked = self.draws or math.ceil(self.total / self.chains)
+        total = min(self.total, max(_CELLS // values_per_draw, _FEWEST))
+        asked = self.draws or math.ceil(total / self.chains)
         return max(asked, min(asked * times, room - (self.tune or 0)))
 
 

@@ -1,6 +1,7 @@
 """Which parameter of a claimed distribution is invalid, where SciPy only answers NaN."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conjugant.core.arrays import Array, Point
 from conjugant.core.errors import FAILURES
@@ -62,7 +63,7 @@ def _invalid(dist: Distribution) -> str:
     if isinstance(dist, Independent) and given:
         suspects.append(("scale", np.asarray(given.get("scale", 1) <= 0)))
 
-        def refused(**changed: float) -> Array:
+        def refused(**changed: Array) -> NDArray[np.bool]:
             return np.asarray(np.isnan(dist.source.dist.support(**given | changed)[0]))
 
         # SciPy does not say which shape it refuses: it is the one that another value would mend.

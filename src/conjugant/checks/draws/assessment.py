@@ -48,7 +48,7 @@ class ScoredRun:
 
     @property
     def count(self) -> int:
-        return sum(len(tests.labels) for group in self.tests.values() for tests in group)
+        return sum(tests.count for group in self.tests.values() for tests in group)
 
     @property
     def main(self) -> str:
@@ -155,7 +155,7 @@ def measure(seen: Observation) -> ScoredRun:
     return ScoredRun(seen, health, batches, tests, rows)
 
 
-def _monitored(seen: Observation) -> tuple[list[str], Array]:
+def _monitored(seen: Observation) -> tuple[list[str], list[Array]]:
     """The labels and values of the scalars whose mixing is examined, each once."""
     groups = seen.monitored or seen.posterior
     if not groups:
@@ -166,7 +166,7 @@ def _monitored(seen: Observation) -> tuple[list[str], Array]:
             # With no claim to say that an entry is uncertain, one that never moves is no fault.
             groups.append(every.take(np.ptp(every.values, axis=(1, 2)) != 0))
     series = {label: v for g in groups for label, v in zip(g.labels, g.values, strict=True)}
-    return list(series), np.array(list(series.values()))
+    return list(series), list(series.values())
 
 
 def conclude(
@@ -230,7 +230,7 @@ def _check(run: ScoredRun, name: str, fail: float, doubt: float) -> Check:
     if run.health.problem:
         summary = f"The draws cannot be judged: {run.health.problem}."
         return Check(name, Status.INCONCLUSIVE, summary)
-    count = sum(len(tests.labels) for tests in run.tests[name])
+    count = sum(tests.count for tests in run.tests[name])
     if not count:
         summary = f"No row has both an exact value and a Pareto k under {LARGEST_K}."
         return Check(name, Status.NOT_APPLICABLE, summary)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
+from conjugant.checks.draws.effective_size import effective_size, halves, rhat
+from conjugant.checks.draws.quantities import in_parts
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.records import Mixing, number
@@ -28,42 +30,35 @@ class Health:
     mixing: tuple[Mixing, ...] = ()
 
 
-def examine(draws: Draws, labels: Sequence[str], values: Array) -> Health:
+def examine(draws: Draws, labels: Sequence[str], values: Array | Sequence[Array]) -> Health:
     """Judge `values`, (quantities, chain, draw), by what this kind of draws allows."""
     chains, length = draws.shape
     total = chains * length
-    if not np.isfinite(values).all():
+    if not all(np.isfinite(part).all() for part in in_parts(values)):
         return Health("some draws are not finite, or are no possible values", 0)
     if total < FEWEST_EFFECTIVE or (draws.kind == "chains" and length < _SHORTEST_CHAIN):
         swapped = "; the axes must be (chain, draw)" * (chains > length)
         return Health(f"{chains} x {length} draws are too few{swapped}", 0)
     if draws.kind == "independent":
         return Health(None, total)
-    scores = _rank_scores(values)
     if draws.kind == "particles":
-        return _examine_runs(scores)
+        means = np.concatenate([_rank_scores(part).mean(axis=2) for part in in_parts(values)])
+        return _examine_runs(means, length)
 
-    # With one chain, its halves stand in for two, so that drift still shows.
-    if chains == 1:
-        scores = scores[..., : length // 2 * 2].reshape(len(scores), 2, -1)
-    tails = np.stack([scores < ndtri(0.05), scores > ndtri(0.95)]).astype(np.float64)
-    with np.errstate(all="ignore"):
-        rhat = np.fmax(*(array_stats.rhat(s, method="split") for s in (scores, np.abs(scores))))
-        bulk = array_stats.ess(scores, method="mean")
-        tail = array_stats.ess(tails, method="mean").min(axis=0)
-    # ArviZ counts a chain that never moved as perfectly efficient.
-    frozen = np.ptp(values, axis=(1, 2)) == 0
+    rhats, bulk, tail = np.concatenate([_diagnostics(part) for part in in_parts(values)], axis=1)
+    # A chain that never moved would count as perfectly efficient.
+    frozen = np.array([np.ptp(row) == 0 for row in values])
     bulk[frozen] = tail[frozen] = 0
     mixing = tuple(
         Mixing(label, *map(number, figures))
-        for label, *figures in zip(labels, rhat, bulk, tail, strict=True)
+        for label, *figures in zip(labels, rhats, bulk, tail, strict=True)
     )
     least = np.nan_to_num(np.minimum(bulk, tail))
     problem = None
     if frozen.any():
         problem = f"the chains never moved in {labels[int(frozen.argmax())]}"
-    elif not rhat.max() <= LARGEST_RHAT:
-        problem = f"R-hat is {rhat.max():.3f} for {labels[int(rhat.argmax())]}"
+    elif not rhats.max() <= LARGEST_RHAT:
+        problem = f"R-hat is {rhats.max():.3f} for {labels[int(rhats.argmax())]}"
     elif least.min() < FEWEST_EFFECTIVE:
         problem = f"{labels[int(least.argmin())]} has only {least.min():.0f} effective draws"
     elif draws.divergences:
@@ -71,25 +66,44 @@ def examine(draws: Draws, labels: Sequence[str], values: Array) -> Health:
     return Health(problem, float(least.min()), mixing)
 
 
-def _examine_runs(scores: Array) -> Health:
-    _, runs, length = scores.shape
+@np.errstate(all="ignore")
+def _diagnostics(values: Array) -> Array:
+    """Rank-normalised R-hat, and the bulk and the tail ESS: (3, quantities)."""
+    scores = halves(_rank_scores(values))
+    # With one chain, its halves stand in for two, so that drift still shows.
+    if values.shape[1] == 1:
+        scores = halves(scores)
+    tails = (side.astype(np.float64) for side in (scores < ndtri(0.05), scores > ndtri(0.95)))
+    worst = np.fmax(rhat(scores), rhat(np.abs(scores)))
+    return np.array([worst, effective_size(scores), np.minimum(*map(effective_size, tails))])
+
+
+def _examine_runs(means: Array, length: int) -> Health:
+    """`means` holds each run's mean score, (quantities, runs)."""
+    runs = means.shape[1]
     if runs < FEWEST_RUNS:
         return Health(f"{runs} SMC runs are too few to show their own error", 0)
-    variance = scores.mean(axis=2).var(axis=1, ddof=1).max() / runs
+    variance = means.var(axis=1, ddof=1).max() / runs
     effective = float(min(1 / variance, runs * length)) if variance else 0.0
     few = f"each run is worth only {effective / runs:.0f} effective draws"
     return Health(few if effective < FEWEST_A_RUN * runs else None, effective)
+
+
+@lru_cache(maxsize=1)
+def _half_steps(count: int) -> Array:
+    return np.asarray(ndtri((np.arange(2 * count - 1) / 2 + 5 / 8) / (count + 1 / 4)))
 
 
 def _rank_scores(values: Array) -> Array:
     """Normal scores of the pooled ranks, which are free of units. Ties share their mean rank."""
     flat = values.reshape(len(values), -1)
     count = flat.shape[1]
-    half_steps = ndtri((np.arange(2 * count - 1) / 2 + 5 / 8) / (count + 1 / 4))
+    half_steps = _half_steps(count)
     scores = np.empty_like(flat)
     for score, row in zip(scores, flat, strict=True):
         order = np.argsort(row)
-        starts = np.flatnonzero(np.r_[True, np.diff(row[order]) != 0])
+        ordered = row[order]
+        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
         ties = np.diff(starts, append=count)
         score[order] = np.repeat(half_steps[2 * starts + ties - 1], ties)
     return scores.reshape(values.shape)

@@ -4,7 +4,7 @@ Each draw becomes a normal score, the standard normal quantile of its exact CDF 
 are right the scores are N(0, 1), whatever the units and even if the quantity has no moments.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +13,17 @@ from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, ndtri
 
 from conjugant.core.arrays import Array
-from conjugant.densities.scores import normal_scores
+from conjugant.densities.scores import LARGEST_SCORE, normal_scores
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 _KNOTS = (73, 289, 1153)
 """Each count is tried in turn, before the CDF is taken at every draw."""
 _SPLINE_ERROR = 1e-3
 """In scores, on average: a thirtieth of the smallest shift that a run can see."""
+_NORMAL_AT, _NORMAL_ERROR = np.linspace(-7, 7, 29)[:, None], 1e-9
+"""A distribution with a normal's scores at all these sds is normal, and needs no spline."""
+_CELLS_AT_ONCE = 200_000
+"""Temporary arrays of this size stay in the processor's cache."""
 _LIGHT = 4
 """Tails are light if they end within this many 90% ranges, as a Student's do from 7 dof on."""
 
@@ -66,14 +70,19 @@ def against_distribution(labels: Sequence[str], draws: Array, exact: Any) -> Qua
     def score(at: Array) -> Array:
         return normal_scores(evaluate(exact.cdf, at), evaluate(exact.sf, at))
 
-    flat = values.reshape(len(values), -1)
-    scores = _interpolated(flat, score).reshape(values.shape)
     quantiles = evaluate(exact.ppf, np.repeat(LEVELS[:, None], len(values), axis=1))
     span = _LIGHT * (quantiles[2] - quantiles[0])
     far = score(np.stack([quantiles[1] - span, quantiles[1] + span]))
     light = np.abs(far).min(axis=0) > -ndtri(1e-5)
     mean, sd = (np.where(light, np.ravel(moment()), np.nan) for moment in (exact.mean, exact.std))
-    return Quantities(tuple(labels), values, scores, mean, sd, quantiles)
+    flat = values.reshape(len(values), -1)
+    if light.all() and np.allclose(score(mean + sd * _NORMAL_AT), _NORMAL_AT, 0, _NORMAL_ERROR):
+        scores = flat - mean[:, None]
+        scores /= sd[:, None]
+        scores.clip(-LARGEST_SCORE, LARGEST_SCORE, out=scores)
+    else:
+        scores = _interpolated(flat, score)
+    return Quantities(tuple(labels), values, scores.reshape(values.shape), mean, sd, quantiles)
 
 
 def against_sample(
@@ -112,6 +121,17 @@ def already_scored(labels: Sequence[str], scores: Array) -> Quantities:
     return Quantities(tuple(labels), values, values, np.zeros(count), np.ones(count), quantiles)
 
 
+def in_parts(rows: Any) -> Iterator[Array]:
+    """A few rows at a time, so that what is computed from them takes little memory."""
+    step = max(1, _CELLS_AT_ONCE // np.size(rows[0])) if len(rows) else 1
+    return (np.asarray(rows[start : start + step]) for start in range(0, max(len(rows), 1), step))
+
+
+def joined(arrays: Sequence[Array], axis: int = -1) -> Array:
+    """As `np.concatenate`, but a lone array is not copied."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
+
+
 def _quantity_first(draws: Array) -> Array:
     flat = draws.reshape(*draws.shape[:2], -1)
     return np.ascontiguousarray(np.moveaxis(flat, -1, 0), dtype=np.float64)
@@ -119,16 +139,16 @@ def _quantity_first(draws: Array) -> Array:
 
 def _interpolated(values: Array, score: Any) -> Array:
     """Scores of (quantities, draws) from the CDF at a few knots, since exact CDFs can be slow."""
-    order = np.argsort(values, axis=1)
-    ordered = np.take_along_axis(values, order, axis=1)
     scores, last = np.empty_like(values), values.shape[1] - 1
     for knots in _KNOTS if np.isfinite(values).all() else ():
         levels = np.r_[0, ndtr(np.linspace(-4.5, 4.5, knots)), 1]
         ranks = np.unique(np.round(levels * last).astype(int))
-        for row, at_knots in enumerate(score(ordered[:, ranks].T).T):
-            if (curve := _spline(ordered[row], ranks, at_knots)) is None:
+        at = np.concatenate([np.sort(part)[:, ranks] for part in in_parts(values)])
+        for row, at_knots in enumerate(score(at.T).T):
+            order = np.argsort(values[row])
+            if (curve := _spline(values[row, order], ranks, at_knots)) is None:
                 break
-            scores[row, order[row]] = curve
+            scores[row, order] = curve
         else:
             return scores
     return np.asarray(score(values.T).T)

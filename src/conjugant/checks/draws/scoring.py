@@ -13,6 +13,7 @@ from conjugant.checks.draws.quantities import (
     against_distribution,
     against_sample,
     already_scored,
+    joined,
 )
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
@@ -47,16 +48,22 @@ def observe(claim: Density, rng: np.random.Generator, draws: Draws) -> Observati
         return _observe_joint(joint, draws)
     entries = [entry.label for factor in claim.factors for entry in factor.entries]
     values = [f.get(draws.values, draws.shape).reshape(*draws.shape, -1) for f in claim.factors]
-    monitored = already_scored(entries, np.concatenate(values, axis=-1))
     scored = [(factor, score_factor(factor, draws, rng)) for factor in claim.factors]
     apart = [(f, s.independent) for f, s in scored if s.independent is not None]
     labels = [f"whitened {entry.label}" for factor, _ in apart for entry in factor.entries]
-    white = [already_scored(labels, np.concatenate([s for _, s in apart], -1))] if apart else []
+    white = [already_scored(labels, joined([s for _, s in apart]))] if apart else []
+    # Draws that were scored as they are have been laid out by entry already.
+    by_entry = [
+        np.moveaxis(each.groups[0].values, 0, -1) if not factor.parents else value
+        for (factor, each), value in zip(scored, values, strict=True)
+    ]
+    monitored = already_scored(entries, joined(by_entry))
     # An entry that never moves is no sign of a stuck chain if it is all but certain.
-    scores = np.concatenate([each.groups[0].scores for _, each in scored])
-    certain = np.ptp(monitored.values, axis=(1, 2)) == 0
-    certain[certain] = np.abs(scores[certain].std(axis=(1, 2)) - 1) < _CERTAIN
-    monitored.values[certain] = scores[certain]
+    if (certain := np.ptp(monitored.values, axis=(1, 2)) == 0).any():
+        scores = joined([each.groups[0].scores for _, each in scored], axis=0)
+        certain[certain] = np.abs(scores[certain].std(axis=(1, 2)) - 1) < _CERTAIN
+        kept = np.where(certain[:, None, None], scores, monitored.values)
+        monitored = already_scored(entries, np.moveaxis(kept, 0, -1))
     groups = [group for _, each in scored for group in each.groups]
     return Observation(draws, groups, white, monitored=[monitored])
 
@@ -152,4 +159,5 @@ def _pairs(count: int) -> list[tuple[int, int]]:
 
 
 def _bounded(scores: Array) -> Array:
-    return np.clip(np.nan_to_num(scores, nan=_IMPOSSIBLE), -_IMPOSSIBLE, _IMPOSSIBLE)
+    bounded = np.fmin(scores, _IMPOSSIBLE)  # NaN too.
+    return np.asarray(np.maximum(bounded, -_IMPOSSIBLE, out=bounded))

@@ -28,7 +28,11 @@ _POWER = 0.95
 
 
 def assess(
-    observe: Callable[[int, bool], Observation], *, repeatable: bool, extend: bool = False
+    observe: Callable[[int, bool], Observation],
+    *,
+    repeatable: bool,
+    extend: bool = False,
+    room: int = RETEST_LENGTH**2,
 ) -> Assessment:
     """Run the posterior, predictive and leave-one-out checks.
 
@@ -36,6 +40,7 @@ def assess(
         observe: makes a fresh run, so many times as long as asked and perhaps with smaller steps.
         repeatable: whether `observe` can be called again, which draws from a file cannot.
         extend: whether the run's length is ours to choose, to mend mixing and reach `PROMISED`.
+        room: how many times as long as asked a run may be before it takes much memory.
     """
     requests: list[tuple[int, bool]] = []
 
@@ -44,6 +49,7 @@ def assess(
         requests.append((length, careful))
         run = measure(observe(length, careful))
         if extend and run.health.problem and not careful:
+            del run
             return fresh(max(length, RETEST_LENGTH), careful=True)
         return run
 
@@ -55,14 +61,28 @@ def assess(
     sensitivity = _sensitivity(run, SUSPECT)
     blunt = max(sensitivity.mean or 0, sensitivity.sd or 0) / PROMISED
     # A lengthened run replaces the first, so this at most doubles the chance of a false alarm.
-    if extend and blunt > 1 and run.p >= SUSPECT and len(requests) == 1:
-        run = fresh(min(int(blunt**2) + 1, RETEST_LENGTH))
+    if extend and blunt > 1 and run.p >= SUSPECT and len(requests) == 1 and room > 1:
+        del run
+        run = fresh(min(int(blunt**2) + 1, RETEST_LENGTH, room))
         sensitivity = _sensitivity(run, SUSPECT)
     if run.health.problem or not CERTAIN <= run.p < SUSPECT:
         return conclude(run, len(requests), sensitivity, UNREPEATABLE, DOUBTFUL)
 
-    run = fresh(requests[-1][0] * RETEST_LENGTH)
+    del run
+    # With the many statistics of a large model, twice the draws confirm what was stated to show.
+    last = requests[-1][0]
+    run = fresh(last * (RETEST_LENGTH if last * RETEST_LENGTH <= 2 * room else 2))
     return conclude(run, len(requests), sensitivity, CONFIRMED, DOUBTFUL)
+
+
+def shortfall(sensitivity: Sensitivity) -> str:
+    """A sentence, if a run whose length was left to us falls short of `PROMISED`."""
+    if max(mean := sensitivity.mean or 0, sd := sensitivity.sd or 0) <= PROMISED:
+        return ""
+    return (
+        f"So large a model gets a shorter run, which can miss a mean off by under {mean:.2g} sd or "
+        f"an sd off by under {sd:.1%}: raise draws= for a sharper one."
+    )
 
 
 def _sensitivity(run: ScoredRun, level: float) -> Sensitivity:

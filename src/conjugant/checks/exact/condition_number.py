@@ -81,21 +81,23 @@ def condition_number(model: Model, names: Sequence[str], base: Point) -> Conditi
     def density(value: Array) -> float:
         return model.logp(block.put(base, value))
 
-    centre, widths = coordinate_ascent(density, centre)
     chosen = evenly_spaced(range(len(centre)), _MOST_COORDINATES)
-    precision = quadratic(density, centre, np.diag(widths)[:, chosen])[1]
+    axes, rest = np.arange(len(centre))[:, None] == chosen, centre.copy()
+    rest[chosen] = 0
+    centre[chosen], widths = coordinate_ascent(lambda v: density(rest + axes @ v), centre[chosen])
+    precision = quadratic(density, centre, axes * widths)[1]
     if not np.isfinite(precision).all() or not (np.diag(precision) > 0).all():
         return ConditionNumber()
     scale = np.sqrt(np.diag(precision))
     unit = precision / np.outer(scale, scale)
     # The step is one width in the coordinate that is farthest from zero.
-    farthest = max(float(np.abs(centre / widths).max()), 1.0)
+    farthest = max(float(np.abs(centre[chosen] / widths).max()), 1.0)
     radial = quadratic(density, centre, centre[:, None] / farthest)[1].item()
     offset = farthest * np.sqrt(abs(radial)) if np.isfinite(radial) else farthest
     noise = float(rounding_bound(farthest, density(centre)))
     # An eigenvalue that differences cannot resolve may be as small as any.
     number = _condition(unit) if _condition(unit) * noise < 1 else 1 / EPS
-    units = scale / widths[chosen]
+    units = scale / widths
     in_units = min(_condition(unit * np.outer(units, units)), _SCIPY_REFUSES)
     return ConditionNumber(number, in_units, float(offset))
 

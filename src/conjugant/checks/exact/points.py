@@ -133,7 +133,7 @@ def _drawn(
 
 def require_drawable(factor: Factor, points: list[Point], rng: np.random.Generator) -> list[Point]:
     """The points with this factor drawn, once its shape and its parameters prove sound."""
-    drawn = []
+    drawn: list[Point] = []
     for point in points:
         try:
             if not drawn:
