@@ -14,6 +14,7 @@ from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
+from pymc.printing import str_for_model
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import graph_replace
@@ -120,7 +121,7 @@ class PyMCModel(Model):
     def source(self) -> str:  # type: ignore[override]
         # PyMC prints only a potential that is computed from something.
         potentials = [each if each.owner else each.copy(each.name) for each in self.pymc.potentials]
-        return str(self._view(potentials=potentials).str_repr())
+        return str(str_for_model(self._view(potentials=potentials)))
 
     @cached_property
     def precision(self) -> float:  # type: ignore[override]

@@ -124,7 +124,9 @@ class Rounding:
                 wanted += missing
                 continue
             inputs = [values[variable] for variable in needs]
-            values.update(zip(node.outputs, inputs if lazy else _perform(node, inputs), strict=True))
+            values.update(
+                zip(node.outputs, inputs if lazy else _perform(node, inputs), strict=True)
+            )
             nodes.append(node)
         return values, nodes
 

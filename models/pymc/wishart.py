@@ -10,7 +10,9 @@ from conjugant.core.arrays import Array
 from conjugant.models.pymc.interpreter import interpreted
 
 
-def truncated(model: Any, inputs: dict[Any, Any], rows: list[list[Any]]) -> dict[str, tuple[float, Array]]:
+def truncated(
+    model: Any, inputs: dict[Any, Any], rows: list[list[Any]]
+) -> dict[str, tuple[float, Array]]:
     """As `Model.truncated`. Each of `rows` holds a value for each of `inputs`."""
     values = inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
     found = {}

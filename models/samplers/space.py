@@ -67,7 +67,9 @@ class Space:
         """(chain, draw, size) vectors as the model's free variables."""
         results = self._natural(*self.point(vectors.reshape(-1, vectors.shape[-1])).values())
         return {
-            rv.name: result.reshape(*vectors.shape[:2], *result.shape[1:]).astype(np.float64, copy=False)
+            rv.name: result.reshape(*vectors.shape[:2], *result.shape[1:]).astype(
+                np.float64, copy=False
+            )
             for rv, result in zip(self._model.free_RVs, results, strict=True)
         }
 
