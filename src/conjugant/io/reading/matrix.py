@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from formulaic import FactorValues, ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.materializers.types import ScopedTerm
 from formulaic.parser.types import Factor, Term
 from formulaic.utils.cast import as_columns
 from formulaic.utils.stateful_transforms import stateful_eval
@@ -91,32 +92,45 @@ def _keys(term: Any) -> list[str]:
 
 
 def _learn(layout: Layout, terms: Any, factors: Mapping[str, Any]) -> None:
-    """Fill in the layout. A vector that is a term by itself, and in no other, is its own column."""
+    """Fill in the layout. For speed, formulaic is asked only where there is a choice."""
     keyed = [_keys(term) for term in terms]
     limits.WEIGHTS.enforce(_width(keyed, factors), "The formula")
     uses = Counter(key for keys in keyed for key in keys)
-    vectors = {key for key in uses if uses[key] == 1 and isinstance(factors[key], np.ndarray)}
-    alone = {keys[0] for keys in keyed if len(keys) == 1} & vectors
+    alone = {keys[0] for keys in keyed if len(keys) == 1 and uses[keys[0]] == 1}
+    vectors = {key for key in alone if isinstance(factors[key], np.ndarray)}
+    groups = {
+        key
+        for key in (() if keyed[0] else alone)  # After an intercept, level one is the baseline.
+        if isinstance(factors[key], pd.Categorical)
+        and not factors[key].__formulaic_metadata__.encoder
+    }
     shared = [
         Term(Factor(key, eval_method="lookup") for key in keys) if keys else term
         for term, keys in zip(terms, keyed, strict=True)
-        if alone.isdisjoint(keys)
+        if (vectors | groups).isdisjoint(keys)
     ]
-    spec = _SPEC.update(formula=SimpleFormula(shared, _ordering="none"), encoder_state={})
-    if shared:
-        row = {key: _map(lambda v: v[:1], factors[key]) for key in factors.keys() - alone}
+    structure: Iterator[Any] = iter([(None, [ScopedTerm([])], ["Intercept"])])
+    states = {}
+    if row := {key: _map(lambda v: v[:1], factors[key]) for key in uses.keys() - vectors - groups}:
+        spec = _SPEC.update(formula=SimpleFormula(shared, _ordering="none"), encoder_state={})
         spec = spec.get_model_matrix(pd.DataFrame(index=range(1)), context=row).model_spec
-    states = {key: state for key, (_, state) in spec.encoder_state.items() if "categories" in state}
-    layout.levels = {key: state["categories"] for key, state in states.items()}
-    structure = iter(spec.structure or ())
-    for keys in keyed:
-        if not alone.isdisjoint(keys):
-            layout.labels += keys
-            layout.products.append([(keys[0], False)])
-            continue
-        _, scoped, labels = next(structure)
+        structure = iter(spec.structure)
+        states = {
+            key: state for key, (_, state) in spec.encoder_state.items() if "contrasts" in state
+        }
+    for key in (keys[0] if keys else "" for keys in keyed):
+        if key in vectors:
+            labels, products = [key], [[(key, False)]]
+        elif key in groups:
+            levels = layout.levels[key] = factors[key].categories.tolist()
+            labels, products = [f"{key}[T.{level}]" for level in levels[1:]], [[(key, True)]]
+            layout.contrasts[key, True] = np.eye(len(levels))[:, 1:]
+        else:
+            _, scoped, labels = next(structure)
+            products = [[(f.factor.expr, f.reduced) for f in term.factors] for term in scoped]
         layout.labels += labels
-        layout.products += [[(f.factor.expr, f.reduced) for f in term.factors] for term in scoped]
+        layout.products += products
+    layout.levels |= {key: state["categories"] for key, state in states.items()}
     for key, reduced in {pair for pairs in layout.products for pair in pairs if pair[0] in states}:
         contrasts = states[key]["contrasts"].get_coding_matrix(reduced_rank=reduced)
         layout.contrasts[key, reduced] = np.asarray(contrasts, float)
@@ -219,6 +233,8 @@ def _check_categories(
     cells, label = factor.__wrapped__, shown(names.restore(key))
     if not isinstance(cells, pd.Categorical):
         return
+    if known is None:
+        limits.CATEGORIES.enforce(len(cells.categories), label)
     allowed = set(cells.categories if known is None else known)
     strangers = [code for code, level in enumerate(cells.categories) if level not in allowed]
     if (strangers or cells.codes.min() < 0) and (
@@ -231,6 +247,5 @@ def _check_categories(
             f"{label} has the unseen category {shown(cells[row])} in {place(row)}; "
             f"the known ones are {listed([shown(category) for category in known])}."
         )
-    limits.CATEGORIES.enforce(len(allowed), label)
     if known is None and (cells.codes == cells.codes[0]).all() and "levels=" not in key:
         raise InputError(f"{label} has only the category {shown(cells[0])}: leave it out.")

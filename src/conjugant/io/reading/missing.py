@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
@@ -31,17 +32,25 @@ def without_codes(values: Array, missing: Iterable[str]) -> Array:
 def refuse_codes(table: RawTable, name: str, values: Array) -> None:
     """Refuse a repeated extreme that lies far from the rest; the more like a code, the less far."""
     for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        nines = bool(_NINES.fullmatch(f"{code:.15g}"))
-        if not (nines or (code and code.is_integer())) or np.count_nonzero(values == code) < 2:
+        if not (code.is_integer() or _NINES.fullmatch(f"{code:.15g}")) or code in (0, 1):
             continue
-        # Other codes, such as -998 and 999 beside -999, are not among the rest.
-        rest = values[abs(abs(values) - abs(code)) > 0.02 * abs(code)]
-        if len(np.unique(rest[:10_000])) < (2 if nines else 3):
+        # More rows can only bring the rest nearer, so the first ones clear most columns.
+        if _is_far(code, values[:1000]) is False or np.count_nonzero(values == code) < 2:
             continue
-        gap, wrong_sign = abs(rest - code).min() / np.ptp(rest), code < 0 <= rest.min()
-        if gap > ((0 if wrong_sign else 1) if nines else (3 if wrong_sign else 1000)):
+        if _is_far(code, values):
             raise InputError(
                 f"Column {shown(name)} has {code:g} in "
                 f"{table.place(*np.flatnonzero(values == code))}, far from its other values. If it "
                 f"stands for a missing value, give it as {spelled('missing')}; if not, give ''."
             )
+
+
+def _is_far(code: float, values: Array) -> bool | None:
+    """None if there are too few other values to tell."""
+    nines = bool(_NINES.fullmatch(f"{code:.15g}"))
+    # Other codes, such as -998 and 999 beside -999, are not among the rest.
+    rest = values[abs(abs(values) - abs(code)) > 0.02 * abs(code)]
+    if len(pd.unique(rest)) < (2 if nines else 3):
+        return None
+    gap, wrong_sign = abs(rest - code).min() / np.ptp(rest), code < 0 <= rest.min()
+    return bool(gap > ((0 if wrong_sign else 1) if nines else (3 if wrong_sign else 1000)))

@@ -23,6 +23,7 @@ from conjugant.io.reading.options import ReadOptions, spelled
 from conjugant.io.reading.table import RawTable, shown
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BLOCK = 1 << 21
 _LONG = 1 << 23
 """Bytes from which a file repays the import of Polars."""
 
@@ -168,10 +169,11 @@ def _split(
     keys = [str(position) for position in range(width)]
 
     def split(handler: Callable[[Any], str] | None) -> Any:
+        threads = not handler and len(body) > _BLOCK
         return pyarrow.csv.read_csv(
             arrow_file(body if len(body) else b"\n"),
             # Only the serial reader knows the number of a row of the wrong width.
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=not handler, block_size=1 << 21),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=threads, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=quoted,  # It costs a second pass.

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -30,24 +31,25 @@ def refuse_summary_rows(table: RawTable, columns: Sequence[Array]) -> None:
     count, columns = len(table.labels), columns[:16]
     if count < 3 or not columns:
         return
-    filled = [np.nan_to_num(c) if np.isnan(c.min()) else c for c in columns]
+    gaps = [np.isnan(c.min()) for c in columns]
+    filled = [np.nan_to_num(c) if gap else c for c, gap in zip(columns, gaps, strict=True)]
     peaks = Counter(int((c == max(c.min(), c.max(), key=abs)).argmax()) for c in filled)
     rows, starts, stops, divisors, tries = suspects = _suspects(count, peaks)
-    cuts = np.unique([*suspects[1:3]])
+    cuts, (first, last) = np.unique(suspects[1:3], return_inverse=True)
 
-    def between(column: Any) -> Any:
-        running = np.append(0, np.add.reduceat(column, cuts[:-1], dtype=float).cumsum())
-        return running[cuts.searchsorted(stops)] - running[cuts.searchsorted(starts)]
+    def between(vectors: Sequence[Any]) -> Any:
+        pieces = [np.add.reduceat(vector, cuts[:-1], dtype=float) for vector in vectors]
+        running = np.cumulative_sum(pieces, axis=1, include_initial=True)
+        return running[:, last] - running[:, first]
 
-    values, hits = np.array([column[rows] for column in filled]), np.zeros(len(rows), int)
-    for column, whole, value in zip(columns, filled, values, strict=True):
-        sizes = stops - starts if whole is column else between(~np.isnan(column))
-        rest = between(whole) - value * ((starts <= rows) & (rows < stops))
-        hits += abs(rest / np.where(divisors, divisors, sizes) - value) < 0.01 * abs(value)
+    values = np.array([column[rows] for column in filled])
+    rest = between(filled) - values * ((starts <= rows) & (rows < stops))
+    sizes = between([~np.isnan(c) for c in columns]) if any(gaps) else stops - starts
+    hits = (abs(rest / np.where(divisors, divisors, sizes) - values) < 0.01 * abs(values)).sum(0)
     # A total may leave out a column of rates; a subtotal is one of many runs, so it needs more.
     share = np.select([divisors == _MEAN, stops - starts == 2, tries > 10], [1, 0.51, 0.5], 0)
     for k in np.flatnonzero(hits >= np.maximum(1, share * np.count_nonzero(values, axis=0))):
-        others = np.setdiff1d(np.arange(starts[k], stops[k]), rows[k], assume_unique=True)
+        others = np.r_[starts[k] : min(stops[k], rows[k]), max(starts[k], rows[k] + 1) : stops[k]]
         label = table.cells(0)[rows[k]].as_py()
         # Sums are usual at an end of a table whose rows have names, so less evidence will do.
         named = isinstance(label, str | None) and not re.match(r"\W*\d", label or "")
@@ -78,7 +80,11 @@ def _suspects(count: int, peaks: Counter[int]) -> Any:
     for row, _ in peaks.most_common(3):
         up, down = (np.arange(2, min(room, _REACH) + 1) for room in (row, count - row - 1))
         found += [(row, row - up, row, 1, 10 * up), (row, row + 1, row + 1 + down, 1, 10 * down)]
-    return np.hstack([np.vstack(np.broadcast_arrays(*each)) for each in found])
+    table = np.empty((5, sum(sizes := [np.broadcast(*each).size for each in found])), int)
+    for each, size, end in zip(found, sizes, accumulate(sizes), strict=True):
+        for line, part in zip(table, each, strict=True):
+            line[end - size : end] = part
+    return table
 
 
 def _chance(columns: Sequence[Array], row: int, others: Any, divisor: int) -> float:
