@@ -1,4 +1,4 @@
-"""Headless Chromium for tests of pages.
+"""Headless Chromium and Firefox for tests of pages.
 
 Import the fixtures into a test module, `from browser_support import browser, visit`, then
 `tab = visit(path)`. Drive `tab.page` with Playwright, and finish with `tab.assert_clean()`.
@@ -13,7 +13,12 @@ import pytest
 
 PHONE = (375, 740)
 DESKTOP = (1280, 900)
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_NAMES = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+# The channel drives a stock Firefox by WebDriver BiDi, in place of Playwright's patched build.
+_OPTIONS = {"chromium": {"args": ["--disable-gpu"]}, "firefox": {"channel": "moz-firefox"}}
 _LOCAL = ("file:", "data:", "blob:", "about:")
 
 
@@ -40,18 +45,21 @@ class Tab:
         assert self.network_requests == [], self.network_requests
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
+def browser(request):
     # Module scope: Playwright's event loop must end before other tests start their own.
-    executable = next(filter(None, map(shutil.which, _NAMES)), None)
+    executable = next(filter(None, map(shutil.which, _NAMES[request.param])), None)
     if executable is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {request.param} on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
-        yield chromium
-        chromium.close()
+        kind = getattr(playwright, request.param)
+        launched = kind.launch(executable_path=executable, **_OPTIONS[request.param])
+        yield launched
+        launched.close()
 
 
 @pytest.fixture
@@ -60,6 +68,8 @@ def visit(browser):
     contexts = []
 
     def open_file(path, size=DESKTOP, **options):
+        if browser.browser_type.name == "firefox" and "java_script_enabled" in options:
+            pytest.skip("Playwright can neither switch off Firefox's scripts nor emulate its print")
         viewport = {"width": size[0], "height": size[1]}
         contexts.append(browser.new_context(viewport=viewport, offline=True, **options))
         tab = Tab(contexts[-1].new_page())
