@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import base64
 import io
+import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from conjugant import __version__
 
@@ -30,12 +31,18 @@ def environment() -> Environment:
         auto_reload=False,
     )
     templates.filters["math"] = math
+    templates.filters["prose"] = prose
     templates.globals["version"] = __version__
     return templates
 
 
 def render(template: str, /, **values: Any) -> str:
     return environment().get_template(template).render(**values)
+
+
+def prose(text: str) -> Markup:
+    """Escaped text in which a number such as 3e-10 cannot break at its hyphen."""
+    return Markup(re.sub(r"-?\b\d[\d.]*e-\d+", r'<span class="whole">\g<0></span>', escape(text)))
 
 
 @cache

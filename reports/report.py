@@ -6,7 +6,7 @@ from typing import Any
 
 from conjugant import catalogue
 from conjugant.analytic import notation
-from conjugant.core.records import Mixing, Status
+from conjugant.core.records import Mixing, Row, Status
 from conjugant.reports import text, wording
 from conjugant.reports.figures import calibration, curves, draws, pairs, predictive
 from conjugant.reports.figures.panels import Plate, house_style
@@ -51,8 +51,9 @@ def report_page(result: Result, front_page: str | None = None) -> str:
         settings={name: value for name, value in settings.items() if value is not None},
         failed_fits=failed_fits,
         core_source=_core(result.model_source),
-        blocks=[_block(name, result) for name in dict.fromkeys(r.check for r in result.rows)],
-        leading_plates=_plates(result, curves.slices, calibration.calibration),
+        blocks=[_block(name, result) for name in dict.fromkeys(r.check for r in _compared(result))],
+        coefficients=_coefficients(result),
+        leading_plates=_plates(result, pairs.pair_slices, curves.slices, calibration.calibration),
         plates=_plates(result, *answer),
         diagnostic_plates=_plates(result, draws.traces, draws.ranks, curves.identity),
         mixing=_mixing(result),
@@ -80,8 +81,22 @@ def _core(source: str) -> str:
     return parts[1] if len(parts) > 2 and source.count("\n") > _OPEN_LINES else source
 
 
+def _compared(result: Result) -> list[Row]:
+    return [row for row in result.rows if None not in (row.exact, row.mcmc)]
+
+
+def _coefficients(result: Result) -> dict[str, dict[str, str]]:
+    """By quantity and statistic, the numbers that only one side has, as a lasso's weights."""
+    cells: dict[str, dict[str, str]] = {}
+    for row in result.rows:
+        if (row.exact is None) != (row.mcmc is None):
+            value = text.measured(row.exact if row.mcmc is None else row.mcmc, row.mcse)
+            cells.setdefault(row.quantity, {})[row.statistic] = value
+    return dict(list(cells.items())[:_MOST_ROWS])
+
+
 def _block(check: str, result: Result) -> _Block:
-    rows = [row for row in result.rows if row.check == check]
+    rows = [row for row in _compared(result) if row.check == check]
     status = next((c.status for c in result.checks if c.name == check), None)
     worst = sorted(range(len(rows)), key=lambda i: -abs(rows[i].z or 0))
     most_shown = _OPEN_ROWS if check == "posterior" else _OPEN_ROWS // 2

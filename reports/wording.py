@@ -77,6 +77,21 @@ def shared_subject(results: ResultSet) -> Subject | None:
     return subjects.pop() if len(subjects) == 1 else None
 
 
+def compared_sentence(results: ResultSet) -> str:
+    """What a front page sets against what."""
+    samplers = list(dict.fromkeys(filter(None, map(sampler_name, results))))
+    draws = f", and with draws from that model by {_listed(samplers, 'and')}" if samplers else ""
+    return (
+        "Each row compares a posterior worked out in closed form with the log density of the same "
+        f"model written in PyMC{draws}."
+    )
+
+
+def sampler_name(result: Result) -> str:
+    """A calibration keeps its sampler among its settings."""
+    return result.sampling.sampler if result.sampling else result.settings.get("sampler", "")
+
+
 def further_findings(result: Result) -> list[Finding]:
     """Those that the diagnosis does not already state."""
     return [finding for finding in result.findings if finding.text not in result.diagnosis]

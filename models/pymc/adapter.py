@@ -14,7 +14,6 @@ from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
-from pymc.printing import str_for_model
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import graph_replace
@@ -32,6 +31,7 @@ from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
 from conjugant.models.pymc.quantities import Quantities
 from conjugant.models.pymc.rounding import Rounding
+from conjugant.models.pymc.text import claim_text, model_text
 from conjugant.models.pymc.wishart import truncated
 
 _OFF_SURFACE = 1e-9
@@ -119,9 +119,10 @@ class PyMCModel(Model):
 
     @cached_property
     def source(self) -> str:  # type: ignore[override]
-        # PyMC prints only a potential that is computed from something.
-        potentials = [each if each.owner else each.copy(each.name) for each in self.pymc.potentials]
-        return str(str_for_model(self._view(potentials=potentials)))
+        return model_text(self.pymc)
+
+    def text_of(self, claim: Any) -> str | None:
+        return claim_text(claim)
 
     @cached_property
     def precision(self) -> float:  # type: ignore[override]

@@ -1,25 +1,20 @@
-"""ArviZ's ECDF plot of a calibration's ranks."""
+"""The ECDF difference of a calibration's ranks, with the band that chance allows."""
 
 from typing import Any
 
-import arviz_plots as azp
 import numpy as np
-from matplotlib.axes import Axes
+from scipy.stats import binom
 
 from conjugant.core.arrays import Array
-from conjugant.reports.figures.panels import (
-    CLAIM,
-    DRAWS_DARK,
-    MOST_PANELS,
-    Plate,
-    finish,
-    span,
-)
-from conjugant.reports.figures.samples import BARE, SAMPLE, collection
-from conjugant.reports.text import counted
+from conjugant.reports.figures.curves import ecdf_panel
+from conjugant.reports.figures.panels import DRAWS_DARK, FAINT, MOST_PANELS, Panel, Plate
+from conjugant.reports.figures.samples import SAMPLE
+from conjugant.reports.text import counted, percent
 from conjugant.results.result import Result
 
-_STEPS = 200
+_LEVELS = np.linspace(0, 1, 41)
+_COVERAGE = 0.99
+"""As for the ECDFs of draws."""
 
 
 def calibration(result: Result) -> Plate | None:
@@ -31,46 +26,25 @@ def calibration(result: Result) -> Plate | None:
     if not series:
         return None
     labels = sorted(series, key=lambda label: -_unevenness(series[label]))[:MOST_PANELS]
-    panels = []
-    for label in (label for label in series if label in labels):
-        tree, grid, (axes,) = collection([series[label][None]])
-        style = {
-            "ecdf_lines": {"color": DRAWS_DARK, "width": 1.1},
-            "suspicious_points": {"color": CLAIM, "size": 6, "marker": "o", "width": 0},
-            "p_value_text": False,
-        }
-        azp.plot_ecdf_pit(
-            tree,
-            group="posterior",
-            sample_dims=SAMPLE,
-            envelope_prob=1 - 0.01 / len(series),
-            plot_collection=grid,
-            visuals=BARE | style,
-        )
-        _thin(axes)
-        alt = f"ECDF difference of the ranks of {label}"
-        panels.append(finish(axes, label, alt, (0, 1), span(axes.get_ylim()), x_label="rank"))
+    panels = [_panel(label, series[label], len(series)) for label in series if label in labels]
     caption = (
         "The rank of each simulation's true value in its posterior, as an ECDF minus the uniform "
-        "one. A calibrated posterior stays near zero; a hump is bias, and an S is the wrong width."
+        "one. A hump is bias, and an S is the wrong width. A calibrated posterior stays inside "
+        f"every band at once at least {percent(_COVERAGE)} of the time."
     )
     if len(series) > len(labels):
         caption += f" These are the {len(labels)} least uniform of {counted(len(series), 'test')}."
-    keys = [("line", DRAWS_DARK, "ranks"), ("dot", CLAIM, "ranks that ArviZ finds suspicious")]
+    keys = [("line", DRAWS_DARK, "ranks"), ("area", FAINT, "what chance allows")]
     return Plate("Calibration", caption, panels, keys)
 
 
-def _thin(axes: Axes) -> None:
-    """ArviZ draws a point for each simulation, which would make the page grow with them."""
-
-    def few(points: Any) -> Any:
-        return points[np.unique(np.linspace(0, len(points) - 1, _STEPS).round().astype(int))]
-
-    for line in axes.lines:
-        line.set_data(few(line.get_xydata()).T)
-    for dots in axes.collections:
-        shown = np.ma.compress_rows(np.ma.masked_invalid(dots.get_offsets()))
-        dots.set_offsets(few(shown) if len(shown) else shown)
+def _panel(label: str, ranks: Array, tests: int) -> Panel:
+    """The count of ranks below each level is binomial. The band is Bonferroni's over them all."""
+    count, tail = len(ranks), (1 - _COVERAGE) / (2 * tests * (len(_LEVELS) - 2))
+    low, high = (binom.ppf(p, count, _LEVELS) / count - _LEVELS for p in (tail, 1 - tail))
+    difference = np.searchsorted(np.sort(ranks), _LEVELS, "right") / count - _LEVELS
+    alt = f"ECDF difference of the ranks of {label}"
+    return ecdf_panel(label, alt, _LEVELS, difference, (low, high), "rank")
 
 
 def _scalars(dataset: Any) -> list[tuple[str, Array]]:

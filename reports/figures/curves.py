@@ -1,5 +1,7 @@
 """Figures of curves that the checks have already worked out."""
 
+from typing import Any
+
 import numpy as np
 
 from conjugant.core.plot_data import Ecdf, Slice
@@ -40,9 +42,7 @@ def errors(result: Result) -> Plate | None:
         axes.plot(x[points], z[points], "o", color=colour, markersize=3.5, mew=0)
     alt = f"The z of each of {len(places)} quantities"
     panel = finish(axes, "", alt, span(x), span(z, -3, 3), x_label="quantity", y_label="z")
-    caption = (
-        f"All {len(places)} in design order: draws minus {expected(result)}, in Monte Carlo errors."
-    )
+    caption = f"All {len(places)} in order: draws minus {expected(result)}, in Monte Carlo errors."
     keys = [("dot", DRAWS_DARK, "mean or quantile"), ("dot", CHAINS[1], "sd")]
     keys.append(("area", WASH, "where 95% should lie"))
     return Plate("Every quantity", caption, [panel], keys, wide=True)
@@ -57,8 +57,8 @@ def ecdfs(result: Result) -> Plate | None:
         f"The draws' CDF minus the {word} one. A correct run stays inside every band at once "
         f"{percent(every[0].coverage)} of the time, autocorrelation allowed for."
     )
-    if len(every) > len(worst):
-        caption += f" These are the {len(worst)} of {len(every)} that reach furthest."
+    if (among := every[0].among or len(every)) > len(worst):
+        caption += f" These are the {len(worst)} of {among:,} that are furthest off."
     keys = [("line", DRAWS_DARK, f"draws minus {word}"), ("area", FAINT, "what chance allows")]
     return Plate("ECDF difference", caption, [_ecdf(e) for e in every if e in worst], keys)
 
@@ -67,7 +67,15 @@ def slices(result: Result) -> Plate | None:
     shown = result.exhibits.slices[:MOST_PANELS]
     if not shown:
         return None
-    caption = "Each quantity's claimed density, over the one that the model itself implies."
+    caption = "The claimed density along one quantity, over the one that the model itself implies."
+    if any(one.given for one in shown):
+        caption += (
+            " Where others are given, both curves are conditional densities, not marginals: a"
+            " wrong correlation alone makes their widths differ."
+        )
+    if any(one.label.endswith("]") for one in shown):
+        agreed = result.verdict == "agree"
+        caption += f" An array shows one entry{'' if agreed else ', one that is off if any is'}."
     keys = [("area", FAINT, "the model's own density"), ("line", CLAIM, "the claim")]
     wide = len(shown) < 3
     panels = [_slice(one, STRIP if wide else SMALL) for one in shown]
@@ -120,12 +128,18 @@ def _reach(ecdf: Ecdf) -> float:
 
 
 def _ecdf(ecdf: Ecdf) -> Panel:
-    axes, band = new_axes(), np.array(ecdf.band)
-    axes.fill_between(ecdf.levels, -band, band, color=FAINT, linewidth=0)
-    axes.plot(ecdf.levels, ecdf.difference, color=DRAWS_DARK)
     alt = f"ECDF difference of {ecdf.label}, {'leaving' if _reach(ecdf) > 1 else 'inside'} its band"
-    y = span(band, -band, ecdf.difference)
-    return finish(axes, ecdf.label, alt, (0, 1), y, x_label="probability")
+    band = np.negative(ecdf.band), ecdf.band
+    return ecdf_panel(ecdf.label, alt, ecdf.levels, ecdf.difference, band, "probability")
+
+
+def ecdf_panel(
+    title: str, alt: str, levels: Any, difference: Any, band: tuple[Any, Any], x_label: str
+) -> Panel:
+    axes = new_axes()
+    axes.fill_between(levels, *band, color=FAINT, linewidth=0)
+    axes.plot(levels, difference, color=DRAWS_DARK)
+    return finish(axes, title, alt, (0, 1), span(*band, difference), x_label=x_label)
 
 
 def _slice(shown: Slice, size: tuple[float, float]) -> Panel:
@@ -141,4 +155,5 @@ def _slice(shown: Slice, size: tuple[float, float]) -> Panel:
     alt = f"The claimed density of {shown.label} over the model's own"
     x = span(shown.grid, pad=0.1 if shown.discrete else 0)
     y = 0, span(shown.truth, shown.claim, 0)[1]
-    return finish(axes, shown.label, alt, x, y, y_ticks={}, whole=shown.discrete)
+    title = f"{shown.label}, given {shown.given}" if shown.given else shown.label
+    return finish(axes, title, alt, x, y, y_ticks={}, whole=shown.discrete)

@@ -27,6 +27,7 @@ from conjugant.reports.figures.samples import (
     bulk,
     collection,
     drawable_entries,
+    largest_z,
     values_of,
 )
 from conjugant.reports.wording import expected
@@ -40,7 +41,12 @@ def marginals(result: Result) -> Plate | None:
     if not drawable:
         return None
     exact = {marginal.entry: marginal for marginal in result.exhibits.marginals}
-    entries = _furthest_off(result, drawable)
+    sizes = largest_z(result)
+    # Scalars, such as the noise, come first, but leave half of the panels to the worst of all.
+    ordered = sorted(drawable, key=lambda entry: -sizes.get(entry.label, 0))
+    scalars = [entry for entry in ordered if not entry.index][: MOST_PANELS // 2]
+    chosen = list(dict.fromkeys([*scalars, *ordered]))[:MOST_PANELS]
+    entries = [entry for entry in drawable if entry in chosen]
     values = [values_of(result, entry) for entry in entries]
     curves = [exact.get(entry) for entry in entries]
     windows = [_window(v, curve) for v, curve in zip(values, curves, strict=True)]
@@ -62,7 +68,11 @@ def marginals(result: Result) -> Plate | None:
     parts = zip(axes, entries, values, curves, windows, heights, strict=True)
     caption = f"Each quantity's draws, under its {expected(result)} density."
     if len(drawable) > len(entries):
-        caption += f" These are {len(entries)} of {len(drawable)}, chosen by their largest |z|."
+        how = "those with the largest |z|" if sizes else "the first"
+        how += ", beside the scalars" * (set(chosen) != set(ordered[:MOST_PANELS]))
+        caption += f" These are {len(entries)} of {len(drawable):,}: {how}."
+    if not any(curves):
+        caption = caption.replace(f", under its {expected(result)} density", "")
     if None in curves:
         caption += " A panel without a curve has no marginal in closed form."
     keys = [("area", DRAWS, "draws"), *[("line", EXACT, expected(result))] * any(curves)]
@@ -83,7 +93,7 @@ def traces(result: Result) -> Plate | None:
         finish(ax, e.label, f"Trace of {e.label}", (0, length), span(v), x_label="draw")
         for ax, e, v in zip(axes, entries, values, strict=True)
     ]
-    caption = f"The quantities that mixed least well{_thinned(step)}. Healthy chains overlap."
+    caption = f"{_least_mixed(result, entries, step)} Healthy chains overlap."
     return Plate("Trace", caption, panels, _chain_keys(len(values[0])))
 
 
@@ -104,8 +114,8 @@ def ranks(result: Result) -> Plate | None:
         for ax, e in zip(axes, entries, strict=True)
     ]
     caption = (
-        f"Each chain's ranks among all, as an ECDF minus the uniform one{_thinned(step)}. "
-        "Healthy chains stay near zero."
+        f"Each chain's ranks among all, as an ECDF minus the uniform one. "
+        f"{_least_mixed(result, entries, step)} Healthy chains stay near zero."
     )
     return Plate("Rank", caption, panels, _chain_keys(len(values[0])))
 
@@ -114,15 +124,6 @@ def visible(curve: Marginal) -> Array:
     """The part of the grid where the density is high enough to see."""
     density = np.array(curve.density)
     return np.compress(density >= 0.01 * density.max(), np.array(curve.grid, dtype=np.float64))
-
-
-def _furthest_off(result: Result, entries: list[Entry]) -> list[Entry]:
-    """As many as get a panel, in their own order. Scalars, such as the noise, come first."""
-    worst: dict[str, float] = {}
-    for row in result.rows:
-        worst[row.quantity] = max(worst.get(row.quantity, 0), abs(row.z or 0))
-    chosen = sorted(entries, key=lambda e: (bool(e.index), -worst.get(e.label, 0)))[:MOST_PANELS]
-    return [entry for entry in entries if entry in chosen]
 
 
 def _worst_mixed(result: Result) -> list[Entry]:
@@ -160,8 +161,14 @@ def _marginal(
     return finish(axes, entry.label, alt, window, (0, 1.06 * top), y_ticks={}, whole=whole)
 
 
-def _thinned(step: int) -> str:
-    return f", from one draw in {step}" if step > 1 else ""
+def _least_mixed(result: Result, entries: list[Entry], step: int) -> str:
+    """What a figure of the chains leaves out."""
+    count, chains = len(result.exhibits.entries), len(values_of(result, entries[0]))
+    text = "Every quantity"
+    if count > len(entries):
+        text = f"The {len(entries)} of {count:,} quantities that mixed least well"
+    text += f", in the first {len(CHAINS)} of {chains} chains" * (chains > len(CHAINS))
+    return text + (f", from one draw in {step}." if step > 1 else ".")
 
 
 def _chain_keys(chains: int) -> list[Key]:

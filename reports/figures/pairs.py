@@ -1,20 +1,24 @@
 """Draws of two quantities, by ArviZ, under exact contours."""
 
 import math
+from dataclasses import replace
 
 import arviz_plots as azp
 import numpy as np
 import xarray as xr
 from numpy.polynomial import Polynomial
 
-from conjugant.core.plot_data import Pair
+from conjugant.core.plot_data import Pair, PairSlice
 from conjugant.reports.figures.panels import (
+    CLAIM,
     DRAWS_DARK,
     EXACT,
     SQUARE,
+    WIDE,
     Panel,
     Plate,
     finish,
+    new_axes,
     span,
 )
 from conjugant.reports.figures.samples import (
@@ -25,6 +29,7 @@ from conjugant.reports.figures.samples import (
     values_of,
 )
 from conjugant.reports.text import percent
+from conjugant.reports.wording import expected
 from conjugant.results.result import Result
 
 _MOST_PAIRS, _POINTS = 3, 400
@@ -35,12 +40,49 @@ def pairs(result: Result) -> Plate | None:
     chosen = [p for p in result.exhibits.pairs if p.x in drawable and p.y in drawable][:_MOST_PAIRS]
     if not chosen:
         return None
+    word = expected(result)
     levels = ", ".join(map(percent, sorted(set(chosen[0].probabilities))))
-    caption = f"Up to {_POINTS} draws, under contours that hold {levels} of the exact posterior."
+    caption = f"Up to {_POINTS} draws, under contours that hold {levels} of the {word} posterior."
+    if chosen[0].among > len(chosen):
+        among = chosen[0].among
+        caption += (
+            f" These are the {len(chosen)} of {among:,} pairs whose correlation is furthest off."
+        )
+    elif not chosen[0].among and len(drawable) > _MOST_PAIRS:
+        caption += " These are the first pairs."
     if any(map(_tight_trend, chosen)):
         caption += " Where a pair lies too close to a line to see, that trend is taken out."
-    keys = [("dot", DRAWS_DARK, "draws"), ("line", EXACT, "exact")]
+    keys = [("dot", DRAWS_DARK, "draws"), ("line", EXACT, word)]
     return Plate("Pairs", caption, [_pair(result, pair) for pair in chosen], keys)
+
+
+def pair_slices(result: Result) -> Plate | None:
+    shown = result.exhibits.pair_slices
+    if not shown:
+        return None
+    levels = " and ".join(map(percent, sorted(set(shown[0].truth.probabilities))))
+    caption = f"Contours that hold {levels}, for a pair whose dependence the claim gets most wrong."
+    keys = [("line", EXACT, "the model's own density"), ("line", CLAIM, "the claim")]
+    return Plate(
+        "The claim over the truth, in pairs", caption, list(map(_slice, shown)), keys, True
+    )
+
+
+def _slice(shown: PairSlice) -> Panel:
+    axes, claim, truth = new_axes(WIDE), shown.claim, shown.truth
+    for side, colour in ((truth, EXACT), (claim, CLAIM)):
+        for contour in zip(side.contours_x, side.contours_y, strict=True):
+            axes.plot(*contour, color=colour)
+    panel = finish(
+        axes,
+        "",
+        f"The claimed contours of {claim.y.label} against {claim.x.label} over the model's own",
+        span(*claim.contours_x, *truth.contours_x),
+        span(*claim.contours_y, *truth.contours_y),
+        x_label=claim.x.label,
+        y_label=claim.y.label,
+    )
+    return replace(panel, title=f"Given {shown.given}" if shown.given else "")
 
 
 def _pair(result: Result, pair: Pair) -> Panel:

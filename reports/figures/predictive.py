@@ -19,6 +19,7 @@ from conjugant.reports.figures.panels import (
     new_axes,
     span,
 )
+from conjugant.reports.figures.samples import largest_z
 from conjugant.reports.text import percent
 from conjugant.results.result import Result
 
@@ -27,13 +28,24 @@ _LATENT = "#b4bcc6"
 
 
 def predictives(result: Result) -> Plate | None:
-    shown = result.exhibits.predictives[:_MOST_PREDICTIVES]
-    if not shown:
+    every = result.exhibits.predictives
+    if not every:
         return None
+    sizes = largest_z(result)
+
+    def size(one: Predictive) -> float:
+        return max((z for label, z in sizes.items() if f" {one.target} at " in label), default=0)
+
+    worst = sorted(every, key=size, reverse=True)[:_MOST_PREDICTIVES]
+    shown = [one for one in every if one in worst]
     caption = f"Medians and central {percent(shown[0].probability)} intervals"
     caption += "." if shown[0].continuous else " at separate rows, each less its exact median."
     if any(shown[0].outside):
         caption += " Hollow markers lie outside the data."
+    if len(every) > len(shown):
+        caption += f" These are the {len(shown)} of {len(every)} targets with the largest |z|."
+    if result.subject and 0 < len(shown[0].observed_x) < result.subject.rows:
+        caption += f" The data are {len(shown[0].observed_x)} of the {result.subject.rows:,} rows."
     keys = [
         ("area", WASH, "exact, with noise"),
         ("area", _LATENT, "exact, latent"),
@@ -64,16 +76,17 @@ def _predictive(shown: Predictive) -> Panel:
         x_label, x_ticks = date_axis(x_label, window, most=4)
     elif not shown.continuous:
         x_ticks = {x: f"{x:g}" for x in sampled.x[:: len(sampled.x) // 13 + 1]}
-    return finish(
+    panel = finish(
         axes,
         shown.target,
         f"Exact predictive intervals of {shown.target}, with those of the draws over them",
         window,
         span(noisy.lower, noisy.upper, sampled.lower, sampled.upper, shown.observed_y),
         x_label=x_label,
-        y_label=shown.target + " − exact median" * (not shown.continuous),
+        y_label=shown.target if shown.continuous else "less the exact median",
         x_ticks=x_ticks,
     )
+    return panel if shown.continuous else replace(panel, title=shown.target)
 
 
 def _centred(shown: Predictive) -> Predictive:

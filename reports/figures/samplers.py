@@ -17,7 +17,7 @@ from conjugant.reports.figures.panels import (
     new_axes,
     span,
 )
-from conjugant.reports.figures.samples import values_of
+from conjugant.reports.figures.samples import largest_z, values_of
 from conjugant.reports.text import shorten
 from conjugant.results.result import Result
 
@@ -39,8 +39,12 @@ def intervals(results: Sequence[Result]) -> Plate | None:
         "Medians with central 50% and 90% intervals. A sampler whose line is shorter than the "
         "shaded band is too sure of itself."
     )
+    sizes = largest_z(*drawn)
+    worst = sorted(exact, key=lambda marginal: -sizes.get(marginal.entry.label, 0))[:_MOST_PANELS]
+    if len(exact) > len(worst):
+        caption += f" These are the {len(worst)} of {len(exact):,} quantities with the largest |z|."
     keys = [("line", DRAWS_DARK, "draws"), ("area", FAINT, "exact 90% interval")]
-    return Plate("Intervals", caption, [_panel(drawn, m) for m in exact[:_MOST_PANELS]], keys)
+    return Plate("Intervals", caption, [_panel(drawn, m) for m in exact if m in worst], keys)
 
 
 def _panel(results: Sequence[Result], exact: Marginal) -> Panel:

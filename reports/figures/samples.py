@@ -37,7 +37,22 @@ def bulk(values: Array) -> Array:
 def drawable_entries(result: Result) -> list[Entry]:
     if result.draws is None or "posterior" not in result.draws.children:
         return []
-    return [e for e in result.exhibits.entries if np.isfinite(values_of(result, e)).all()]
+    entries, posterior = result.exhibits.entries, result.draws["posterior"]
+    names = {entry.variable for entry in entries}
+    finite = {name: np.isfinite(posterior[name].values).all(axis=(0, 1)) for name in names}
+    return [entry for entry in entries if finite[entry.variable][entry.index]]
+
+
+def largest_z(*results: Result) -> dict[str, float]:
+    """By label. A quantity that is judged given others also counts under its own label."""
+    largest: dict[str, float] = {}
+    for row in (row for result in results for row in result.rows if row.z is not None):
+        for label in (
+            row.quantity,
+            row.quantity.removeprefix("score of ").rpartition(" given ")[0],
+        ):
+            largest[label] = max(largest.get(label, 0), abs(row.z or 0))
+    return largest
 
 
 def collection(

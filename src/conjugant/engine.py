@@ -19,6 +19,7 @@ from conjugant.core.draws import Draws, Progress, Request, RunLength
 from conjugant.core.errors import FAILURES, NoDrawsError
 from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Sensitivity, Status, Verdict
+from conjugant.densities.text import written
 from conjugant.results.provenance import provenance
 from conjugant.results.result import Result, verdict_of
 
@@ -35,6 +36,7 @@ def check(
     length: RunLength | None = None,
     command: str = "",
     say: Progress = lambda _: None,
+    written_out: bool = True,
 ) -> Result:
     """Run every claim's exact checks, then judge one set of draws against them all.
 
@@ -42,6 +44,7 @@ def check(
         sampler: runs only if a claim needs draws. Ready-made draws cannot be repeated for longer.
             Without either, a claim that has proved to be the posterior supplies them.
         command: the call that replays the result.
+        written_out: whether the result holds the claims as text. A variant has formulas instead.
     """
     rng = np.random.default_rng(seed)
     runs = _Runs(sampler, length or RunLength(), len(model.owners), rng, say)
@@ -88,10 +91,11 @@ def check(
         ),
         log_evidence=_last([outcome.log_evidence for outcome in outcomes]),
         evidence_comparable=model.proper,
-        rows=tuple(judged.rows) if judged else (),
+        rows=(*(row for o in outcomes for row in o.rows), *(judged.rows if judged else ())),
         sampling=judged.sampling if judged else None,
         exhibits=sum(plots, PlotData()),
         model_source=model.source,
+        claim_source=_claims_text(model, claims, outcomes) if written_out else "",
         draws=None if sampler is None else draws and draws.to_datatree(model.dims, model.coords),
     )
 
@@ -127,6 +131,14 @@ class _Runs:
             return None if self.sampler is None else self.draw()
         except NoDrawsError:
             return None
+
+
+def _claims_text(model: Model, claims: Sequence[Claim], outcomes: Sequence[Outcome]) -> str:
+    texts = (
+        written(claim, model.text_of) if outcome.source is None else outcome.source
+        for claim, outcome in zip(claims, outcomes, strict=True)
+    )
+    return "\n".join(filter(None, texts))
 
 
 def _withheld(outcomes: Sequence[Outcome]) -> list[Check]:

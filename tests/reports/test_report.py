@@ -303,3 +303,34 @@ def test_samplers_are_ranked_by_error_and_by_speed():
     assert "−80.0%" in page
     assert [">advi<" in svg for svg in pictures(page).values()] == [True] * 3
     assert rankings(result_set(comparison(), comparison())) == {}
+
+
+BROKEN_NUMBERS = r"""() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+    for (let node; (node = walker.nextNode()); )
+        for (const match of node.data.matchAll(/\d[\d.,]*\d(e[-−]\d+)?|\de[-−]\d+/g)) {
+            const range = new Range();
+            range.setStart(node, match.index);
+            range.setEnd(node, match.index + match[0].length);
+            const boxes = [...range.getClientRects()].filter(box => box.width);
+            if (new Set(boxes.map(box => box.top)).size > 1) broken.push(match[0]);
+        }
+    return broken;
+}"""
+
+
+def test_numbers_are_whole_and_in_view_on_a_phone(tmp_path, visit):  # noqa: F811
+    summary = " ".join(f"{'a' * n} 3.25e-10" for n in range(1, 25))
+    long = (Row("posterior", "w", "mean", 1234.500028441234, 1234.500027761234, 9.6e-12, -0.7),)
+    runs = [replace(comparison().sampling, sampler=name) for name in ("advi", "laplace")]
+    checks = (Check("identity", Status.FAIL, summary),)
+    results = [bare(checks=checks, diagnosis=summary, rows=long, sampling=run) for run in runs]
+    tab = visit(result_set(*results).save(tmp_path), size=PHONE)
+    assert "closed form with the log density" in tab.page.inner_text("header")
+    hidden = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+    assert tab.page.locator(".scroll").evaluate_all(hidden) == 0
+    assert tab.page.evaluate(BROKEN_NUMBERS) == []
+    tab = visit(tmp_path / "reference-laplace/index.html", size=PHONE)
+    assert "Sampler: laplace" in tab.page.inner_text("header")
+    assert tab.page.evaluate(BROKEN_NUMBERS) == []
+    assert not tab.overflows()

@@ -114,7 +114,9 @@ def _built_in(
     length = sampling.length(model, adaptive=sampling.by_default)
     claims += [_smc_evidence(fit, built.pymc)] if smc_evidence else []
     source = sampling.given(model) or backend(sampling.sampler)
-    result = engine.check(model, claims, source, seed, length=length, command=command, say=say)
+    result = engine.check(
+        model, claims, source, seed, length=length, command=command, say=say, written_out=False
+    )
     return replace(
         result,
         diagnosis=result.diagnosis + _noiseless(result, data),

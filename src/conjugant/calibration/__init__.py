@@ -161,6 +161,7 @@ def _result(
         settings=settings,
         subject=fitted,
         model_source=study.source,
+        claim_source=study.claim_source,
         draws=_ranks_tree(sides),
     )
 

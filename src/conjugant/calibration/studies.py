@@ -18,10 +18,12 @@ from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Variant
 from conjugant.densities.batching import draw_factor
 from conjugant.densities.parsing import read_density
+from conjugant.densities.text import written
 from conjugant.integrations.executors import PYTENSOR
 from conjugant.io.draws import load_draws
 from conjugant.models import samplers
 from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.models.pymc.text import model_text
 from conjugant.models.variant_model import GaussianProcessModel, VariantModel
 from conjugant.models.variants import gaussian_process
 
@@ -71,7 +73,13 @@ class Study:
 
     @property
     def source(self) -> str:
-        return str(self.model.str_repr())
+        return model_text(self.model)
+
+    @property
+    def claim_source(self) -> str:
+        """The user's own claim and sampler."""
+        parts = {"claim": self.claim, "sampler": self.sampler}
+        return written({name: part for name, part in parts.items() if callable(part)})
 
     @property
     def sampler_name(self) -> str:
@@ -200,6 +208,10 @@ class OwnVariantStudy(Study):
     @property
     def name(self) -> str:
         return self.variant.name
+
+    @property
+    def claim_source(self) -> str:
+        return written({"claim": self.variant.claim})
 
     def _claim(self, targets: Any) -> Any:
         return self.variant.claim(self.given.with_targets(targets))

@@ -1,17 +1,19 @@
 """Exact densities and contours, for drawing over the draws."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from contourpy import contour_generator
+from scipy.stats import Covariance, multivariate_normal, rankdata
 
-from conjugant.core.arrays import Array, Points
+from conjugant.core.arrays import EPS, Array, Points
 from conjugant.core.draws import Draws
 from conjugant.core.errors import FAILURES, NoClosedFormError
+from conjugant.core.optimise import evenly_spaced
 from conjugant.core.plot_data import Entry, Marginal, Pair, PlotData
 from conjugant.densities.batching import distributions_at, draw_factor, each_point
 from conjugant.densities.distributions import Independent, MultivariateNormal
@@ -19,8 +21,12 @@ from conjugant.densities.factors import Density, Factor
 from conjugant.densities.fit import Joint
 
 _GRID = 121
-_MOST_PANELS, _PAIRED = 12, 3
-"""As many as a page can show."""
+_MOST_PAIRS = 3
+"""A row of panels on a page."""
+RANKED = 1000
+"""Draws from which pairs are chosen: they show a correlation that is off by 0.1."""
+_AT_ONCE = 50
+"""So many entries' densities, over the grid and the parents' draws, take 10 MB."""
 _MIXED = 200
 """Draws of its parents that a conditional density is averaged over, for a smooth curve."""
 _CONTOURS = [0.5, 0.9, 0.99]
@@ -52,10 +58,17 @@ def pair_contours(x: Entry, y: Entry, exact: Any, rng: np.random.Generator) -> P
     density = exact.logpdf(grid.reshape(-1, 2)).reshape(u.shape)
     if not (np.isfinite(heights).all() and reach.all()):
         return None
+    return contour_lines(x, y, grid, density, dict(zip(_CONTOURS, heights, strict=True)))
+
+
+def contour_lines(
+    x: Entry, y: Entry, grid: Array, density: Array, heights: Mapping[float, float]
+) -> Pair:
+    """`heights` is the level of `density` for each probability, and `grid` is (rows, rows, 2)."""
     contours = contour_generator(grid[..., 0], grid[..., 1], np.ma.masked_invalid(density))
     lines: list[tuple[float, Array]] = [
         (probability, np.asarray(line))
-        for probability, height in zip(_CONTOURS, heights, strict=True)
+        for probability, height in heights.items()
         for line in contours.lines(height)
     ]
     xs, ys = ([line[:, axis].tolist() for _, line in lines] for axis in (0, 1))
@@ -63,30 +76,63 @@ def pair_contours(x: Entry, y: Entry, exact: Any, rng: np.random.Generator) -> P
 
 
 def curves(claim: Density, rng: np.random.Generator, draws: Draws) -> PlotData:
-    """The claim's density of each entry, and of a fit's first pairs of weights."""
+    """The claim's density of each entry, and of pairs of a fit's weights or a normal's entries."""
     if not isinstance(joint := claim.factors[0].source, Joint):
-        entries = [entry for factor in claim.factors for entry in factor.entries][:_MOST_PANELS]
+        entries = tuple(entry for factor in claim.factors for entry in factor.entries)
+        if not claim.drawable:
+            return PlotData(entries)
         return PlotData(
-            tuple(entries), tuple(_averaged(claim, draws, rng) if claim.drawable else ())
+            entries, tuple(_averaged(claim, draws, rng)), _normal_pairs(claim, draws, rng)
         )
     parts = [(entries, exact) for entries, _, exact in joint.marginals(draws.values)]
+    weights = joint.source.rvs(RANKED, rng)[joint.block.names[0]]
     return PlotData(
         tuple(entry for entries, _ in parts for entry in entries),
         tuple(curve for part in parts for curve in marginal_curves(*part)),
-        first_pairs(parts[0][0], joint.source.pair, rng),
+        worst_pairs(parts[0][0], draws, weights, joint.source.pair, rng),
     )
 
 
-def first_pairs(
-    entries: Sequence[Entry], pair: Callable[[int, int], Any], rng: np.random.Generator
+def worst_pairs(
+    entries: Sequence[Entry],
+    draws: Draws,
+    exact: Array,
+    pair: Callable[[int, int], Any],
+    rng: np.random.Generator,
 ) -> tuple[Pair, ...]:
-    """The contours of each pair among the first few entries."""
+    """The contours of the pairs whose rank correlation differs most from that of `exact` draws."""
+    if len(entries) < 2:
+        return ()
+    points: Any = draws.points
+    rows = evenly_spaced(range(math.prod(draws.shape)), len(exact))
+    drawn = np.column_stack([points[e.variable][:, *e.index][rows] for e in entries])
+    first, second = np.triu_indices(len(entries), 1)
+    # On Fisher's scale, chance moves every correlation about equally.
+    theirs, right = (
+        np.arctanh(np.corrcoef(rankdata(values, axis=0).T)[first, second] * (1 - EPS))
+        for values in (drawn, exact.reshape(len(exact), -1))
+    )
     pairs = []
-    for i, j in combinations(range(min(_PAIRED, len(entries))), 2):
+    for k in np.sort(np.argsort(-np.abs(theirs - right))[:_MOST_PAIRS]):
+        i, j = int(first[k]), int(second[k])
         # Two latent values at the same input have no joint density, and some pairs no exact one.
         with suppress(*FAILURES, NoClosedFormError):
             pairs.append(pair_contours(entries[i], entries[j], pair(i, j), rng))
-    return tuple(filter(None, pairs))
+    return tuple(replace(each, among=len(first)) for each in pairs if each)
+
+
+def _normal_pairs(claim: Density, draws: Draws, rng: np.random.Generator) -> tuple[Pair, ...]:
+    """Of the first factor that is a multivariate normal without parents."""
+    for factor in claim.factors:
+        if not factor.parents and isinstance(dist := factor.distribution({}), MultivariateNormal):
+
+            def pair(*both: int, dist: MultivariateNormal = dist) -> Any:
+                root = np.linalg.qr(dist.root[list(both)].T, mode="r").T
+                covariance = Covariance.from_cholesky(root * np.sign(np.diag(root)))
+                return multivariate_normal(dist.mean[list(both)], covariance)
+
+            return worst_pairs(factor.entries, draws, dist.draw(RANKED, rng), pair, rng)
+    return ()
 
 
 def _averaged(claim: Density, draws: Draws, rng: np.random.Generator) -> list[Marginal]:
@@ -96,10 +142,9 @@ def _averaged(claim: Density, draws: Draws, rng: np.random.Generator) -> list[Ma
     found: list[Marginal] = []
     with suppress(*FAILURES):
         for factor in claim.factors:
-            if len(found) < _MOST_PANELS:
-                found += _factor_marginals(factor, columns)
-                columns |= {} if claim.given else draw_factor(factor, columns, _MIXED, rng)
-    return found[:_MOST_PANELS]
+            found += _factor_marginals(factor, columns)
+            columns |= {} if claim.given else draw_factor(factor, columns, _MIXED, rng)
+    return found
 
 
 def _factor_marginals(factor: Factor, columns: Points) -> list[Marginal]:
@@ -118,8 +163,11 @@ def _factor_marginals(factor: Factor, columns: Points) -> list[Marginal]:
         np.median(np.reshape([batch.ppf(p) for batch in batches[:20]], (-1, *factor.shape)), axis=0)
         for p in (1e-4, 1 - 1e-4)
     )
-    grid = np.rint(np.linspace(low, high, 121)) if discrete else np.linspace(low, high, 121)
-    density = np.mean([batch.pdf(grid[:, None]).mean(axis=1) for batch in batches], axis=0)
+    grid = np.rint(np.linspace(low, high, _GRID)) if discrete else np.linspace(low, high, _GRID)
+    pieces = np.array_split(grid, min(_GRID, len(factor.entries) // _AT_ONCE + 1))
+    density = np.concatenate(
+        [np.mean([b.pdf(piece[:, None]).mean(axis=1) for b in batches], axis=0) for piece in pieces]
+    )
     found = []
     by_entry = (
         array.reshape(len(grid), -1).T for array in (grid, np.nan_to_num(density, posinf=0))

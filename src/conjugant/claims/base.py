@@ -10,7 +10,7 @@ from conjugant.checks.draws.observation import Observation
 from conjugant.core.base import Model, Sampler
 from conjugant.core.draws import Draws, Progress
 from conjugant.core.plot_data import PlotData
-from conjugant.core.records import Check, Finding
+from conjugant.core.records import Check, Finding, Row
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Outcome:
 
     Attributes:
         checks, findings, plots: those that needed no draws.
+        source: the claim as text, for reports. By default, its name and its fields.
+        rows: lines of the table that needed no draws.
         statement: opens the diagnosis if the verdict is "agree".
         doubt: why a failure of the other claims' checks proves nothing, if it does not.
         smallest_error: the least relative error in a variance that would have shown.
@@ -54,6 +56,8 @@ class Outcome:
     observe: Callable[[Draws], Observation] | None = None
     plot: Callable[[Draws], PlotData] | None = None
     sampler: Sampler | None = None
+    source: str | None = None
+    rows: Sequence[Row] = ()
 
 
 class Claim(ABC):

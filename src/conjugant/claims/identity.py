@@ -18,6 +18,7 @@ from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.factors import Density, listed
 from conjugant.diagnosis import identity as diagnosis
+from conjugant.diagnosis.pair import GRID, pair_slices
 from conjugant.diagnosis.wording import describe_constant, noted
 from conjugant.integration.block import cells
 from conjugant.integration.kernels import normalised
@@ -106,10 +107,12 @@ def judge_density(
         check = replace(check, summary=f"{check.summary} {_methods(integrals, error)}")
     holds = check.status == Status.PASS or identity.fault == "constant"
     sampled = any(integral.sampled for integral in integrals)
+    entangled = any(fault.aspect == "correlation" for fault in findings)
+    planes = pair_slices(found) if entangled and affordable(integrals) > GRID**2 else ()
     outcome = Outcome(
         [check],
         findings,
-        PlotData(residuals=identity.residuals, slices=told.slices),
+        PlotData(residuals=identity.residuals, slices=told.slices, pair_slices=planes),
         statement=rests_on_sampling("log density", error or 0) * sampled,
         doubt=_DOUBT * (check.status == Status.INCONCLUSIVE),
         smallest_error=identity.smallest_error,

@@ -25,6 +25,7 @@ from conjugant.core.records import Check, Status
 from conjugant.densities.batching import draw_factor
 from conjugant.densities.factors import Density, listed
 from conjugant.densities.fit import FitDensity
+from conjugant.densities.text import written
 
 _DIRECTIONS, _STRETCH = 32, 1e4
 """So many sds out, the log density's constant terms no longer add to its rounding."""
@@ -55,7 +56,11 @@ class Posterior(Claim):
             # A log evidence is a number for the model's own data.
             return self._check(other, self.log_evidence if other is context else None)
 
-        return for_all_data(context, self.density, on_data)
+        outcome = for_all_data(context, self.density, on_data)
+        text = written(self.density, context.model.text_of).strip("\n")
+        if self.log_evidence is not None:
+            text += f"\nlog evidence: {self.log_evidence:.12g}"
+        return replace(outcome, source=text)
 
     def _check(self, context: Context, log_evidence: float | None) -> Outcome:
         reading = Reading.of(self.density, context.model)

@@ -107,7 +107,8 @@ def _say_set(results: ResultSet) -> None:
         say(f"{label}: {note}")
     for variant, standings in ranking.rankings(results).items():
         say()
-        say(f"Samplers on {variant}, the most accurate first:")
+        against = f" against the draws of {name}" if (name := standings[0].reference) else ""
+        say(f"Samplers on {variant}, the most accurate{against} first:")
         lines = [
             [str(rank), s.sampling.sampler, s.result.verdict, *s.figures]
             for rank, s in enumerate(standings, 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from conjugant.checks.curves import first_pairs, marginal_curves
+from conjugant.checks.curves import RANKED, marginal_curves, worst_pairs
 from conjugant.checks.draws.observation import Observation
 from conjugant.checks.draws.quantities import against_distribution, already_scored
 from conjugant.checks.exact.identity import COARSEST, MARGIN, TOO_NEAR, rounding_bound
@@ -157,13 +157,18 @@ class _Latent(Claim):
         joint = [already_scored(names, scores.clip(-LARGEST_SCORE, LARGEST_SCORE))] if names else []
         return Observation(draws, [against_distribution(labels, alone, exact)], joint)
 
-    def _plot(self, tested: Any, rng: np.random.Generator, _: Draws) -> PlotData:
+    def _plot(self, tested: Any, rng: np.random.Generator, draws: Draws) -> PlotData:
         design, every = self.model.design[tested], self.model.entries("f")
         entries = [every[j] for j in tested]
+
+        def pair(*both: int) -> Any:
+            return self.fit.jointly(design[list(both)], noise=False)
+
+        exact = pair(*range(len(design))).rvs(RANKED, rng) if entries else np.empty(0)
         return PlotData(
             tuple(entries),
             tuple(marginal_curves(entries, self.fit.pointwise(design, noise=False))),
-            first_pairs(entries, lambda i, j: self.fit.jointly(design[[i, j]], noise=False), rng),
+            worst_pairs(entries, draws, exact, pair, rng),
         )
 
 

@@ -9,7 +9,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.plot_data import Band, Predictive
 
-_MOST_OBSERVED, _MOST_TARGETS = 300, 4
+_MOST_OBSERVED = 300
 """As many as a figure can show."""
 
 
@@ -26,8 +26,7 @@ def predictive_bands(
         x_label, observed_x = data.predictor[0], data.predictor[1][rows]
     else:
         rows = np.asarray(inputs.rows)
-        beyond = ", then rows beyond the data" if inputs.outside.any() else ""
-        x_label, observed_x = f"rows in order of target{beyond}", inputs.x
+        x_label, observed_x = "rows in order of target", inputs.x
     observed_y = data.targets.reshape(data.rows, -1)[rows]
 
     def band(x: Array, quantiles: Array, output: int) -> Band:
@@ -50,5 +49,5 @@ def predictive_bands(
             observed_y=observed_y[:, output].tolist(),
             dates=inputs.dates,
         )
-        for output, target in enumerate(data.target_names[:_MOST_TARGETS])
+        for output, target in enumerate(data.target_names)
     )

@@ -1,13 +1,14 @@
 """The claims of a fit with weights, and the model that they are checked against."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from conjugant.analytic.fit import Fit
-from conjugant.claims.base import Claim
+from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.entries import EachEntry
 from conjugant.claims.mode import Mode
 from conjugant.claims.posterior import Posterior
@@ -21,6 +22,7 @@ from conjugant.core.arrays import Array, Point, Points
 from conjugant.core.base import Gradient, Model
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
+from conjugant.core.records import Row
 from conjugant.core.settings import EmpiricalBayes, Lasso
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.adapter import PyMCModel
@@ -38,6 +40,7 @@ class Regression(Predicting, PyMCModel):
         """`compiled` says that the default sampler will compile this model in any case."""
         self._compiled = compiled
         PyMCModel.__init__(self, built.reduced or built.pymc)
+        self.source = built.source
         self.inputs, self._likelihood = inputs, Likelihood(built.pymc)
 
     def gradient(self, *, jacobian: bool) -> Gradient | None:
@@ -73,7 +76,7 @@ def regression_claims(
             *prediction_claims(fit, data, model, bound),
         ]
     except NoClosedFormError:
-        rest = [NoExactValue("predictive"), NoExactValue("leave-one-out")]
+        rest = [NoExactValue("predictive"), NoExactValue("leave-one-out"), _Coefficients(fit.mode)]
     if built.reduced:
         claims.insert(
             0, ReducedLikelihood(partial(model.log_likelihoods, data, ()), typical, rounding)
@@ -83,6 +86,19 @@ def regression_claims(
         gains = partial(evidence_gains, built.settings, data)
         claims.append(EvidenceMaximum(gains, rounding({"w": fit.mean})))
     return model, [*claims, *rest]
+
+
+@dataclass(frozen=True)
+class _Coefficients(Claim):
+    """The mode as lines of the table, for a fit that has no exact means to put there."""
+
+    mode: Point
+
+    def check(self, context: Context) -> Outcome:
+        weights = zip(context.model.entries("w"), self.mode["w"].tolist(), strict=True)
+        return Outcome(
+            rows=[Row("posterior", e.label, "mode", w, None, None, None) for e, w in weights]
+        )
 
 
 def _mode(fit: Fit, rounding: Any) -> Claim:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,8 @@ type Points = Mapping[str, Array]
 type Seed = int | np.random.Generator | None
 
 EPS = float(np.finfo(np.float64).eps)
+_WHOLE, _EDGE = 16, 2
+"""Text shows an array of so many numbers whole, and otherwise so many at each end."""
 
 
 def as_columns(arrays: Iterable[Array]) -> Array:
@@ -54,3 +56,14 @@ def _doubles(values: ArrayLike, what: str) -> Array:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be real numbers in a regular array ({error}).") from None
+
+
+def numbers(value: Any) -> str:
+    """A number or an array on one line. A long array shows its ends and its shape."""
+    array = np.asarray(value)
+    # Enough digits to find a slip by eye, and few enough to read.
+    style: Any = {"float_kind": "{:.6g}".format, "int_kind": str}
+    text = np.array2string(
+        array, separator=", ", formatter=style, threshold=_WHOLE, edgeitems=_EDGE
+    )
+    return " ".join(text.split()) + f" (shape {array.shape})" * (array.size > _WHOLE)

@@ -109,6 +109,10 @@ class Model(Space, ABC):
         """The log joint's gradient in unconstrained coordinates, where it has one."""
         return None
 
+    def text_of(self, claim: Any) -> str | None:
+        """A distribution of the model's own library as text, or None for anything else."""
+        return None
+
     def adopt(self, claim: Any) -> Any:
         """A claim, with any distributions of the model's own library made readable."""
         return claim

@@ -47,13 +47,17 @@ class Marginal:
 
 @dataclass(frozen=True)
 class Pair:
-    """Two entries' exact joint density, as closed contours that hold the given probabilities."""
+    """Two entries' exact joint density, as closed contours that hold the given probabilities.
+
+    `among` counts the pairs of which it is one of the furthest off.
+    """
 
     x: Entry
     y: Entry
     probabilities: Curve
     contours_x: list[Curve]
     contours_y: list[Curve]
+    among: int = 0
 
 
 @dataclass(frozen=True)
@@ -117,13 +121,26 @@ class Residuals:
 
 @dataclass(frozen=True)
 class Slice:
-    """The claim over the truth along one line, each normalised on the grid."""
+    """The claim over the truth along one line, each normalised on the grid.
+
+    `given` says what is held still. Only with nothing held are the two marginals.
+    """
 
     label: str
     grid: Curve
     claim: Curve
     truth: Curve
     discrete: bool = False
+    given: str = ""
+
+
+@dataclass(frozen=True)
+class PairSlice:
+    """The claim's contours and the model's in the plane of two entries, with `given` held still."""
+
+    claim: Pair
+    truth: Pair
+    given: str
 
 
 @dataclass(frozen=True)
@@ -136,6 +153,7 @@ class PlotData:
     predictives: tuple[Predictive, ...] = ()
     residuals: Residuals | None = None
     slices: tuple[Slice, ...] = ()
+    pair_slices: tuple[PairSlice, ...] = ()
 
     def __add__(self, other: "PlotData") -> "PlotData":
         """Both sets of curves. Of two sets of residuals, the later stands."""
@@ -147,4 +165,5 @@ class PlotData:
             self.predictives + other.predictives,
             other.residuals or self.residuals,
             self.slices + other.slices,
+            self.pair_slices + other.pair_slices,
         )

@@ -1,5 +1,6 @@
 """One factor of a claim against the model, with every other variable held still."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from conjugant.checks.exact.log_densities import LogDensities
 from conjugant.core.arrays import Array, Point
+from conjugant.core.base import Model
 from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent
-from conjugant.core.plot_data import Slice
+from conjugant.core.plot_data import Entry, Slice
 from conjugant.densities.distributions import Distribution
-from conjugant.densities.factors import Factor, attempt
+from conjugant.densities.factors import Factor, attempt, listed
 
 _TEST_VALUES = 8
 """As many as show a one-parameter fit to be no chance, even if a few are not finite."""
@@ -35,10 +37,11 @@ class Profile:
     claim: Array
     truth: Array
     discrete: bool
+    given: str = ""
 
     def only(self, kept: Mask) -> "Profile":
         arrays = self.grid[kept], self.values[kept], self.claim[kept], self.truth[kept]
-        return Profile(self.label, self.entry, *arrays, self.discrete)
+        return Profile(self.label, self.entry, *arrays, self.discrete, self.given)
 
     def masses(self, log_density: Array) -> Array:
         height = np.where(np.isfinite(log_density), log_density, -np.inf)
@@ -52,7 +55,14 @@ class Profile:
 
     def plot_data(self) -> Slice:
         claim, truth = (self.masses(c) / np.gradient(self.grid) for c in (self.claim, self.truth))
-        return Slice(self.label, self.grid.tolist(), claim.tolist(), truth.tolist(), self.discrete)
+        return Slice(
+            self.label,
+            self.grid.tolist(),
+            claim.tolist(),
+            truth.tolist(),
+            self.discrete,
+            self.given,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +193,7 @@ class Conditional:
             pieces.append(self._bulk(lambda x, f=side: f(value(x)), entry, discrete))  # type: ignore[misc]
         grid = np.concatenate(pieces)
         # Two grids that nearly coincide would leave slivers, and one of them covers both.
-        if np.abs(pieces[0] - pieces[-1]).max() < np.ptp(pieces[0]) / 2:
+        if np.abs(pieces[0] - pieces[-1]).max() < min(map(np.ptp, pieces)) / 2:
             grid = np.linspace(grid.min(), grid.max(), _GRID)
         grid = np.unique(np.rint(grid) if discrete else grid)
         values = value(grid[:, None])
@@ -191,7 +201,21 @@ class Conditional:
         either = np.isfinite(claim) | np.isfinite(truth)
         if either.sum() < 2 or not (np.isfinite(claim).any() and np.isfinite(truth).any()):
             return None
-        return Profile(named.label, entry, grid, values, claim, truth, discrete).only(either)
+        free = self.factor.entries if self.on_surface else [named]
+        given = held_still(self.found.model, self.base, [*free, *self._descendants])
+        if self.on_surface:
+            given = listed(filter(None, [f"a line through {self.factor.label}", given]))
+        return Profile(named.label, entry, grid, values, claim, truth, discrete, given).only(either)
+
+    @property
+    def _descendants(self) -> list[Entry]:
+        """What the claim draws after this factor and from it, which `truth` integrates out."""
+        names, entries = set(self.factor.names), []
+        for factor in self.found.claim.factors:
+            if names & set(factor.parents):
+                names |= set(factor.names)
+                entries += factor.entries
+        return entries
 
     def _bulk(self, density: LogDensity, entry: int, discrete: bool) -> Array:
         """Values of one entry around the density's peak."""
@@ -204,6 +228,19 @@ class Conditional:
                 self.test_values[:, entry].min(), self.test_values[:, entry].max(), _GRID
             )
         return np.asarray(peak + width * np.linspace(-_GRID_WIDTHS, _GRID_WIDTHS, _GRID))
+
+
+def held_still(model: Model, point: Point, free: Sequence[Entry]) -> str:
+    """Everything but the `free` entries, in words. A single number comes with its value."""
+    moved, parts = {(entry.variable, entry.index) for entry in free}, []
+    for name in model.names:
+        entries = model.entries(name)
+        held = [entry for entry in entries if (name, entry.index) not in moved]
+        if len(held) == 1:
+            parts.append(f"{held[0].label} = {point[name][held[0].index]:.4g}")
+        elif held:
+            parts.append(name if len(held) == len(entries) else f"the rest of {name}")
+    return listed(parts) if parts else ""
 
 
 def largest(values: Array) -> float:

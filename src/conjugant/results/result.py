@@ -59,7 +59,8 @@ class Result(_Presentable):
     Attributes:
         variant: the variant's name; for a model of your own, its name or "model".
         diagnosis: in plain words, what is off and the likely slip, or why there is no verdict.
-        model_source: the PyMC model, as code or as PyMC's own summary of it.
+        model_source: the PyMC model, as code or as a line for each variable.
+        claim_source: what a user claimed, as text: distributions, numbers and functions' code.
         draws: an ArviZ DataTree, or None if nothing was sampled.
     """
 
@@ -78,6 +79,7 @@ class Result(_Presentable):
     sampling: Sampling | None = None
     exhibits: PlotData = field(default_factory=PlotData)
     model_source: str = ""
+    claim_source: str = ""
     draws: Any = field(default=None, compare=False)
 
     @property
