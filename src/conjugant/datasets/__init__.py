@@ -4,7 +4,9 @@ from dataclasses import replace
 from importlib.resources import as_file, files
 
 import numpy as np
+import pandas as pd
 
+from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.io.reading import read
 
@@ -35,7 +37,7 @@ def sine(formula: str = "t ~ 0 + gaussian(x, 9, width=0.1)", rows: int = 25, see
     """t = sin(2 pi x) plus noise of sd 0.2, with x uniform on [0, 1]."""
     rng = np.random.default_rng(seed)
     x = rng.uniform(size=rows)
-    return read({"x": x, "t": rng.normal(np.sin(2 * np.pi * x), 0.2)}, formula, context={})
+    return _simulated({"x": x, "t": rng.normal(np.sin(2 * np.pi * x), 0.2)}, formula)
 
 
 def two_outputs(rows: int = 30, seed: int = 0) -> Data:
@@ -44,4 +46,11 @@ def two_outputs(rows: int = 30, seed: int = 0) -> Data:
     x = rng.uniform(-1, 1, rows)
     first, second = 0.2 * rng.normal(size=(2, rows))
     columns = {"x": x, "t1": -0.3 + 0.5 * x + first, "t2": 1 - x + 0.6 * first + 0.8 * second}
-    return read(columns, "t1 + t2 ~ x", context={})
+    return _simulated(columns, "t1 + t2 ~ x")
+
+
+def _simulated(columns: dict[str, Array], formula: str) -> Data:
+    """Reports count its rows from 1, as they do a plain `Data`'s."""
+    frame = pd.DataFrame(columns)
+    frame.index += 1
+    return read(frame, formula, context={})

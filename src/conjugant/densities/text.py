@@ -18,10 +18,10 @@ _DEEPEST = 5
 """Enough for a list of claims, each a dict of lists of distributions. It also ends any cycle."""
 _LINE = 80
 _PARAMETERS = (
-    *("mu", "sigma", "n", "p", "m", "a", "b", "alpha", "kappa", "lmbda", "df", "mean", "loc"),
-    *("scale", "shape", "cov", "rowcov", "colcov", "row_spread", "col_spread"),
+    *("mu", "n", "p", "m", "a", "b", "alpha", "kappa", "lmbda", "df", "mean", "loc", "scale"),
+    *("shape", "cov", "rowcov", "colcov", "row_spread", "col_spread", "xk", "pk"),
 )
-"""What SciPy's multivariate distributions and random variables keep their parameters as."""
+"""What SciPy's multivariate distributions and tables of masses keep their parameters as."""
 
 
 def written(claim: Any, own: Callable[[Any], str | None] = lambda _: None, depth: int = 0) -> str:
@@ -61,6 +61,9 @@ def written(claim: Any, own: Callable[[Any], str | None] = lambda _: None, depth
         shapes_first = sorted(given.items(), key=lambda item: item[0] in ("loc", "scale"))
         return call(claim.dist.name, dict(shapes_first))
     name = type(claim).__name__
+    if _scipy(claim) and hasattr(claim, "icdf"):  # The newer random variables print themselves.
+        with np.printoptions(threshold=_MOST_ITEMS):
+            return " ".join(str(claim).split())
     if _scipy(claim):
         parts = {key: getattr(claim, key, None) for key in _PARAMETERS}
         return call(
