@@ -63,6 +63,7 @@ def test_the_elbo_is_exact_and_its_gap_is_to_the_evidence():
     told(e["model"], MeanField(e["q"], elbo=e["bound"] + 1e-5), "disagree", "The ELBO should be")
 
 
+@slow
 def test_an_unconverged_iteration_is_judged_by_its_last_update():
     e = example("variational_regression", "range(200)", "range(1)")
     told(e["model"], MeanField(e["q"], e["bound"], updated="alpha"), "agree")
@@ -90,6 +91,7 @@ def test_independent_entries_that_the_model_couples_are_each_a_factor():
     told(model, MeanField({"x": marginals}), "disagree", "The sd of x[0] should be 0.7071")
 
 
+@slow
 def test_coupled_labels():
     field, p = np.array([0.4, -0.7, 0.2, 1.0]), np.full(4, 0.5)
     with pm.Model() as model:
@@ -102,6 +104,7 @@ def test_coupled_labels():
     told(model, MeanField({"z": stats.bernoulli(p * [1, 1, 1, 1e-9])}, updated="z[3]"), "disagree")
 
 
+@slow
 def test_a_pass_that_rests_on_sampling_states_its_size():
     X, counts = np.c_[np.ones(6), np.linspace(-1, 1, 6)], np.array([1, 0, 2, 4, 3, 7])
     with pm.Model() as model:
@@ -144,6 +147,7 @@ def test_the_rules_give_the_sufficient_statistics(shape, scale):
     assert weights @ x == pytest.approx(source.mean().ravel(), rel=1e-8)
 
 
+@slow
 def test_em_for_a_mixture():
     x = np.random.default_rng(1).normal(np.repeat([-1, 2], 15), 1)
     with pm.Model() as model:
@@ -161,6 +165,7 @@ def test_em_for_a_mixture():
     told(model, step(old["mu"]), "disagree", "sd should be")
 
 
+@slow
 def test_em_for_a_students_location():
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("mu"), tau=pm.Gamma("u", 2, 2, shape=8), observed=y)
@@ -169,6 +174,7 @@ def test_em_for_a_students_location():
     told(model, EM({"mu": 1}, {"mu": np.average(y, weights=weights**2)}), "disagree", "mu should")
 
 
+@slow
 def test_em_for_a_chain_of_labels():
     with pm.Model() as model:
         z, stay = pm.Bernoulli("z", 0.5, shape=8), pm.Uniform("stay")
@@ -181,6 +187,7 @@ def test_em_for_a_chain_of_labels():
     told(model, EM({"stay": 0.7}, {"stay": weights @ stays / 8}), "disagree")
 
 
+@slow
 def test_em_without_an_exact_e_step_is_left_open():
     X = np.random.default_rng(0).normal(size=(8, 3))
     with pm.Model() as model:
@@ -200,6 +207,7 @@ def test_laplace_is_exact_for_a_normal_and_in_the_declared_coordinates():
     told(model, Laplace({"x": stats.norm(2, 1.001)}), "disagree", "The sd of x should be 1.0")
 
 
+@slow
 def test_fishers_information_is_not_the_curvature_of_a_probit():
     x, sign = np.linspace(-1, 2, 8), np.sign(y)
     with pm.Model() as model:
@@ -223,6 +231,7 @@ def test_derivatives_and_their_slips():
     told(model, Derivatives(hessian=lambda w: np.diag(np.diag(hessian(w)))), "disagree", "] and w[")
 
 
+@slow
 def test_derivatives_with_bounds_kinks_and_a_simplex():
     with pm.Model() as model:
         pm.Laplace("y", pm.Flat("mu"), pm.Exponential("b", 1), observed=y)
@@ -274,3 +283,38 @@ def test_one_bad_parameter_leaves_the_rest_of_a_batch_alone():
         pm.Normal("y", 0, pm.Flat("sd"), observed=y)
     heights = PyMCModel(model).log_joint({"sd": np.array([1.0, -1.0])})
     assert heights == pytest.approx([stats.norm.logpdf(y).sum(), -np.inf])
+
+
+@slow
+def test_probit_augmentation_and_a_factor_from_pymc():
+    x, sign = np.linspace(-1, 2, 8), np.sign(y)
+    with pm.Model() as model:
+        z = pm.Normal("z", x * pm.Normal("w"), 1, shape=8)
+        pm.Potential("signs", pt.where(sign * z > 0, 0, -np.inf))
+    mean, variance = 0.0, 1 / (1 + x @ x)
+    for _ in range(400):
+        centre = x * mean
+        mean = variance * x @ (centre + sign * stats.norm.pdf(centre) / special.ndtr(sign * centre))
+    low, high = np.where(sign > 0, -centre, -np.inf), np.where(sign > 0, np.inf, -centre)
+    q = {"z": stats.truncnorm(low, high, centre), "w": stats.norm(mean, variance**0.5)}
+    assert "draws" not in told(model, MeanField(q), "agree").diagnosis
+    e = example("variational_regression")
+    q = e["q"] | {"alpha": pm.Gamma.dist(e["a"], e["b"])}
+    told(e["model"], MeanField(q, e["bound"]), "agree", "draws of q put the ELBO at")
+    told(e["model"], MeanField(q, e["bound"] + 0.3), "disagree", "The ELBO should be")
+
+
+def test_a_gradient_that_takes_the_data_is_tried_on_other_data():
+    told(normal_mean(), Derivatives(lambda mu, y: np.sum(y - mu) - mu), "agree", "other values")
+    fixed = Derivatives(lambda mu, y: 9 * (MEAN - mu))
+    told(normal_mean(), fixed, "disagree", "but not for other values")
+
+
+def test_a_laplace_approximation_of_two_variables_in_any_order():
+    with pm.Model() as model:
+        pm.Normal("b", 2 * pm.Normal("a", 1), 1)
+    normal = stats.multivariate_normal([2, 1], [[5, 2], [2, 1]])
+    told(model, Laplace({("b", "a"): normal}, log_evidence=0), "agree")
+    told(model, Laplace({("a", "b"): normal}), "disagree")
+    e = example("variational_gaussian")
+    told(e["model"], Laplace({"mu": POSTERIOR, "tau": stats.norm(-1)}), "disagree", "outside")

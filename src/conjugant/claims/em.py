@@ -1,6 +1,5 @@
 """One step of EM: the new values against the peak of the expected log joint."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,14 +20,13 @@ from conjugant.checks.expectation import (
     confirmed,
 )
 from conjugant.claims.base import Claim, Context, Outcome
-from conjugant.claims.mode import Mode
-from conjugant.core.arrays import Array, Point, as_columns, finite_array
+from conjugant.claims.mode import Mode, read_values
+from conjugant.core.arrays import Array, Point, as_columns
 from conjugant.core.base import Gradient, Model
 from conjugant.core.errors import InputError
 from conjugant.core.optimise import coordinate_ascent
 from conjugant.core.records import Check, Status
 from conjugant.densities.factors import listed
-from conjugant.densities.parsing import require_free
 from conjugant.diagnosis.wording import noted
 from conjugant.integration import block as integration
 from conjugant.integration.latent import posterior_nodes
@@ -50,7 +48,10 @@ class EM(Claim):
 
     def check(self, context: Context) -> Outcome:
         model = context.model
-        old, new = _read(self.old, model, "old"), _read(self.new, model, "new")
+        old = read_values(self.old, model, "old value")
+        new = read_values(self.new, model, "new value")
+        if not (old and new):
+            raise InputError("EM needs an old and a new value of at least one variable.")
         if old.keys() != new.keys():
             raise InputError(
                 f"old has {listed(old)} but new has {listed(new)}: give both the same."
@@ -98,21 +99,6 @@ class _Surrogate(Expected):
             return heights[:, 0], (up - down) / (2 * steps)
 
         return evaluate
-
-
-def _read(values: Any, model: Model, what: str) -> Point:
-    if not isinstance(values, Mapping) or not values:
-        raise InputError(f"{what} must be a dict from variable names to values.")
-    for name in values:
-        require_free(name, model, what)
-    point = {n: finite_array(values[n], f"The {what} {n}") for n in model.names if n in values}
-    for name, value in point.items():
-        if value.shape != model.shapes[name]:
-            raise InputError(
-                f"The {what} {name} has shape {value.shape}, but in the model the shape is "
-                f"{model.shapes[name]}."
-            )
-    return point
 
 
 def _e_step(

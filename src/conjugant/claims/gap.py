@@ -1,6 +1,7 @@
 """How far an approximation lies from the log evidence, where that is quick to find."""
 
 import math
+from collections.abc import Callable
 
 from conjugant.claims.base import Context
 from conjugant.integration.integrated import Integrated
@@ -10,7 +11,9 @@ _MOST_COORDINATES, _MOST_STATES = 60, 256
 """Beyond these the integral would take longer than the check that it only remarks on."""
 
 
-def gap_to_evidence(context: Context, value: float, what: str, most: int) -> list[str]:
+def gap_to_evidence(
+    context: Context, value: Callable[[], float], what: str, most: int
+) -> list[str]:
     """A sentence, or none. `most` dimensions may be left to quadrature or importance sampling."""
     model, rng = context.model, context.rng
     counts = (model.label_counts.get(name, math.inf) for name in model.owners[model.whole])
@@ -21,6 +24,6 @@ def gap_to_evidence(context: Context, value: float, what: str, most: int) -> lis
     except NoIntegralError:
         return []
     found = f"the log evidence, which is {evidence:.6g} to within {error:.1g}"
-    if not abs(gap := evidence - value) > max(error, 1e-9 * (1 + abs(evidence))):
+    if not abs(gap := evidence - value()) > max(error, 1e-9 * (1 + abs(evidence))):
         return [f"{what} equals {found}."]
     return [f"{what} lies {abs(gap):.3g} {'below' if gap > 0 else 'above'} {found}."]

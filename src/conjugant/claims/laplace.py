@@ -61,7 +61,9 @@ class Laplace(Claim):
         sentences = [f"The claim is the Laplace approximation for {listed(density.names)}."]
         if all(outcome.checks[0].status == Status.PASS for outcome in outcomes):
             most = _MOST_SAMPLED if len(model.names) == 1 else 1
-            sentences += gap_to_evidence(context, expansion.log_evidence, "Laplace's value", most)
+            sentences += gap_to_evidence(
+                context, lambda: expansion.log_evidence, "Laplace's value", most
+            )
         return Outcome(
             [check for outcome in outcomes for check in outcome.checks],
             [fault for outcome in outcomes for fault in outcome.findings],

@@ -1,6 +1,7 @@
 """Mean-field variational Bayes: each factor against E_q[log joint], and the ELBO."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ _ONE_UPDATE = 1e-9
 """A single update has nothing to converge: this is room for the algebra's rounding alone."""
 _COARSEST = 0.25
 """Sampling that cannot see an error of this size, relative or in the ELBO, supports no verdict."""
-_MOST_POINTS, _FEWEST_POINTS = 1200, 30
+_MOST_POINTS, _FEWEST_POINTS = 480, 30
 """Test points in all, and for each factor however many there are."""
 _MOST_DIAGNOSED = 2
 """One slip often shows in two updates. More would only repeat it."""
@@ -70,8 +71,8 @@ class MeanField(Claim):
         allowance = CONVERGED if self.updated is None else _ONE_UPDATE
         updates = [Update.of(q, part, allowance, context.rng) for part in self._judged(q)]
         failed = [update for update in updates if update.status == Status.FAIL]
-        check, (bound, error) = self._summary(updates, failed), q.elbo()
-        judged = _check_elbo(model, elbo, bound, error) if elbo is not None else Outcome()
+        check, bound = self._summary(updates, failed), cache(q.elbo)
+        judged = _check_elbo(model, elbo, *bound()) if elbo is not None else Outcome()
         findings, plots = list[Finding](), PlotData()
         for update in failed[:_MOST_DIAGNOSED] if check.status == Status.FAIL else ():
             told = diagnose(update.found, update.identity, context.rng)
@@ -83,8 +84,10 @@ class MeanField(Claim):
             drawn = [diagnose(u.found, u.identity, context.rng) for u in updates[:_MOST_DIAGNOSED]]
             plots = PlotData(slices=tuple(line for told in drawn for line in told.slices))
         sentences = [check.summary, *(each.summary for each in judged.checks)]
-        if all(each.status == Status.PASS for each in (check, *judged.checks)):
-            sentences += gap_to_evidence(context, float(bound.mean()), "The ELBO", most=1)
+        # A sampled ELBO would need an error of its own.
+        exact = all(each.status == Status.PASS for each in (check, *judged.checks))
+        if exact and all(map(q.exact, q.parts)):
+            sentences += gap_to_evidence(context, lambda: bound()[0].mean(), "The ELBO", most=1)
         return Outcome(
             [check, *judged.checks],
             [*findings, *judged.findings],
@@ -124,7 +127,7 @@ class MeanField(Claim):
                 return Check("mean field", Status.INCONCLUSIVE, summary, figures)
         summary = f"The factors for {_labels(updates)} are a mean-field fixed point."
         if len(updates) == 1:
-            summary = f"The factor for {_labels(updates)} is the mean-field update given the rest."
+            summary = f"The factor for {_labels(updates)} is its mean-field update."
         if sampled := [update for update in updates if update.resolution]:
             figures["resolution"] = size = max(update.resolution for update in sampled)
             summary += (

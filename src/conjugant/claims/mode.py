@@ -32,20 +32,26 @@ _FARTHEST_MEASURED = 3.0
 """Beyond this many sds, a drop in the log density says little about the distance."""
 
 
-def read_mode(mode: Any, model: Model) -> Point:
-    if not isinstance(mode, Mapping):
-        raise InputError("mode must be a dict from variable names to values.")
-    for name in mode:
-        require_free(name, model, "The mode")
-    if missing := [name for name in model.names if name not in mode]:
-        raise InputError(f"The mode is of all variables jointly, but lacks {listed(missing)}.")
-    point = {name: finite_array(mode[name], f"The mode of {name}") for name in model.names}
+def read_values(values: Any, model: Model, what: str) -> Point:
+    """Values of some variables, in the model's order. `what` names them in errors."""
+    if not isinstance(values, Mapping):
+        raise InputError(f"{what} must be a dict from variable names to values.")
+    for name in values:
+        require_free(name, model, f"The {what}")
+    point = {n: finite_array(values[n], f"The {what} of {n}") for n in model.names if n in values}
     for name, value in point.items():
         if value.shape != model.shapes[name]:
             raise InputError(
-                f"The mode of {name} has shape {value.shape}, but in the model the shape is "
+                f"The {what} of {name} has shape {value.shape}, but in the model the shape is "
                 f"{model.shapes[name]}."
             )
+    return point
+
+
+def read_mode(mode: Any, model: Model) -> Point:
+    point = read_values(mode, model, "mode")
+    if missing := [name for name in model.names if name not in point]:
+        raise InputError(f"The mode is of all variables jointly, but lacks {listed(missing)}.")
     return point
 
 
