@@ -12,7 +12,7 @@ from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import compile as compile_graph
 from pytensor.compile.mode import Mode
 from pytensor.graph.fg import FunctionGraph
-from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.link.vm import VMLinker
@@ -61,9 +61,12 @@ def batched(inputs: Sequence[Any], outputs: Any) -> Any:
     """A function of the graph whose inputs and outputs each have one more axis, in front."""
     if any(_is_branch(v) or isinstance(v.type, SparseTensorType) for v in _variables(outputs)):
         return _in_turn(interpreted(inputs, outputs), isinstance(outputs, list | tuple))
-    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs}
+    # An input may be a random variable, which copying the graph would replace by another.
+    roots = {variable: variable.type() for variable in inputs}
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in roots.values()}
     lone = isinstance(outputs, pt.TensorVariable)
-    graph = FunctionGraph(outputs=[outputs] if lone else list(outputs), copy_inputs=False)
+    copies = clone_replace([outputs] if lone else list(outputs), roots)
+    graph = FunctionGraph(outputs=copies, clone=False)
     # Once vectorised, a check would give -inf at every point if it failed at one.
     dfs_rewriter(local_check_parameter_to_ninf_switch).rewrite(graph)
     results = vectorize_graph(graph.outputs, batches)

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse, stats
 
 import conjugant as cj
+from conjugant.models.pymc.interpreter import batched
 
 Y = np.array([1.0, -0.5, 2.0, 0.3])
 RING = np.roll(np.eye(4), 1, axis=0) + np.roll(np.eye(4), -1, axis=0)
@@ -182,3 +183,8 @@ def test_no_check_passes_beyond_chance_once_another_has_failed():
     result = cj.compare(cj.NormalGamma(), data, sampler="fullrank-advi", seed=1074894206)
     assert result.verdict == "disagree"
     assert all(c.figures.get("adjusted_p", 1) > 0.001 for c in result.checks if c.status == "pass")
+
+
+def test_a_random_variable_can_be_the_input_of_a_batch():
+    v = pm.Normal.dist(shape=4)
+    np.testing.assert_array_equal(batched([v], 2 * v)(RING), 2 * RING)
