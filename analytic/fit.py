@@ -20,6 +20,12 @@ from conjugant.core.data import Coding, Data, column_names, numbered
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Variant
 
+_EXACT_FIT = "The fit is exact: with no residual, the spreads only reflect rounding in the targets."
+_PLUG_IN = (
+    "The noise was estimated from these data and then taken as known, so the intervals are too "
+    "narrow if the rows are few."
+)
+
 
 class Distribution(Protocol):
     """A batch of one-dimensional distributions, SciPy-style. Arguments broadcast against it."""
@@ -95,6 +101,7 @@ class Fit(ABC):
         rows: how many rows have been fitted.
         exact_fit: true if no residual is left to make an improper prior on the noise proper.
             The weights are then right, and every spread stands at the rounding of the targets.
+        estimated: the settings that were chosen from the targets.
     """
 
     variant: Variant
@@ -103,6 +110,7 @@ class Fit(ABC):
     rows: int
     coding: Coding | None
     exact_fit = False
+    estimated: tuple[str, ...] = ()
 
     @property
     @abstractmethod
@@ -216,9 +224,22 @@ class Fit(ABC):
                 "chunk: fit the other chunks with this fit's `variant`."
             )
 
+    def _continued(self, later: Self) -> Self:
+        """`later`, a new fit under this one's settings, knowing where those came from."""
+        later.estimated = self.estimated
+        return later
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the numbers should know, as sentences."""
+        return [_EXACT_FIT] * self.exact_fit + [_PLUG_IN] * ("noise_precision" in self.estimated)
+
     def __repr__(self) -> str:
         targets = ", ".join(self.target_names)
         title = f"{self.variant.name} fit of {targets} on {counted(self.rows, 'row')}"
+        return "\n".join([title, *self._summary(), *self.notes])
+
+    def _summary(self) -> list[str]:
         try:
             columns = {"mean": self.mean, "sd": self.sd}
         except NoClosedFormError:
@@ -226,13 +247,13 @@ class Fit(ABC):
         names = [name if name.isprintable() else repr(name) for name in self.names[:12]]
         width = max(map(len, names), default=0)
         heads = "".join(f"{head:>{14 * len(self.target_names)}}" for head in columns)
-        lines = [title, " " * width + heads]
+        lines = [" " * width + heads]
         for index, name in enumerate(names):
             values = np.hstack([column[index] for column in columns.values()])
             lines.append(f"{name:<{width}}" + "".join(f"{value:>14.6g}" for value in values))
         if self.names[12:]:
             lines.append(f"... and {len(self.names) - 12:,} more")
-        return "\n".join(lines)
+        return lines
 
 
 def coded_rows(new_rows: Any, labels: Labelled) -> Array:

@@ -20,8 +20,8 @@ from conjugant.analytic.distributions.univariate import (
     variance_inflation,
 )
 from conjugant.analytic.fit import counted, unknown_variable
-from conjugant.analytic.fits.defaults import rounding_length
 from conjugant.analytic.fits.linear import LinearFit
+from conjugant.analytic.fits.ridge import rounding_length
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError, Solution
 from conjugant.analytic.linalg.triangles import CANCELLATION, Root

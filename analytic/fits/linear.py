@@ -57,11 +57,11 @@ class LinearFit(Fit):
 
     def update(self, data: Data) -> Self:
         self.require_same_columns(data)
-        return self.refit(self.factor.absorb(data))
+        return self._continued(self.refit(self.factor.absorb(data)))
 
     def merge(self, other: Self) -> Self:
         self.require_same_model(other)
-        return self.refit(self.factor.merge(other.factor))
+        return self._continued(self.refit(self.factor.merge(other.factor)))
 
     def require_fitted(self, data: Data) -> None:
         """Refuse rows that were not fitted. A fit that keeps none can judge only the whole set."""

@@ -51,12 +51,12 @@ class Spectrum:
     flat_volume: float
 
     @classmethod
-    def of(cls, factor: TriangularFactor, prior: Prior) -> Spectrum:
+    def of(cls, factor: TriangularFactor, prior: Prior, output: int = 0) -> Spectrum:
         flat, design = prior.flat.shape[1], factor.design
         if flat:
             require_identified(factor, prior.flat)
         free = _right_inverse(prior.rows)
-        seen, targets = design @ free, (factor.targets - design @ prior.mean)[:, 0]
+        seen, targets = design @ free, (factor.targets - design @ prior.mean)[:, output]
         rotation, triangle = linalg.qr(design @ prior.flat)
         triangle, sizes = triangle[:flat], unit_columns(seen)[1]
         seen, targets = rotation.T @ seen, rotation.T @ targets

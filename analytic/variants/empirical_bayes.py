@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior
-from conjugant.analytic.fits.defaults import rounding_length, with_flat_intercept
+from conjugant.analytic.fits.defaults import is_flat, with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.fits.ridge import column_scales, distinct_spectrum, profile_evidence
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import ImproperError, solve
 from conjugant.analytic.linalg.spectrum import Spectrum
-from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, lengths
 from conjugant.analytic.notation import LIKELIHOOD, NORMAL, NORMAL_PREDICTIVE, Formulas
 from conjugant.analytic.quadrature import peaks
 from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
-from conjugant.core.errors import InputError
 from conjugant.core.settings import EmpiricalBayes, Gaussian
 
 _LIMIT = 1e12
@@ -49,22 +46,18 @@ class EmpiricalBayesFit(ConjugateFit):
     def __init__(
         self, variant: EmpiricalBayes, factor: TriangularFactor, data: Data | None
     ) -> None:
-        pattern = _variances(factor) if variant.standardise else np.ones(factor.weights)
-        self._pattern = with_flat_intercept(
-            pattern, variant.flat_intercept, factor, "prior_precision"
-        )
-        prior = Prior.of(self._pattern, 0.0, factor.weights)
-        spectrum = Spectrum.of(factor, prior)
-        if spectrum.rows < 2:
+        self._asked = variant
+        flat, standardise = is_flat(variant.flat_intercept, None, factor), variant.standardise
+        variant = EmpiricalBayes(flat_intercept=flat, standardise=standardise is not False)
+        pattern = column_scales(factor) ** 2 if variant.standardise else np.ones(factor.weights)
+        self._pattern = with_flat_intercept(pattern, flat, factor, "prior_precision")
+        if factor.rows < 2 + flat:
             raise ImproperError(
-                f"Empirical Bayes needs at least {2 + variant.flat_intercept} rows to tell signal "
-                f"from noise, not {factor.rows}."
+                f"Empirical Bayes needs at least {2 + flat} rows to tell signal from noise, "
+                f"not {factor.rows}."
             )
-        if not len(spectrum.seen[0]):
-            raise InputError("Empirical Bayes needs a penalised column that carries information.")
-        if spectrum.rows > len(spectrum.seen[0]) or not spectrum.seen[1].any():
-            rss = max(spectrum.rss, rounding_length(factor.targets[:, 0]) ** 2)
-            spectrum = replace(spectrum, rss=rss)
+        prior = Prior.of(self._pattern, 0.0, factor.weights)
+        spectrum = distinct_spectrum(factor, prior)
         ratio, self.boundary = _best_ratio(spectrum)
         beta = spectrum.rows / float(spectrum.squares(ratio))  # β = N / Q
         alpha = float(ratio) * beta
@@ -74,22 +67,27 @@ class EmpiricalBayesFit(ConjugateFit):
         m = ridge.mean[:, 0]  # m = βSΦᵀt
         super().__init__(variant, factor, data, ridge, ConjugatePosterior(m, V, beta))
         self.prior_precision, self.noise_precision = alpha, beta
-        self.effective_parameters = gamma + variant.flat_intercept
+        self.effective_parameters = gamma + flat
 
     @property
     def model_settings(self) -> Gaussian:
         precision = self.prior_precision * self._pattern
-        return Gaussian(prior_precision=precision, noise_precision=self.noise_precision)
+        noise, flat = self.noise_precision, self.variant.flat_intercept
+        return Gaussian(prior_precision=precision, noise_precision=noise, flat_intercept=flat)
 
     def refit(self, factor: TriangularFactor) -> EmpiricalBayesFit:
-        return EmpiricalBayesFit(self.variant, factor, None)
+        return EmpiricalBayesFit(self._asked, factor, None)
 
     def refit_same_prior(self, factor: TriangularFactor) -> GaussianFit:
         return GaussianFit(self.model_settings, factor, None, self.prior)
 
-    def __repr__(self) -> str:
-        limit = f"; the evidence is greatest with {self.boundary}" if self.boundary else ""
-        return f"{super().__repr__()}\n{self.effective_parameters:.4g} effective parameters{limit}"
+    @property
+    def notes(self) -> list[str]:
+        limit = f"The evidence is greatest at a boundary, with {self.boundary}: this is that limit."
+        return [*super().notes, *[limit] * bool(self.boundary)]
+
+    def _summary(self) -> list[str]:
+        return [*super()._summary(), f"{self.effective_parameters:.4g} effective parameters"]
 
 
 def fit(variant: EmpiricalBayes, data: Data) -> EmpiricalBayesFit:
@@ -103,10 +101,7 @@ def from_factor(
 
 
 def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
-    """The ratio α / β of greatest evidence, and which limit it stands for, if any.
-
-    At the best β for each ratio, ln Z = ln |AV| / 2 − (N / 2) ln Q + constant.
-    """
+    """The ratio α / β of greatest evidence, and which limit it stands for, if any."""
 
     def slope(u: Array) -> Array:
         ratio = np.exp(u)
@@ -114,23 +109,15 @@ def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
         return spectrum.effective_parameters(ratio) - spectrum.rows * growth
 
     eigenvalues, explained = spectrum.seen
+    if not len(eigenvalues):
+        return np.asarray(_LIMIT), "no signal"
     unexplained = spectrum.rss / (spectrum.rss + explained.sum()) if spectrum.rss else 1
     low, high = (
         np.log(eigenvalues.min() * unexplained / _LIMIT),
         np.log(eigenvalues.max() * _LIMIT),
     )
     ratios = np.exp([high, low, *peaks(slope, low, high)])
-    heights = spectrum.log_occam_factor(ratios) - spectrum.rows / 2 * np.log(
-        spectrum.squares(ratios)
-    )
+    heights = profile_evidence(spectrum, ratios)
     # Rounding must not decide between a limit and a plateau beside it.
     best = int(np.argmax(heights >= heights.max() - 1e-13 * (1 + np.abs(heights).max())))
     return np.asarray(ratios[best]), {0: "no signal", 1: "no noise"}.get(best)
-
-
-def _variances(factor: TriangularFactor) -> Array:
-    """Each column's mean square: about its mean if there is an intercept, unless it is constant."""
-    whole = lengths(factor.design)
-    centred = lengths(factor.design[int(factor.intercept is not None) :])
-    sizes = np.where(centred > RANK_TOLERANCE * whole, centred, whole)
-    return np.where(sizes > 0, sizes**2 / max(factor.rows, 1), 1.0)

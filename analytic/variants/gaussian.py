@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior
@@ -48,6 +49,6 @@ def from_factor(
 ) -> GaussianFit:
     scales = DataScales.given(variant, factor, variant.prior_mean)
     precision = variant.noise_precision or scales.noise_precision
-    variant = with_prior(variant, scales, relative=False, noise_precision=precision)
+    variant = replace(with_prior(variant, scales, relative=False), noise_precision=precision)
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)
     return GaussianFit(variant, factor, data, prior.scaled(1 / precision))

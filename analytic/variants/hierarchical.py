@@ -15,26 +15,29 @@ from scipy import special
 from conjugant.analytic.distributions.mixtures import Mixture
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, Gamma, doubles
 from conjugant.analytic.fits.conjugate import gamma_integral, student_loo
-from conjugant.analytic.fits.defaults import DataScales, noise_prior, with_flat_intercept
+from conjugant.analytic.fits.defaults import DataScales, is_flat, noise_prior, with_flat_intercept
 from conjugant.analytic.fits.integrated import IntegratedFit
 from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.fits.ridge import column_scales
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.notation import GAMMA, LIKELIHOOD, MIXTURE_PREDICTIVE, NORMAL, Formulas
 from conjugant.analytic.quadrature import Grid, peaks
 from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
-from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.errors import NoClosedFormError
 from conjugant.core.settings import Hierarchical
+from conjugant.core.validation import as_vector
 
 FORMULAS: Formulas = (
     LIKELIHOOD,
-    ("Prior", rf"w \mid \alpha \sim {NORMAL}(0,\ \alpha^{{-1}} I)"),
+    ("Prior", rf"w \mid \alpha \sim {NORMAL}(0,\ (\alpha D)^{{-1}})"),
+    ("", r"D = \text{the squared column scales, on a diagonal}"),
     ("", rf"\alpha \sim {GAMMA}(c_0,\ d_0)"),
     ("", rf"\beta \sim {GAMMA}(a_0,\ b_0)"),
     ("Posterior", rf"w \mid \alpha, \beta, t \sim {NORMAL}(m,\ S)"),
-    ("", r"S^{-1} = \alpha I + \beta \Phi^\top \Phi, \quad m = \beta S \Phi^\top t"),
+    ("", r"S^{-1} = \alpha D + \beta \Phi^\top \Phi, \quad m = \beta S \Phi^\top t"),
     ("", r"p(\alpha, \beta \mid t) \propto p(\alpha)\, p(\beta)\, p(t \mid \alpha, \beta)"),
-    ("", rf"t \mid \alpha, \beta \sim {NORMAL}(0,\ \beta^{{-1}} I + \Phi \Phi^\top / \alpha)"),
+    ("", rf"t \mid \alpha, \beta \sim {NORMAL}(0,\ I / \beta + \Phi (\alpha D)^{{-1}} \Phi^\top)"),
     MIXTURE_PREDICTIVE,
 )
 
@@ -150,13 +153,18 @@ def from_factor(
     variant: Hierarchical, factor: TriangularFactor, data: Data | None = None
 ) -> HierarchicalFit:
     scales = DataScales.given(variant, factor)
-    pattern = with_flat_intercept(
-        np.ones(factor.weights), variant.flat_intercept, factor, "prior_precision"
-    )
-    if not pattern.any():
-        raise InputError("With a flat intercept, a hierarchical prior needs another column.")
+    # A given hyper_rate is in the weights' own units, intercept included.
+    flat = is_flat(variant.flat_intercept, variant.hyper_rate, factor)
+    scale = variant.column_scale
+    if scale is None and variant.hyper_rate:
+        scale = 1.0
+    elif scale is None:
+        scale = with_flat_intercept(column_scales(factor), flat, factor, "column_scale")
+    each = as_vector(scale, factor.weights, "column_scale")
+    each = with_flat_intercept(each, flat, factor, "column_scale")
     shape = variant.hyper_shape or 1.0
-    rate = variant.hyper_rate or shape * float(np.mean(scales.typical_squares[pattern > 0]))
-    noise: dict[str, Any] = noise_prior(variant, scales)
-    variant = replace(variant, hyper_shape=shape, hyper_rate=rate, **noise)
-    return HierarchicalFit(variant, factor, data, Prior.of(pattern, 0.0, factor.weights))
+    rate = variant.hyper_rate or shape * float(scales.weight_sd(scales.ridge(each))[0]) ** 2
+    filled = noise_prior(variant, scales, variant.hyper_rate)
+    filled |= {"hyper_shape": shape, "hyper_rate": rate, "column_scale": scale}
+    variant = replace(variant, flat_intercept=flat, **filled)
+    return HierarchicalFit(variant, factor, data, Prior.of(each**2, 0.0, factor.weights))

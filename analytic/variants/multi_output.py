@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from scipy import special
 from scipy.linalg import lapack
@@ -9,7 +12,7 @@ from scipy.linalg import lapack
 from conjugant.analytic.distributions.joint import Elliptical
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Student, doubles
 from conjugant.analytic.distributions.wishart import MatrixNormalWishart, MatrixStudent, Wishart
-from conjugant.analytic.fits.defaults import DataScales, with_prior
+from conjugant.analytic.fits.defaults import DataScales, noise_shape, with_prior
 from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.linalg.factor import TriangularFactor
@@ -118,13 +121,19 @@ def from_factor(
     variant: MultiOutput, factor: TriangularFactor, data: Data | None = None
 ) -> MultiOutputFit:
     scales, outputs = DataScales(factor, variant.prior_mean), factor.outputs
-    dof = variant.dof or outputs + 1.0
+    filled, given = with_prior(variant, scales, relative=True), variant.prior_precision
+    dof = variant.dof or outputs - 1 + 2 * noise_shape(variant, scales, given, variant.scale)
     if dof <= outputs - 1:
         raise InputError(f"With {outputs} outputs, dof must exceed {outputs - 1}, not be {dof:g}.")
-    scale = dof * scales.noise_sd**2 if variant.scale is None else variant.scale
+    scale: Any = variant.scale
+    if scale is None:
+        # Each output's own noise then has the default prior of `NormalGamma`.
+        scale = (dof - outputs + 1) * scales.noise_sd**2
+        if given is None and (uncounted := scales.uncounted(filled.prior_precision)):
+            scale = np.diag(scale) + uncounted * scales.noise_covariance
     triangle, singular = lapack.dpotrf(as_matrix(scale, outputs, "scale"))
     if singular:
         raise InputError("scale must be positive definite.")
-    variant = with_prior(variant, scales, relative=True, dof=dof, scale=scale)
+    variant = replace(filled, dof=dof, scale=scale)
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights, outputs)
     return MultiOutputFit(variant, factor, data, prior, Wishart(dof, Root(triangle, slice(None))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from conjugant.analytic.distributions.univariate import Gamma
@@ -56,6 +57,8 @@ def from_factor(
     variant: NormalGamma, factor: TriangularFactor, data: Data | None = None
 ) -> NormalGammaFit:
     scales = DataScales(factor, variant.prior_mean)
-    variant = with_prior(variant, scales, relative=True, **noise_prior(variant, scales))
+    filled, given = with_prior(variant, scales, relative=True), variant.prior_precision
+    uncounted = scales.uncounted(filled.prior_precision) if given is None else 0
+    variant = replace(filled, **noise_prior(variant, scales, given, uncounted))
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)
     return NormalGammaFit(variant, factor, data, prior)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -115,6 +116,7 @@ def from_factor(
     variant: SemiConjugate, factor: TriangularFactor, data: Data | None = None
 ) -> SemiConjugateFit:
     scales = DataScales.given(variant, factor, variant.prior_mean)
-    variant = with_prior(variant, scales, relative=False, **noise_prior(variant, scales))
+    noise = noise_prior(variant, scales, variant.prior_precision)
+    variant = replace(with_prior(variant, scales, relative=False), **noise)
     prior = Prior.of(variant.prior_precision, variant.prior_mean, factor.weights)
     return SemiConjugateFit(variant, factor, data, prior)

@@ -21,11 +21,12 @@ _LOG_FACTORS = np.linspace(-40, 40, 161)
 
 def model_settings(variant: EmpiricalBayes, fit: Any, data: Data) -> Gaussian:
     """The user's choices, at the two precisions that the fit chose."""
-    pattern = column_variances(data) if variant.standardise else 1.0
+    pattern = 1.0 if variant.standardise is False else column_variances(data)
+    flat = data.intercept is not None if variant.flat_intercept is None else variant.flat_intercept
     return Gaussian(
         prior_precision=fit.prior_precision * pattern,
         noise_precision=fit.noise_precision,
-        flat_intercept=variant.flat_intercept,
+        flat_intercept=flat,
     )
 
 
@@ -39,6 +40,27 @@ def column_variances(data: Data) -> Array:
     return np.where(squares > 0, squares, 1.0)
 
 
+def copies(data: Data) -> int:
+    """Rows that are taken for copies of others, which would let the noise vanish.
+
+    They are those beyond the design's rank, if they leave no residual and are few.
+    """
+    if data.rows > 2 * data.weights:
+        return 0
+    rows, centred = np.column_stack([data.design, data.targets]), data.intercept is not None
+    if centred:
+        rows = rows - rows[0]
+        rows -= rows.mean(axis=0)
+    sizes = np.linalg.norm(rows, axis=0)
+    rows /= np.where(sizes > 0, sizes, 1)
+    left, values, _ = np.linalg.svd(rows[:, :-1], full_matrices=False)
+    seen = left[:, values > 256 * EPS]
+    misfit = np.linalg.norm(rows[:, -1] - seen @ (rows[:, -1] @ seen))
+    rank = seen.shape[1] + centred
+    few = data.rows - rank <= (rank if rank < data.weights else rank / 4)
+    return int(data.rows - rank) if few and sizes[-1] and misfit <= np.sqrt(EPS) else 0
+
+
 @np.errstate(divide="ignore", invalid="ignore")  # An exact fit has no maximum.
 def evidence_gains(settings: Gaussian, data: Data) -> Array:
     """How much higher the log evidence gets at the best other precisions that a search finds."""
@@ -46,7 +68,7 @@ def evidence_gains(settings: Gaussian, data: Data) -> Array:
     rows = np.sqrt(settled(settings.noise_precision)) * triangle(data.design, data.targets)
     root = precision_root(precision)
     prior = np.column_stack([root, root @ mean])
-    count = data.rows + len(prior) - data.weights
+    count = data.rows - copies(data) + len(prior) - data.weights
 
     def log_evidence(log_factor: float, refit_noise: bool = True) -> float:
         """With the prior precision times exp(log_factor), then both rescaled to fit best."""

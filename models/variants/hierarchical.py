@@ -16,7 +16,7 @@ def model(settings: Hierarchical, data: Data, observe: Observe = observe_rows) -
         shape, rate = settings.hyper_shape, settings.hyper_rate
         prior_precision = pm.Gamma("prior_precision", alpha=shape, beta=rate)
         noise_precision = pm.Gamma("noise_precision", alpha=settings.shape, beta=settings.rate)
-        pattern = np.diag(penalties(1.0, settings, data))
+        pattern = np.diag(penalties(settings.column_scale, settings, data) ** 2)
         w = gaussian_weights(np.zeros(data.weights), pattern, prior_precision)
         observe(data, w, noise_precision)
     return built

@@ -62,16 +62,20 @@ def mean_and_precision(settings: Any, data: Data) -> tuple[Array, Array]:
 
 def precision_matrix(settings: Any, data: Data) -> Array:
     """The weights' prior precision, with no entry for an intercept that is to stay flat."""
-    held = penalties(1.0, settings, data)
     matrix = as_matrix(settings.prior_precision, data.weights, "prior_precision")
+    held = penalties(np.diag(matrix), settings, data) > 0
     return np.asarray(matrix * held * held[:, None])
 
 
 def penalties(penalty: Any, settings: Any, data: Data) -> Array:
     """A penalty for each weight: zero for the constant column's, if `flat_intercept` asks."""
     each = as_vector(penalty, data.weights, "The penalty")
-    if settings.flat_intercept:
-        if data.intercept is None:
+    if not settings.flat_intercept:
+        return each
+    flat = data.design[:, each == 0]
+    if data.intercept is None:
+        if not flat.shape[1]:
             raise InputError("flat_intercept needs a constant column, and the design has none.")
+    elif not ((flat == flat[0]) & (flat != 0)).all(axis=0).any():  # Else one is flat already.
         each[data.intercept] = 0
     return each

@@ -53,6 +53,7 @@ def fit(variant: Variant, data: Data) -> Fit:
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
     _check_outputs(variant, data.outputs)
     result: Fit = closed_form.fit(variant, data)
+    result.estimated = variant.estimated
     return result
 
 
@@ -68,6 +69,7 @@ def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
     factor = reduce_chunks(chunks)
     _check_outputs(variant, factor.outputs)
     result: Fit = closed_form.from_factor(variant, factor)
+    result.estimated = variant.estimated
     return result
 
 

@@ -26,6 +26,7 @@ from conjugant.analytic.notation import NORMAL, Formulas
 from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.analytic.variants.gaussian_process import covariance
 from conjugant.analytic.variants.gaussian_process.latent import LatentPosterior
+from conjugant.analytic.variants.gaussian_process.search import maximise_evidence
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
@@ -44,9 +45,15 @@ FORMULAS: Formulas = (
 
 
 class GaussianProcessFit(Fit):
-    """A fit that keeps its rows. `mean`, `cov` and "f" are the latent function at them."""
+    """A fit that keeps its rows. `mean`, `cov` and "f" are the latent function at them.
+
+    Attributes:
+        at_limits: the settings that the search for the evidence's maximum left at an end of their
+            range.
+    """
 
     variant: Any
+    at_limits: tuple[str, ...] = ()
 
     def __init__(self, variant: GaussianProcess, data: Data) -> None:
         GP_ROWS.enforce(data.rows, "The fit")
@@ -81,6 +88,25 @@ class GaussianProcessFit(Fit):
     def evidence_comparable(self) -> bool:
         return True
 
+    @property
+    def notes(self) -> list[str]:
+        names = " and ".join(self.at_limits)
+        limit = f"The evidence is greatest at a boundary: the end of the range of {names}."
+        return [*super().notes, *[limit] * bool(names)]
+
+    def _summary(self) -> list[str]:
+        """The settings, since the latent values are as many as the rows."""
+        kernel = self.variant.kernel
+        shown = {"kernel": kernel.name} | kernel.as_dict() | {"prior_mean": self.variant.prior_mean}
+        shown |= {"noise sd": self.variant.noise_precision**-0.5, "log evidence": self.log_evidence}
+        digits: Any = {"float_kind": "{:.6g}".format}
+        return [
+            f"{name:<16}"
+            + np.array2string(np.asarray(value), threshold=12, formatter=digits).strip("'")
+            for name, value in shown.items()
+            if value is not None
+        ]
+
     def require_fitted(self, data: Data) -> None:
         self.require_same_columns(data)
         fitted_indices(self.data, data)
@@ -90,7 +116,7 @@ class GaussianProcessFit(Fit):
         mine = self.data
         design, targets = np.vstack([mine.design, data.design]), np.r_[mine.targets, data.targets]
         both = Data(design, targets, mine.names, mine.target_names, coding=mine.coding)
-        return type(self)(self.variant, both)
+        return self._continued(type(self)(self.variant, both))
 
     def merge(self, other: Self) -> Self:
         self.require_same_model(other)
@@ -240,7 +266,9 @@ def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
         return WeightSpaceFit(
             replace(variant, kernel=kernel, prior_mean=mean, noise_precision=noise), data
         )
-    kernel, noise = covariance.complete_stationary(kernel, noise, data.design, data.targets - mean)
-    return FunctionSpaceFit(
+    kernel, noise, limits = maximise_evidence(kernel, noise, data.design, data.targets - mean)
+    result = FunctionSpaceFit(
         replace(variant, kernel=kernel, prior_mean=mean, noise_precision=noise), data
     )
+    result.at_limits = limits
+    return result

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from conjugant.analytic.distributions.univariate import doubles
@@ -19,15 +20,25 @@ from conjugant.kernels import Induced, Linear, Matern, SquaredExponential
 
 type Stationary = SquaredExponential | Matern
 
-_SEARCH_ROWS = 256
-"""Each lengthscale costs an eigendecomposition, cubic in the rows that are searched."""
-# The grid, in the data's own units: from a rough fit to a nearly linear one, and from nearly no
-# noise to nothing but noise.
-_STRETCHES = 2.0 ** np.arange(-6, 4.1, 0.5)
-_SIGNALS = 2.0 ** np.arange(-6, 7)
-_NOISES = 2.0 ** np.arange(-20, 1.1, 0.25)
+_VARIANCES = 1e-6, 256.0
+"""A kernel variance's range, over the targets': from no signal to a nearly straight line."""
+_LONGEST = 64.0
+"""In the inputs' own spread, a lengthscale at which the function is nearly straight."""
 _IGNORED = 1e9
 """A constant column's lengthscale, as a multiple of its value: its squared effect is below EPS."""
+
+
+class Range(NamedTuple):
+    """Where to seek a setting that was left out: it is `unit` times exp(u), for low ≤ u ≤ high.
+
+    Multiplying all of a kernel's `amplitude` settings by a number must multiply the kernel by it.
+    """
+
+    name: str
+    unit: Any
+    low: float
+    high: float
+    amplitude: bool = False
 
 
 def covariances(kernel: Stationary, left: Array, right: Array) -> Array:
@@ -74,9 +85,7 @@ def feature_precision(kernel: Linear | Induced, columns: int) -> Any:
 
 
 def is_complete(kernel: Stationary | Linear | Induced) -> bool:
-    if isinstance(kernel, Induced):
-        return kernel.prior_precision is not None
-    return kernel.lengthscale is not None and kernel.variance is not None
+    return not kernel.estimated
 
 
 def complete_finite(kernel: Linear | Induced, scales: DataScales, columns: int) -> Linear | Induced:
@@ -93,40 +102,23 @@ def complete_finite(kernel: Linear | Induced, scales: DataScales, columns: int) 
     return replace(kernel, variance=float(widest) ** 2)
 
 
-def complete_stationary(
-    kernel: Stationary, noise_precision: float | None, design: Array, deviations: Array
-) -> tuple[Stationary, float]:
-    """Fill in what was left out, by the best evidence on a grid in the data's own units.
+def ranges(kernel: Stationary, design: Array, power: float) -> list[Range]:
+    """The range of each setting that was left out, for targets whose mean square is `power`."""
+    variance = Range("variance", power, *np.log(_VARIANCES), amplitude=True)
+    every = {"lengthscale": _lengthscales(design), "variance": variance}
+    return [every[name] for name in kernel.estimated]
 
-    Lengthscales are one multiple of the columns' sds. Long data are searched on an even sample.
-    """
-    if is_complete(kernel) and noise_precision:
-        return kernel, noise_precision
-    power = float(np.mean(deviations**2)) if len(deviations) else 0.0
-    if not power:
-        raise InputError(
-            "The targets do not vary, so they set no scale: give the kernel's lengthscale and "
-            "variance, and noise_precision."
-        )
+
+def filled(kernel: Stationary, values: Iterator[Any]) -> Stationary:
+    """The kernel with the next `values` for what was left out, in the order of `ranges`."""
+    return replace(kernel, **{name: next(values) for name in kernel.estimated})
+
+
+def _lengthscales(design: Array) -> Range:
+    """One multiple of the columns' sds, from well below the gap between neighbouring rows."""
     varies = np.ptp(design, axis=0) > 0
     spreads = (design - design[0]).std(axis=0) * np.sqrt(varies.sum())
-    ignored = _IGNORED * np.where(design[0] != 0, np.abs(design[0]), 1)
-    candidates: list[Any] = [kernel.lengthscale]
-    if kernel.lengthscale is None:
-        candidates = [np.where(varies, stretch * spreads, ignored) for stretch in _STRETCHES[::-1]]
-    signals = doubles([kernel.variance]) if kernel.variance else power * _SIGNALS
-    noises = doubles([1 / noise_precision]) if noise_precision else power * _NOISES[::-1]
-    ranked = np.lexsort((deviations, *design.T))
-    sample = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), _SEARCH_ROWS)).astype(int)]
-    costs = np.empty((len(candidates), len(signals), len(noises)))
-    for cost, lengthscale in zip(costs, candidates, strict=True):
-        unit = replace(kernel, lengthscale=lengthscale, variance=1.0)
-        values, vectors = linalg.eigh(
-            covariances(unit, design[sample], design[sample]), driver="evd"
-        )
-        totals = (signals[:, None, None] * np.maximum(values, 0) + noises[:, None]) / power
-        cost[:] = (np.log(totals) + (deviations[sample] @ vectors) ** 2 / power / totals).sum(-1)
-    # Ties go to the smoothest and noisiest fit, not to rounding.
-    stretch, signal, noise = np.argwhere(costs < costs.min() + 1e-6)[0]
-    best = replace(kernel, lengthscale=candidates[stretch], variance=float(signals[signal]))
-    return best, noise_precision or float(1 / noises[noise])
+    unit = np.where(varies, spreads, _IGNORED * np.where(design[0] != 0, np.abs(design[0]), 1))
+    points = np.unique((design - design[0]) / unit, axis=0)
+    gap = np.median(KDTree(points).query(points, k=2)[0][:, 1]) if len(points) > 1 else 1.0
+    return Range("lengthscale", unit, float(np.log(gap / 4)), float(np.log(_LONGEST)))

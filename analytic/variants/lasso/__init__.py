@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from conjugant.analytic.distributions.two_piece import TwoPiece
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Batch, doubles
-from conjugant.analytic.fits.defaults import DataScales, with_flat_intercept
+from conjugant.analytic.fits.defaults import DataScales, is_flat, with_flat_intercept
 from conjugant.analytic.fits.linear import LinearFit
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.analytic.linalg.solve import require_identified
@@ -18,6 +18,7 @@ from conjugant.analytic.variants.lasso.density import FORMULAS, LassoDensity
 from conjugant.analytic.variants.lasso.mode import lasso_mode
 from conjugant.analytic.variants.lasso.orthogonal import OrthogonalPosterior
 from conjugant.analytic.variants.lasso.pair import TwoWeightPosterior
+from conjugant.analytic.variants.lasso.penalty import chosen_rates
 from conjugant.analytic.variants.lasso.posterior import Combinations, LassoPosterior, LinearImage
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
@@ -149,7 +150,11 @@ def fit(variant: Lasso, data: Data) -> LassoFit:
 
 def from_factor(variant: Lasso, factor: TriangularFactor, data: Data | None = None) -> LassoFit:
     scales = DataScales.given(variant, factor)
-    rate = scales.prior_rate if variant.prior_rate is None else variant.prior_rate
-    rate = with_flat_intercept(rate, variant.flat_intercept, factor, "prior_rate")
-    precision = variant.noise_precision or scales.noise_precision
-    return LassoFit(Lasso(prior_rate=rate, noise_precision=precision), factor, data)
+    rate, precision = variant.prior_rate, variant.noise_precision
+    flat = is_flat(variant.flat_intercept, rate, factor)
+    if rate is None:
+        rate, precision = chosen_rates(scales, precision)
+    rate = with_flat_intercept(rate, flat, factor, "prior_rate")
+    precision = precision or scales.noise_precision
+    variant = Lasso(prior_rate=rate, noise_precision=precision, flat_intercept=flat)
+    return LassoFit(variant, factor, data)

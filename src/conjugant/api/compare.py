@@ -20,7 +20,7 @@ from conjugant.core.data import Data
 from conjugant.core.draws import Kind, Progress
 from conjugant.core.errors import InputError
 from conjugant.core.records import Status, number
-from conjugant.core.settings import GaussianProcess, Variant
+from conjugant.core.settings import GaussianProcess, Variant, with_proper_defaults
 from conjugant.results.provenance import call, settle_seed, spelled
 from conjugant.results.result import Result
 
@@ -96,6 +96,8 @@ def _built_in(
     command: str,
     say: Progress,
 ) -> Result:
+    if smc_evidence or sampling.sampler == "smc":
+        variant = with_proper_defaults(variant)
     fit = catalogue.fit(variant, data)
     if fit.exact_fit:
         raise InputError(

@@ -1,8 +1,9 @@
-"""Compare models of the same targets, by exact leave-one-out and by evidence."""
+"""Compare models of the same targets, by leave-one-out and by evidence."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -11,12 +12,20 @@ from scipy import special
 
 from conjugant.analytic.fit import Fit
 from conjugant.analytic.fits.prior import Prior
+from conjugant.analytic.linalg.solve import ImproperError
 from conjugant.catalogue import fit
 from conjugant.core import settings
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
-from conjugant.core.settings import Variant
+from conjugant.core.settings import GaussianProcess, Variant
+
+_MOST_REFITS, _MOST_WORK = 500, 2e8
+"""Settings are chosen afresh for each row up to this many rows, and rows times a fit's size cubed.
+
+That bounds the refits to some seconds.
+"""
+_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,8 @@ def rank_models(
 ) -> Ranking:
     """Fit each named (variant, data) and rank them. The designs may differ; the targets may not.
 
-    Evidences are compared only if every prior is proper, or all are improper in the same way.
+    Evidences are compared only if no setting was chosen from the targets, and every prior is proper
+    or all are improper in the same way. Leave-one-out chooses such settings without the row.
     """
     if by not in ("loo", "evidence"):
         raise InputError(f"by must be 'loo' or 'evidence', not {by!r}.")
@@ -80,9 +90,9 @@ def rank_models(
         isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
     ):
         raise InputError("Give two or more models, as {name: (variant, data)}.")
-    fits = {name: (fit(variant, data), data) for name, (variant, data) in models.items()}
-    first, (_, reference) = next(iter(fits.items()))
-    for name, (_, data) in fits.items():
+    fits = {name: (variant, fit(variant, data), data) for name, (variant, data) in models.items()}
+    first, (*_, reference) = next(iter(fits.items()))
+    for name, (*_, data) in fits.items():
         if not np.array_equal(data.targets, reference.targets):
             raise InputError(
                 f"{name!r} and {first!r} are fitted to different targets, so their scores cannot "
@@ -101,8 +111,28 @@ def rank_models(
     return Ranking(by, tuple(scores))
 
 
-def _loo_columns(fits: Mapping[str, tuple[Fit, Data]]) -> dict[str, Array]:
-    pointwise = np.array([exact.loo() for exact, _ in fits.values()])
+def _held_out(variant: Variant, exact: Fit, data: Data) -> Array:
+    """ln p(t_i | every other row), under settings that were chosen without t_i.
+
+    On large data they are chosen without the whole of the row's fold.
+    """
+    if not variant.estimated:
+        return exact.loo()
+    size = data.rows if isinstance(variant, GaussianProcess) else data.weights
+    cheap = data.rows <= _MOST_REFITS and data.rows * size**3 <= _MOST_WORK
+    folds, values = data.rows if cheap else min(_FOLDS, data.rows), np.full(data.rows, np.nan)
+    # The rows are dealt out in the order of their targets, so that their own order does not matter.
+    ranked = np.lexsort(np.atleast_2d(data.targets.T))
+    for fold in range(folds):
+        held = ranked[fold::folds]
+        with suppress(ImproperError):
+            chosen = fit(variant, data.take(np.delete(np.arange(data.rows), held))).model_settings
+            values[held] = fit(chosen, data).loo(data.take(held))
+    return values
+
+
+def _loo_columns(fits: Mapping[str, tuple[Variant, Fit, Data]]) -> dict[str, Array]:
+    pointwise = np.array([_held_out(*model) for model in fits.values()])
     for name, values in zip(fits, pointwise, strict=True):
         if np.isnan(values).any():
             raise InputError(
@@ -119,15 +149,22 @@ def _loo_columns(fits: Mapping[str, tuple[Fit, Data]]) -> dict[str, Array]:
     }
 
 
-def _evidence_columns(fits: Mapping[str, tuple[Fit, Data]]) -> dict[str, Array]:
-    factors = {name: _improper_factor(*pair) for name, pair in fits.items()}
+def _evidence_columns(fits: Mapping[str, tuple[Variant, Fit, Data]]) -> dict[str, Array]:
+    for name, (variant, *_) in fits.items():
+        if variant.estimated:
+            raise InputError(
+                f"The evidence of {name!r} cannot be compared, because these settings were chosen "
+                f"from the targets: {', '.join(variant.estimated)}. Use a prior that is given in "
+                "full or the g-prior, or rank by='loo'."
+            )
+    factors = {name: _improper_factor(exact, data) for name, (_, exact, data) in fits.items()}
     if len(set(factors.values())) > 1:
         name = next(name for name, factor in factors.items() if factor is not None)
         raise InputError(
             f"The evidence of {name!r} holds an arbitrary constant from an improper prior that "
             "the other models do not share: use proper priors, or rank by='loo'."
         )
-    evidence = np.array([exact.log_evidence for exact, _ in fits.values()])
+    evidence = np.array([exact.log_evidence for _, exact, _ in fits.values()])
     return {"log_evidence": evidence, "probability": special.softmax(evidence)}
 
 
@@ -137,13 +174,10 @@ def _improper_factor(exact: Fit, data: Data) -> object:
     flat, noise = np.empty((data.weights, 0)), None
     if isinstance(variant, settings.Flat | settings.Reference):
         flat, noise = np.eye(data.weights), getattr(variant, "flat_on", None)
-    elif isinstance(variant, settings.GPrior) or getattr(variant, "flat_intercept", False):
-        flat = np.eye(data.weights)[:, np.arange(data.weights) == data.intercept]
-        noise = "log-sigma" if isinstance(variant, settings.GPrior) else None
-    elif (
-        held := getattr(variant, "prior_precision", getattr(variant, "prior_rate", None))
-    ) is not None:
-        flat = Prior.of(held, 0.0, data.weights).flat
+    elif isinstance(variant, settings.Lasso):
+        flat = Prior.of(variant.prior_rate, 0.0, data.weights).flat
+    elif isinstance(prior := getattr(exact, "prior", None), Prior):
+        flat, noise = prior.flat, "log-sigma" if isinstance(variant, settings.GPrior) else None
     if not (flat.size or noise):
         return None
     return noise, frozenset(column.tobytes() for column in (data.design @ flat + 0.0).T)

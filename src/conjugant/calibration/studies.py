@@ -141,6 +141,7 @@ class VariantStudy(Study):
                 "The empirical-bayes prior is chosen from each data set, so there is no one prior "
                 "to simulate from: calibrate gaussian or hierarchical."
             )
+        variant = settings.with_proper_defaults(variant)
         self._latent = isinstance(variant, settings.GaussianProcess)
         self.given = _bundled(variant) if data is None else data
         fit = catalogue.fit(variant, self.given)

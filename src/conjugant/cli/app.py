@@ -10,6 +10,7 @@ import typer
 
 from conjugant import __version__
 from conjugant.cli import checking, derivations, fitting, publishing
+from conjugant.cli.flags import OneValueEach
 from conjugant.cli.status import reported
 
 app = typer.Typer(
@@ -59,7 +60,8 @@ def _register(command: Callable[..., int]) -> None:
             sys.stdout.flush()
         raise typer.Exit(status)
 
-    app.command(short_help=(inspect.getdoc(command) or "").partition("\n")[0])(run)
+    summary = (inspect.getdoc(command) or "").partition("\n")[0]
+    app.command(cls=OneValueEach, short_help=summary)(run)
 
 
 for _command in (

@@ -10,8 +10,9 @@ from conjugant.cli import options, terminal
 from conjugant.cli.options import DEFAULT_HELP, VARIANT_HELP
 from conjugant.cli.terminal import say
 from conjugant.core.errors import InputError
+from conjugant.core.settings import GaussianProcess
 
-_EXACT_FIT = "The fit is exact: with no residual, the spreads only reflect rounding in the targets."
+_FITTED_PRIOR = "Settings were chosen from the targets, so this evidence cannot rank models."
 _MODE_ONLY = "These weights have no exact mean or interval under this prior; the mode is exact."
 
 
@@ -55,8 +56,7 @@ def fit(
     except InputError as error:
         raise InputError(f"--predict: {error}") from error
     subject = data.subject
-    notes = [_EXACT_FIT] * exact.exact_fit
-    notes += [_MODE_ONLY] * ("mode" in coefficients.columns)
+    notes = exact.notes + [_MODE_ONLY] * ("mode" in coefficients.columns)
     about = f"{chosen.name}: {wording.subject_sentence(subject)}"
     if export:
         terminal.warn(*[about] * bool(subject.dropped_rows), *notes)
@@ -77,6 +77,7 @@ def fit(
             "precisions": noise.records(),
             "log_evidence": evidence,
             "evidence_comparable": exact.evidence_comparable,
+            "estimated": list(exact.estimated),
             "notes": notes,
         }
         terminal.print_json(
@@ -87,7 +88,9 @@ def fit(
     say(about)
     say(wording.settings_sentence(settings))
     central = f"with central {100 * interval:g}% intervals"
-    sections = {f"Posterior, {central}": coefficients, "Precisions": noise}
+    # A Gaussian process has a latent value for every row, which --table and --json give.
+    weights = None if isinstance(chosen, GaussianProcess) else coefficients
+    sections = {f"Posterior, {central}": weights, "Precisions": noise}
     for heading, table in (
         sections | {f"Predictions, noise included, {central}": predictions}
     ).items():
@@ -97,6 +100,7 @@ def fit(
             terminal.say_table(table)
     if evidence is not None:
         notes.append(wording.evidence_sentence(evidence, exact.evidence_comparable))
+        notes += [_FITTED_PRIOR] * bool(exact.estimated)
     for note in ["", *notes] if notes else []:
         say(note)
     return 0

@@ -2,11 +2,13 @@
 
 import ast
 import inspect
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from conjugant import catalogue, kernels
 from conjugant.core.data import Data
@@ -21,14 +23,15 @@ _HELP = {
     "prior_mean": "The weights' prior mean.",
     "prior_precision": "The weights' prior precision; zero is flat.",
     "noise_precision": "One over the noise variance.",
-    "flat_intercept": "Leave the intercept unpenalised.",
+    "flat_intercept": "Leave the intercept unpenalised; the default unless the prior is given.",
     "shape": "Of the noise precision's Gamma prior.",
     "rate": "Of the noise precision's Gamma prior.",
     "flat_on": "Where the noise prior is flat.",
     "g": "Zellner's g.",
     "dof": "Of the inverse Wishart prior.",
     "scale": "Of the inverse Wishart prior.",
-    "standardise": "Scale the columns to unit spread.",
+    "standardise": "Scale the columns to unit spread; the default.",
+    "column_scale": "Multiplies each weight in the isotropic prior; zero is flat.",
     "hyper_shape": "Of the weight precision's Gamma prior.",
     "hyper_rate": "Of the weight precision's Gamma prior.",
     "prior_rate": "One over the Laplace scale.",
@@ -56,6 +59,19 @@ def _types(*classes: Any) -> dict[str, Any]:
 
 _SETTINGS = _types(*catalogue.VARIANTS.values(), *kernels.KERNELS.values())
 _READING = _types(reading.ReadOptions)
+
+
+class OneValueEach(TyperCommand):
+    """A command that refuses a repeated option, where Typer would keep only its last value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        used: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option, count in Counter(used).items():
+            if count > 1 and not (
+                option.multiple or (option.is_flag and not option.secondary_opts)
+            ):
+                ctx.fail(f"{option.opts[0]} was given {count} times, and takes one value here.")
+        return super().parse_args(ctx, args)
 
 
 def with_flags[F: Callable[..., int]](*, settings: bool) -> Callable[[F], F]:
@@ -130,7 +146,7 @@ def _own_variant(name: str) -> type[Variant]:
 
 
 def _given(flags: Flags, among: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in flags.items() if k in among and v is not None and v is not False}
+    return {k: v for k, v in flags.items() if k in among and v is not None}
 
 
 def _look_up[T](what: str, name: str, known: Mapping[str, T]) -> T:
@@ -140,7 +156,7 @@ def _look_up[T](what: str, name: str, known: Mapping[str, T]) -> T:
 
 
 def _parse(name: str, text: Any) -> Any:
-    if text is True or _choices(name, _SETTINGS[name]):
+    if isinstance(text, bool) or _choices(name, _SETTINGS[name]):
         return text
     try:
         # Vectors need brackets: a bare 0,5 might be meant as one half.
@@ -175,13 +191,14 @@ def _parameter(name: str, kind: Any) -> inspect.Parameter:
         description, metavar = f"{description} ({_takers(name)})".strip(), "X"
     if choices := _choices(name, kind):
         metavar = "|".join(choices)
-    typed: Any = bool if kind is bool else (int | None if kind == int | None else str | None)
+    typed: Any = kind | None if kind in (bool, bool | None, int | None) else str | None
     if name == "missing":
         typed, metavar = list[str] | None, "CODE"
-    option = typer.Option(_flag(name), help=description, metavar=metavar, show_default=False)
+    flag = _flag(name) + f"/{_flag(f'no_{name}')}" * (kind == bool | None)
+    option = typer.Option(flag, help=description, metavar=metavar, show_default=False)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=False if kind is bool else None,
+        default=None,
         annotation=Annotated[typed, option],
     )

@@ -3,11 +3,12 @@
 A setting that is given means what it says, in the data's units, intercept included. One that is
 left out is chosen from the data's scale at the first fit, and `fit.variant` holds the value.
 `prior_precision` is a number, a vector or a matrix, and a zero leaves that weight flat;
-`flat_intercept=True` puts that zero on the constant column. Gamma priors take a shape and a rate.
+`flat_intercept=True` puts that zero on the constant column. Left out, it is true unless you give
+the prior on the weights. Gamma priors take a shape and a rate.
 """
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, cast
 
 from numpy.typing import ArrayLike
 
@@ -36,6 +37,14 @@ class Variant(Settings):
         raise InputError(f"{type(self).__name__} must define claim(self, data).")
 
 
+def with_proper_defaults[V: Variant](variant: V) -> V:
+    """`variant`, for methods that draw from the prior: what was left out leaves no weight flat."""
+    given: Any = variant
+    if getattr(variant, "flat_intercept", False) is None:
+        given = replace(given, flat_intercept=False)
+    return cast("V", given)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Flat(Variant):
     """Flat weights and known noise. The mode is maximum likelihood."""
@@ -52,7 +61,7 @@ class Gaussian(Variant):
     prior_mean: ArrayLike = 0.0
     prior_precision: ArrayLike | None = None
     noise_precision: float | None = None
-    flat_intercept: bool = False
+    flat_intercept: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -64,7 +73,7 @@ class NormalGamma(Variant):
     prior_precision: ArrayLike | None = None
     shape: float | None = None
     rate: float | None = None
-    flat_intercept: bool = False
+    flat_intercept: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -96,7 +105,7 @@ class MultiOutput(Variant):
     prior_precision: ArrayLike | None = None
     dof: float | None = None
     scale: ArrayLike | None = None
-    flat_intercept: bool = False
+    flat_intercept: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -120,13 +129,16 @@ class GaussianProcess(Variant):
 class EmpiricalBayes(Variant):
     """An isotropic Gaussian prior, with both precisions at the global maximum of the evidence.
 
-    `standardise=True` makes it isotropic in columns scaled to unit spread, for predictors that
-    come in different units.
+    It is isotropic in columns of unit spread, or with `standardise=False` in their own units.
     """
 
     name: ClassVar[str] = "empirical-bayes"
-    flat_intercept: bool = False
-    standardise: bool = False
+    flat_intercept: bool | None = None
+    standardise: bool | None = None
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        return ("prior_precision", "noise_precision")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -138,19 +150,23 @@ class SemiConjugate(Variant):
     prior_precision: ArrayLike | None = None
     shape: float | None = None
     rate: float | None = None
-    flat_intercept: bool = False
+    flat_intercept: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Hierarchical(Variant):
-    """Isotropic Gaussian weights of precision ~ Gamma(hyper_shape, hyper_rate); Gamma noise."""
+    """Isotropic Gaussian weights of precision ~ Gamma(hyper_shape, hyper_rate); Gamma noise.
+
+    It is each weight times its `column_scale` that has that precision; a zero leaves it flat.
+    """
 
     name: ClassVar[str] = "hierarchical"
     hyper_shape: float | None = None
     hyper_rate: float | None = None
     shape: float | None = None
     rate: float | None = None
-    flat_intercept: bool = False
+    column_scale: ArrayLike | None = None
+    flat_intercept: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -160,4 +176,4 @@ class Lasso(Variant):
     name: ClassVar[str] = "lasso"
     prior_rate: ArrayLike | None = None
     noise_precision: float | None = None
-    flat_intercept: bool = False
+    flat_intercept: bool | None = None

@@ -27,10 +27,15 @@ _RULES = {
     "dof": (0, _POSITIVE),
     "scale": (2, _SEMIDEFINITE),
     "prior_rate": (1, _NOT_NEGATIVE),
+    "column_scale": (1, _NOT_NEGATIVE),
     "lengthscale": (1, _POSITIVE),
     "variance": (0, _POSITIVE),
     "offset": (0, _NOT_NEGATIVE),
 }
+_WITHOUT_TARGETS = frozenset(
+    "prior_mean shape hyper_shape dof g column_scale flat_intercept standardise basis".split()  # noqa: SIM905
+)
+"""Settings whose defaults do not by themselves fit a prior to the targets."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +52,17 @@ class Settings:
     def as_dict(self) -> dict[str, Any]:
         """The settings as plain JSON values."""
         return {name: _plain(value) for name, value in self._items()}
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        """The settings that were left out and that a fit chooses from the targets."""
+        names: list[str] = []
+        for name, value in self._items():
+            if isinstance(value, Settings):
+                names += value.estimated
+            elif value is None and name not in _WITHOUT_TARGETS:
+                names.append(name)
+        return tuple(names)
 
     def _items(self) -> list[tuple[str, Any]]:
         return [(field.name, getattr(self, field.name)) for field in fields(self)]

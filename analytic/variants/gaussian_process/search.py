@@ -1,0 +1,200 @@
+"""The global maximum of a Gaussian process's evidence, over whatever settings were left out.
+
+Nothing here knows a kernel: `covariance` says what each left-out setting's range is, fills values
+in, and evaluates the result. A scan of the ranges finds the evidence's peaks, and the best few are
+then climbed on all the rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.linalg import lapack
+from scipy.spatial.distance import cdist
+
+from conjugant.analytic.linalg.triangles import blocks, log_determinant
+from conjugant.analytic.variants.gaussian_process import covariance
+from conjugant.analytic.variants.gaussian_process.covariance import Range
+from conjugant.core.arrays import Array
+from conjugant.core.errors import InputError
+
+_NOISES = 1e-8, 4.0
+"""The noise variance's range, over the targets'. Less would be lost in the kernel's rounding."""
+_SCAN_ROWS = 600
+"""Each point of the scan costs an eigendecomposition, so more rows are scanned in groups."""
+_SCAN_POINTS = 32
+"""For one setting: under an octave apart, even for 10,000 rows. Each further setting doubles it."""
+_MOST_POINTS, _MOST_CLIMBS = 512, 3
+_STEP = 1e-4
+"""Of the central differences of the kernel in a log setting, which then have eight digits."""
+_RESOLUTION = 2.0**-10
+"""Log settings are rounded to this, so that the data's own rounding does not show in them."""
+
+
+def maximise_evidence(
+    kernel: Any, noise_precision: float | None, design: Array, deviations: Array
+) -> tuple[Any, float, tuple[str, ...]]:
+    """The kernel and the noise precision in full, and the settings that ended at a limit."""
+    if covariance.is_complete(kernel) and noise_precision:
+        return kernel, noise_precision, ()
+    power = float(np.mean(deviations**2)) if len(deviations) else 0.0
+    if not power:
+        raise InputError(
+            "The targets do not vary, so they set no scale: give the kernel's lengthscale and "
+            "variance, and noise_precision."
+        )
+    rows = np.unique(np.column_stack([design, deviations]), axis=0)
+    # If inputs repeat only in exact copies of a row, the evidence grows without end as the noise
+    # vanishes, so each copy counts once.
+    if len(np.unique(design, axis=0)) < len(rows):
+        rows = np.column_stack([design, deviations])[np.lexsort((deviations, *design.T[::-1]))]
+    design, deviations = rows[:, :-1], rows[:, -1]
+    noise = Range("noise_precision", power, *np.log(_NOISES))
+    if noise_precision:
+        noise = Range("noise_precision", 1 / noise_precision, 0.0, 0.0)
+    ranges = (*covariance.ranges(kernel, design, power), noise)
+    evidence = _Evidence(kernel, ranges, design, deviations, power)
+    best = evidence.maximum()
+    limits = [
+        span.name
+        for span, value in zip(ranges, best, strict=True)
+        if span.low < span.high and not span.low + _RESOLUTION < value < span.high - _RESOLUTION
+    ]
+    kernel, variance = evidence.settings(best)
+    return kernel, noise_precision or 1 / variance, tuple(limits)
+
+
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    """The evidence at a point: the log of each setting over its unit, with the noise's last."""
+
+    kernel: Any
+    ranges: tuple[Range, ...]
+    design: Array
+    deviations: Array
+    power: float
+
+    @property
+    def bounds(self) -> Array:
+        return np.array([(span.low, span.high) for span in self.ranges])
+
+    def settings(self, point: Array) -> tuple[Any, float]:
+        """The kernel, and the noise variance."""
+        *values, noise = (span.unit * np.exp(u) for span, u in zip(self.ranges, point, strict=True))
+        return covariance.filled(self.kernel, iter(values)), float(noise)
+
+    def maximum(self) -> Array:
+        rows = len(self.design)
+        if rows <= _SCAN_ROWS:
+            starts = self._peaks([np.arange(rows)])
+        else:
+            # Groups of neighbours show the short scales, and an even sample the long ones.
+            even = np.linspace(0, rows - 1, _SCAN_ROWS).astype(int)
+            sample = replace(self, design=self.design[even], deviations=self.deviations[even])
+            starts = [sample.maximum(), *self._peaks(self._neighbours(np.arange(rows)))]
+            starts = [min(starts, key=lambda start: self._cost(start, slopes=False)[0])]
+        options = {"ftol": 1e-11, "gtol": 1e-6, "maxfun": 100}
+        climbs = [
+            optimize.minimize(self._cost, start, jac=True, bounds=self.bounds, options=options)
+            for start in starts
+        ]
+        # Ties go to the earlier start, not to rounding.
+        least = min(climb.fun for climb in climbs)
+        best = next(climb.x for climb in climbs if climb.fun <= least + 1e-7)
+        return np.asarray(np.round(best / _RESOLUTION) * _RESOLUTION)
+
+    def _neighbours(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Groups small enough to scan, by halving along the column that is most spread out."""
+        if len(rows) <= _SCAN_ROWS // 2:
+            return [rows]
+        whole = np.ptp(self.design, axis=0)
+        shares = np.ptp(self.design[rows], axis=0) / np.where(whole > 0, whole, 1)
+        ranked = rows[np.argsort(self.design[rows, shares.round(6).argmax()], kind="stable")]
+        return [group for half in np.array_split(ranked, 2) for group in self._neighbours(half)]
+
+    def _peaks(self, groups: list[np.ndarray]) -> list[Array]:
+        """The best points of a scan that beat their neighbours, with the groups independent."""
+        amplitudes = [k for k, span in enumerate(self.ranges) if span.amplitude]
+        # The noise and one amplitude need no scan of their own: see `_profile`.
+        scanned = [k for k in range(len(self.ranges) - 1) if k not in amplitudes[:1]]
+        lattice = _lattice(len(scanned))
+        low, high = self.bounds[scanned].T
+        points = np.zeros((len(lattice), len(self.ranges)))
+        points[:, scanned] = high - lattice * (high - low)
+        costs = np.array([self._profile(point, amplitudes, groups) for point in points]).round(6)
+        near = np.argsort(cdist(lattice, lattice), axis=1)[:, : 2 * len(scanned) + 1]
+        peaks = np.flatnonzero(costs <= costs[near].min(axis=1))
+        best = peaks[np.argsort(costs[peaks], kind="stable")[:_MOST_CLIMBS]]
+        return list(np.clip(points[best], *self.bounds.T))
+
+    def _profile(self, point: Array, amplitudes: list[int], groups: list[np.ndarray]) -> float:
+        """Move `point` to the best noise and overall amplitude on a grid, and give its cost.
+
+        Neither changes the kernel matrix's eigenvectors.
+        """
+        kernel, parts = self.settings(point)[0], []
+        for rows in groups:
+            matrix = covariance.covariances(kernel, self.design[rows], self.design[rows])
+            values, vectors = linalg.eigh(matrix / self.power, driver="evd")
+            parts.append((np.maximum(values, 0), (self.deviations[rows] @ vectors) ** 2))
+        values, squares = np.hstack(parts)
+        gains = _grid(self.ranges[amplitudes[0]]) if amplitudes else np.zeros(1)
+        noises = _grid(self.ranges[-1])
+        variances = np.exp(noises[:, None]) * self.ranges[-1].unit / self.power
+        totals = (np.exp(gain) * values + variances for gain in gains)
+        costs = np.array([(np.log(t) + squares / self.power / t).sum(axis=1) for t in totals])
+        gain, noise = np.argwhere(costs < costs.min() + 1e-6)[0]
+        point[amplitudes] += gains[gain]
+        point[-1] = noises[noise]
+        return float(costs[gain, noise])
+
+    def _cost(self, point: Array, slopes: bool = True) -> tuple[float, Array]:
+        """Minus the log evidence of each row, up to a constant, and its gradient.
+
+        With C = K + I / β and u = C⁻¹t, a setting's slope is tr((C⁻¹ − uuᵀ) dC) / 2.
+        """
+        (kernel, noise), rows = self.settings(point), len(self.design)
+        gradient = np.zeros(len(point))
+        C = covariance.covariances(kernel, self.design, self.design).T
+        C[np.diag_indices(rows)] += noise
+        lower, failed = lapack.dpotrf(C, lower=True, overwrite_a=True)
+        if failed:  # Only beside a given setting; the fit itself then says so.
+            return 1e10, gradient
+        u = lapack.dpotrs(lower, self.deviations, lower=True)[0]
+        cost = (self.deviations @ u / 2 + log_determinant(lower)) / rows - np.log(self.power) / 2
+        if not slopes:
+            return float(cost), gradient
+        inverse = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].T
+        gradient[-1] = noise * (inverse.trace() - u @ u)
+        # Only one triangle of the inverse is filled in, so it counts twice and the diagonal once.
+        inverse[np.diag_indices(rows)] /= 2
+        for run in blocks(rows, rows, least=128):
+            rest = slice(run.start, None)
+            weights = np.triu(2 * inverse[run, rest] - 2 * np.outer(u[run], u[rest]))
+            weights[np.diag_indices(len(weights))] += u[run] ** 2
+            for k, step in enumerate(_STEP * np.eye(len(point))[:-1]):
+                up, down = (
+                    covariance.covariances(
+                        self.settings(at)[0], self.design[run], self.design[rest]
+                    )
+                    for at in (point + step, point - step)
+                )
+                gradient[k] += np.vdot(weights, up - down) / (2 * _STEP)
+        return float(cost), gradient / (2 * rows)
+
+
+def _grid(span: Range) -> Array:
+    """Steps of about 0.5 in the log: a variance that far off costs a row under 0.02 nats."""
+    return np.linspace(span.high, span.low, int(2 * (span.high - span.low)) + 1)
+
+
+def _lattice(dimensions: int) -> Array:
+    """Points spread evenly over the unit cube: even steps in one axis, irrational in the rest."""
+    if not dimensions:
+        return np.zeros((1, 0))
+    count = min(_SCAN_POINTS * 2 ** (dimensions - 1), _MOST_POINTS)
+    steps = 2 ** (np.arange(1, dimensions) / dimensions)
+    return np.column_stack([np.linspace(0, 1, count), np.outer(np.arange(count), steps) % 1])
