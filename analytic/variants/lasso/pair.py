@@ -22,6 +22,8 @@ from conjugant.core.errors import NoClosedFormError
 
 _MOST_PANELS = 20_000
 """Panels are four noise sds wide, and this bounds the memory that a far prediction can take."""
+_LOWEST = 1e12
+"""A log density this far below zero is rounded too coarsely to table; its peak gives 11 digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,25 +177,30 @@ class _WithNoise(Mixture):
 
     def logpdf(self, x: ArrayLike) -> Array:
         values = doubles(x)
-        logs = np.array(super().logpdf(values))
+        with np.errstate(over="ignore"):
+            logs = np.array(super().logpdf(values))
         # An outlier's density comes from latent values that lie beyond the table.
         far = (logs + np.log(self.noise) < -LOG_CUTOFF / 2) & np.isfinite(values)
         logs[far] = [self._far_logpdf(value) for value in values[far]]
         return logs
 
     def _far_logpdf(self, x: float) -> float:
-        mean, var, likelihood = (
-            self.latent.mean(),
-            self.latent.var(),
-            Normal(doubles(x), self.noise),
-        )
-        share = float(var / (var + self.noise**2))
-        return Tabulated.around(
-            lambda value: self.latent.logpdf(value) + likelihood.logpdf(value),
-            float(mean + share * (x - mean)),
-            self.noise * share**0.5,
-            kinks=[0.0],
-        ).log_total
+        def log_joint(value: Array) -> Array:
+            with np.errstate(all="ignore"):  # Past 1e154, squares overflow: the density is zero.
+                logs = self.latent.logpdf(value) + Normal(doubles(x), self.noise).logpdf(value)
+            return np.where(np.isnan(logs), -np.inf, logs)
+
+        # It is concave, and its peak lies near the latent bulk or between that and x.
+        ends = np.append(self.latent.edges, x)
+        peak, reach = (ends.min() + ends.max()) / 2, np.ptp(ends) / 2
+        for _ in range(13):  # Each round narrows the bracket by 16, and these reach its rounding.
+            points = peak + reach * np.linspace(-1, 1, 33)
+            peak, reach = points[log_joint(points).argmax()], reach / 16
+        width = float((1 / self.latent.var() + self.noise**-2) ** -0.5)
+        height = float(log_joint(doubles(peak)))
+        if height < -_LOWEST:
+            return height + float(np.log(width * np.sqrt(2 * np.pi)))
+        return Tabulated.around(log_joint, float(peak), width, kinks=[0.0]).log_total
 
 
 def _partial_mills(gap: Array, run: Array) -> Array:
