@@ -43,7 +43,7 @@ def mean_and_covariance(rows: int, weights: int, target: float, *, awkward: bool
     # BayesianRidge stops its search early, so it matches less closely.
     for variant, peer, tolerance in (
         (cj.Reference(), least_squares, 1e-6),
-        (cj.EmpiricalBayes(), evidence_maximum, 1e-3),
+        (cj.EmpiricalBayes(flat_intercept=False, standardise=False), evidence_maximum, 1e-3),
     ):
         (mean, cov), (their_mean, their_cov) = ours(variant), peer()
         sd = np.sqrt(cov.diagonal())

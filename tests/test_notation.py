@@ -76,7 +76,7 @@ def test_bayesian_ridge_swaps_the_letters():
     fit = cj.fit(cj.Gaussian(prior_precision=peer.lambda_, noise_precision=peer.alpha_), DATA)
     close(fit.mean, peer.coef_)
     close(fit.cov, peer.sigma_)
-    best = cj.fit(cj.EmpiricalBayes(), DATA).model_settings
+    best = cj.fit(cj.EmpiricalBayes(flat_intercept=False, standardise=False), DATA).model_settings
     close(best.noise_precision, peer.alpha_, 1e-6)
     close(best.prior_precision, peer.lambda_, 1e-6)
 

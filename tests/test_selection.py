@@ -59,17 +59,49 @@ def test_a_shared_improper_factor_cancels():
     "other",
     [
         cj.GPrior(),
-        cj.Gaussian(flat_intercept=True),
-        cj.NormalGamma(prior_precision=[0, 1, 1]),
-        cj.EmpiricalBayes(flat_intercept=True),
-        cj.Hierarchical(flat_intercept=True),
-        cj.SemiConjugate(flat_intercept=True),
+        cj.Gaussian(prior_precision=1, noise_precision=1, flat_intercept=True),
+        cj.NormalGamma(prior_precision=[0, 1, 1], rate=1),
+        cj.Lasso(prior_rate=1, noise_precision=1, flat_intercept=True),
+        cj.Hierarchical(hyper_rate=1, rate=1, flat_intercept=True),
+        cj.SemiConjugate(prior_precision=1, rate=1, flat_intercept=True),
     ],
 )
 def test_an_improper_prior_is_not_ranked_against_a_proper_one(other):
     models = {"proper": polynomials(KNOWN)["2"], "other": polynomials(other)["2"]}
     with pytest.raises(cj.InputError, match="'other' holds an arbitrary constant"):
         cj.rank_models(models, by="evidence")
+
+
+ESTIMATED = [
+    cj.Flat(),
+    cj.NormalGamma(),
+    cj.Gaussian(prior_precision=1),
+    cj.EmpiricalBayes(),
+    cj.Hierarchical(),
+    cj.GaussianProcess(kernel=cj.kernels.Matern(lengthscale=1), noise_precision=11),
+]
+
+
+@pytest.mark.parametrize("variant", ESTIMATED, ids=repr)
+def test_settings_chosen_from_the_targets_give_no_probability_and_never_see_the_row(variant):
+    models = {n: (variant, d.take(slice(0, 40, 4))) for n, (_, d) in polynomials(variant).items()}
+    with pytest.raises(cj.InputError, match="chosen from the targets"):
+        cj.rank_models(models, by="evidence")
+    score, data = cj.rank_models(models)["2"], models["2"][1]
+    refits = [
+        cj.fit(variant, data.take(np.arange(10) != i)).predict(data.design[[i]]).logpdf(target)
+        for i, target in enumerate(data.targets)
+    ]
+    assert score.loo == pytest.approx(np.sum(refits))
+    assert (score.probability, score.log_evidence) == (None, None)
+
+
+def test_long_data_choose_their_settings_by_folds():
+    rng = np.random.default_rng(0)
+    data = cj.Data(rng.normal(size=(600, 3)), rng.normal(size=600))
+    ranking = cj.rank_models({"a": (cj.Flat(), data), "b": (cj.Reference(), data)})
+    assert ranking["a"].loo < cj.fit(cj.Flat(), data).loo().sum()
+    assert ranking["a"].loo == pytest.approx(ranking["b"].loo, abs=1)
 
 
 def test_a_rescaled_flat_column_changes_the_constant():

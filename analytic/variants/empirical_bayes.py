@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior
+from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior, rounding_squares
 from conjugant.analytic.fits.defaults import is_flat, with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.fits.ridge import column_scales, distinct_spectrum, profile_evidence
@@ -67,6 +67,9 @@ class EmpiricalBayesFit(ConjugateFit):
         m = ridge.mean[:, 0]  # m = βSΦᵀt
         super().__init__(variant, factor, data, ridge, ConjugatePosterior(m, V, beta))
         self.prior_precision, self.noise_precision = alpha, beta
+        # The SVD adds rounding of its own to the factor's.
+        if 0 < spectrum.rss <= 256 * rounding_squares(factor, m, None):
+            self.boundary = "no noise"
         self.effective_parameters = gamma + flat
 
     @property

@@ -183,7 +183,8 @@ def test_leave_one_out_of_a_gross_outlier():
 @pytest.mark.parametrize("name", ["Pontius", "Longley", "Filip"])
 def test_the_spectrum_is_accurate_in_mixed_units(shared_data, name, variant):
     data, _ = nist(shared_data, name)
-    fit = cj.fit(variant(), data)
+    own_units = {"column_scale": 1.0} if variant is cj.Hierarchical else {}
+    fit = cj.fit(variant(flat_intercept=False, **own_units), data)
     point = fit.posterior.rvs(1, 0)
     ratio, noise = fit.precisions_of(point)
     precision = ratio * noise * getattr(fit.variant, "prior_precision", 1.0)

@@ -167,8 +167,12 @@ def test_the_joint_predictive_is_an_evidence_ratio(name):
     assert_allclose(predicted, early.update(tail).log_evidence - early.log_evidence, atol=1e-10)
 
 
-def test_repr_shows_each_weight(case):
+def test_repr_shows_each_weight_or_a_processes_settings(case):
     fit, _ = case
+    if isinstance(fit.variant, cj.GaussianProcess):
+        assert "lengthscale     2\n" in repr(fit)
+        assert "f0" not in repr(fit)
+        return
     assert f"{fit.names[-1]} " in repr(fit)
     assert f"{fit.mean.ravel()[-1]:.6g}" in repr(fit)
 

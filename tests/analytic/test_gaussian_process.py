@@ -1,3 +1,6 @@
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 from analytic_support import MATRIX, regression
@@ -61,6 +64,55 @@ def test_defaults_follow_a_curve_in_any_units(rows):
     fit = cj.fit(cj.GaussianProcess(), cj.Data(design, 1e9 + truth + 0.1 * rng.normal(size=rows)))
     assert np.std(fit.mean - 1e9 - truth) < 0.1
     assert 0.05 < fit.variant.noise_precision**-0.5 < 0.2
+
+
+@pytest.mark.parametrize("rows", [150, pytest.param(700, marks=pytest.mark.slow)])
+def test_the_search_finds_a_short_scale_beneath_a_trend(rows):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.uniform(size=(rows, 1)), axis=0)
+    targets = 20 * x[:, 0] + np.sin(rows / 2 * x[:, 0]) + 0.05 * rng.normal(size=rows)
+    fit = cj.fit(cj.GaussianProcess(), cj.Data(x, targets))
+    start = 30 * peers.RBF(4 / rows) + peers.WhiteKernel(0.003)
+    peer = GaussianProcessRegressor(start).fit(x, targets - targets.mean())
+    assert_allclose(fit.log_evidence, peer.log_marginal_likelihood_value_, atol=1e-2)
+    assert not fit.at_limits
+
+
+@pytest.mark.slow
+def test_mauna_loa(shared_data):
+    data = cj.read(shared_data / "regression" / "co2.csv", "co2 ~ 0 + year")
+    assert cj.fit(cj.GaussianProcess(), data).log_evidence > -710.7
+
+
+@pytest.mark.parametrize("given", [{}, {"lengthscale": 3.0}, {"variance": 2.0}], ids=repr)
+@pytest.mark.parametrize("noise", [None, 2.0])
+def test_what_is_given_is_kept_and_the_rest_is_a_maximum(given, noise):
+    data = regression(25, 2, intercept=None)
+    variant = cj.GaussianProcess(kernel=kernels.Matern(**given), noise_precision=noise)
+    fit = cj.fit(variant, data)
+    best = fit.variant
+    assert given.items() <= best.kernel.as_dict().items()
+    assert noise in (None, best.noise_precision)
+    for name, by in product(variant.estimated, (0.98, 1.02)):
+        if name == "noise_precision":
+            near = replace(best, noise_precision=by * best.noise_precision)
+        else:
+            kernel = replace(best.kernel, **{name: by * getattr(best.kernel, name)})
+            near = replace(best, kernel=kernel)
+        assert cj.fit(near, data).log_evidence < fit.log_evidence
+
+
+def test_a_copy_of_a_row_does_not_pass_for_no_noise():
+    data = regression(20, 2, intercept=None)
+    plain, copied = (cj.fit(cj.GaussianProcess(), data.take(np.r_[:20, :k])) for k in (0, 20))
+    assert_allclose(copied.variant.noise_precision, plain.variant.noise_precision, rtol=0.01)
+
+
+def test_a_maximum_at_the_end_of_a_range_is_named():
+    x = np.linspace(0, 6, 30)
+    fit = cj.fit(cj.GaussianProcess(), cj.Data(x[:, None], np.sin(x)))
+    assert "noise_precision" in fit.at_limits
+    assert "at a boundary" in repr(fit)
 
 
 def test_no_jitter_hides_a_singular_matrix():

@@ -75,7 +75,7 @@ def test_a_variance_that_does_not_exist_is_infinite():
 
 def test_empirical_bayes_against_scikit_learn():
     data = regression(30, 5)
-    fit = cj.fit(cj.EmpiricalBayes(), data)
+    fit = cj.fit(cj.EmpiricalBayes(flat_intercept=False, standardise=False), data)
     none = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
     peer = BayesianRidge(fit_intercept=False, tol=1e-14, **none).fit(data.design, data.targets)
     assert_allclose([fit.prior_precision, fit.noise_precision], [peer.lambda_, peer.alpha_], 1e-9)
@@ -88,12 +88,14 @@ def test_the_evidence_maximum_is_global(seed):
     base = regression(6, 4 + seed % 2 * 4, seed=seed, intercept=None)
     data = cj.Data(base.design * np.logspace(-2, 1, base.weights), base.targets)
     grid = np.meshgrid(*[np.exp(np.arange(-16, 16, 0.25))] * 2)
-    assert cj.fit(cj.EmpiricalBayes(), data).log_evidence > log_evidence(data, *grid).max() - 1e-9
+    fit = cj.fit(cj.EmpiricalBayes(standardise=False), data)
+    assert fit.log_evidence > log_evidence(data, *grid).max() - 1e-9
 
 
 def test_a_maximum_at_the_boundary_gives_the_limit():
     fit = cj.fit(cj.EmpiricalBayes(), cj.Data([[1], [1], [-1], [-1]], [1, -1, 1.1, -1]))
     assert fit.boundary == "no signal"
+    assert "at a boundary, with no signal" in repr(fit)
     assert_allclose([fit.mean[0], fit.effective_parameters], 0, atol=1e-11)
     assert_allclose(fit.noise_precision, 4 / 4.21, rtol=1e-11)
 

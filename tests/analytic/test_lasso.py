@@ -182,3 +182,18 @@ def test_many_rows_by_series_equal_each_row_alone(data, rate):
         for method in ("pdf", "cdf", "sf"):
             values = getattr(together, method)(x[1:])[:, rows]
             assert_allclose(values, getattr(alone, method)(x[1:, rows]), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rate", [0.01, 300.0])
+def test_the_density_of_a_far_outlier(rate):
+    data = regression(8, 2)
+    fit = cj.fit(cj.Lasso(prior_rate=rate, noise_precision=2), data)
+    predictive = fit.predict(data.design[:1])
+    for x in 1e2, -1e5, 1e8:
+        ratio = fit.update(cj.Data(data.design[:1], [x])).log_evidence - fit.log_evidence
+        assert_allclose(predictive.logpdf([x]), ratio, rtol=1e-10)
+    flat = cj.fit(cj.Flat(noise_precision=2), data).predict(data.design[:1])
+    for x in -1e14, 1e30:  # So far out, the prior's pull is nothing beside the likelihood's.
+        assert_allclose(predictive.logpdf([x]), flat.logpdf([x]), rtol=1e-9)
+    assert predictive.logpdf([1e200]) == -np.inf

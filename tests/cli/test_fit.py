@@ -61,6 +61,34 @@ def test_flags_are_the_settings(run, flags, variant):
     np.testing.assert_allclose([row["mean"] for row in document["coefficients"]], fit.mean)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--variant flat --variant gaussian",
+        "--variant g-prior --g 1 --g=2",
+        "--variant gaussian --flat-intercept --no-flat-intercept",
+    ],
+)
+def test_a_repeated_flag_is_refused(run, flags):
+    outcome = run("fit", *MANATEES, *flags.split())
+    assert outcome.status == 2
+    assert "given 2 times" in outcome.err
+
+
+@pytest.mark.parametrize("variant", ["gaussian", "lasso", "empirical-bayes", "hierarchical"])
+@pytest.mark.parametrize("flag", ["--flat-intercept", "--no-flat-intercept"])
+def test_the_flat_intercept_is_echoed_as_given(run, variant, flag):
+    document = run("fit", *MANATEES, "--variant", variant, flag, "--json").json
+    assert document["settings"]["flat_intercept"] is (flag == "--flat-intercept")
+
+
+def test_a_gaussian_process_prints_its_settings_and_what_was_estimated(run):
+    shown = run("fit", *MANATEES, "--variant", "gp").out
+    assert "lengthscale" in shown
+    assert "taken as known" in shown
+    assert "f13" not in shown
+
+
 def test_several_targets_choose_multi_output(run):
     Path("two.csv").write_text("a,b,x\n1,9,0\n2,7,1\n4,8,2\n5,3,3\n5,1,4\n")
     document = run("fit", "two.csv", "a + b ~ x", "--json").json

@@ -20,7 +20,7 @@ from conjugant.kernels import Induced, Linear, Matern, SquaredExponential
 
 type Stationary = SquaredExponential | Matern
 
-_VARIANCES = 1e-6, 256.0
+_VARIANCES = 1e-6, 64.0
 """A kernel variance's range, over the targets': from no signal to a nearly straight line."""
 _LONGEST = 64.0
 """In the inputs' own spread, a lengthscale at which the function is nearly straight."""
@@ -104,7 +104,8 @@ def complete_finite(kernel: Linear | Induced, scales: DataScales, columns: int) 
 
 def ranges(kernel: Stationary, design: Array, power: float) -> list[Range]:
     """The range of each setting that was left out, for targets whose mean square is `power`."""
-    variance = Range("variance", power, *np.log(_VARIANCES), amplitude=True)
+    low, high = np.log(_VARIANCES)
+    variance = Range("variance", power, low, high, amplitude=True)
     every = {"lengthscale": _lengthscales(design), "variance": variance}
     return [every[name] for name in kernel.estimated]
 

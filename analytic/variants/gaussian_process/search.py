@@ -21,8 +21,8 @@ from conjugant.analytic.variants.gaussian_process.covariance import Range
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 
-_NOISES = 1e-8, 4.0
-"""The noise variance's range, over the targets'. Less would be lost in the kernel's rounding."""
+_NOISES = 1e-6, 4.0
+"""The noise variance's range, over the targets'. With less, the evidence keeps few digits."""
 _SCAN_ROWS = 600
 """Each point of the scan costs an eigendecomposition, so more rows are scanned in groups."""
 _SCAN_POINTS = 32

@@ -29,7 +29,7 @@ def chosen_rates(scales: DataScales, noise_precision: float | None) -> tuple[Arr
     rate = np.sqrt(2) / float(scales.standardised_sd[0])
     weakest, strongest = rate / precision, np.abs(targets @ design).max(initial=0)
     # The first penalty clears every weight with a margin, so that rounding does not decide.
-    path = np.geomspace(1.01 * strongest, weakest, _STEPS) if strongest > weakest else []
+    path = np.geomspace(1.01 * max(strongest, weakest), weakest, _STEPS * int(strongest > weakest))
     rows, weights, least = factor.rows, np.zeros(len(slopes)), np.inf
     for penalty in path:
         weights = lasso_mode(design, targets, np.full(len(slopes), penalty), weights)[0]

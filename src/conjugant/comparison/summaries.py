@@ -163,4 +163,7 @@ class Summaries(Claim):
             gain = fit.jointly(new.design, noise=True).logpdf(new.targets.ravel())
             yield from differs("fit.update", fit.update(new), fit.log_evidence + gain)
         if fit.rows <= _MOST_MERGED:
-            yield from differs("fit.merge", fit.merge(fit), fit.update(self.data).log_evidence)
+            twice = fit.merge(fit)
+            # With every row twice, empirical Bayes may leave only rounding for the noise.
+            if getattr(twice, "boundary", None) != "no noise":
+                yield from differs("fit.merge", twice, fit.update(self.data).log_evidence)

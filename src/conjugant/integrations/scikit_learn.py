@@ -26,7 +26,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         variant: by default `NormalGamma()`, which also fits collinear and wide data. Its settings
             are parameters too, as in `variant__prior_precision` or `variant__kernel__lengthscale`.
-        fit_intercept: put a constant column first; the prior covers it like any other weight.
+        fit_intercept: put a constant column first; it is flat unless you give the prior.
             A Gaussian process has a prior mean instead, and gets no such column.
 
     Attributes:
