@@ -119,11 +119,10 @@ def test_leaving_nothing_out_fails_leave_one_out_alone(data, compare_with):
 
 
 def test_precisions_short_of_the_evidence_maximum_fail(data, compare_with):
-    best = cj.fit(cj.EmpiricalBayes(), data).model_settings
+    variant = cj.EmpiricalBayes(flat_intercept=False, standardise=False)
+    best = cj.fit(variant, data).model_settings
     near = replace(best, noise_precision=best.noise_precision * 1.01)
-    wrong = Altered(
-        cj.fit(near, data), variant=cj.EmpiricalBayes(), prior_precision=near.prior_precision[0]
-    )
+    wrong = Altered(cj.fit(near, data), variant=variant, prior_precision=near.prior_precision[0])
     assert failed(compare_with(wrong, data)) == {"evidence maximum"}
 
 
