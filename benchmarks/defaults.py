@@ -62,7 +62,7 @@ def data_sets() -> Iterator[tuple[str, Array, Array]]:
 
 
 def predictives(X: Array, y: Array, new: Array) -> Iterator[tuple[str, Any]]:
-    """Each method's predictive. A lasso's is normal, about its mode, with its own noise estimate."""
+    """Each method's predictive. A lasso's is normal about its mode, at its own noise estimate."""
     data, rows = cj.Data(np.c_[np.ones(len(X)), X], y), np.c_[np.ones(len(new)), new]
     for name, variant in VARIANTS.items():
         with suppress(cj.InputError):  # Flat priors refuse more weights than rows.
