@@ -115,7 +115,7 @@ class MeanField(Claim):
             summary = (
                 f"The factors are off a fixed point by a relative {off:.1g}, most in "
                 f"{max(failed, key=lambda update: update.off).part.label}. Stopping early could "
-                "explain that: iterate further, or judge one update with `updated`."
+                "explain that: iterate further, or name the last update in updated=."
             )
             return Check("mean field", Status.INCONCLUSIVE, summary, figures)
         if failed:
@@ -143,7 +143,7 @@ class MeanField(Claim):
         if others := failed[_MOST_DIAGNOSED:]:
             remarks.append(f"It is off for {_labels(others)} too.")
         if self.updated is None:
-            remarks.append("If the iteration has not converged, judge one update with `updated`.")
+            remarks.append("If the iteration has not converged, name its last update in updated=.")
         return " ".join(remarks)
 
 
@@ -169,6 +169,8 @@ class Update:
         (group,) = choose_points(expected, part.density, rng)
         most = max(_FEWEST_POINTS, _MOST_POINTS // len(q.parts))
         points = group.points[: group.typical] + evenly_spaced(group.points[group.typical :], most)
+        # These move every label at once, rare values included, whichever the thinning has lost.
+        points += q.typical(part)
         expected.replicates(points)  # One batch now spares a call for each point.
         found = evaluate(expected, part.density, [Group(points, group.typical)])
         scale, chance = 1 + found.depth, np.zeros(len(found.points))
