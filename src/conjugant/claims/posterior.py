@@ -27,7 +27,7 @@ from conjugant.densities.factors import Density, listed
 from conjugant.densities.fit import FitDensity
 from conjugant.densities.text import written
 
-_DIRECTIONS, _STRETCH = 32, 1e4
+_DIRECTIONS, _STRETCH = 96, 1e4
 """So many sds out, the log density's constant terms no longer add to its rounding."""
 _TESTED_DRAWS = 100
 """Enough of a sampler's draws to visit the posterior's bulk, as the claim's own draws would."""

@@ -19,13 +19,24 @@ def factor_rounding(fit: Any) -> Callable[[Point], float]:
     lengths, target_lengths = (np.linalg.norm(part, axis=0) for part in (design, targets))
     known: Any = getattr(fit.model_settings, "noise_precision", None)
     volume = np.abs(np.log(lengths[lengths > 0])).sum() * targets.shape[1]
-    count = fit.rows + fit.columns
+    # A Gamma or Wishart prior counts as twice its shape in rows.
+    shapes = (getattr(fit.variant, name, 0) or 0 for name in ("shape", "hyper_shape", "dof"))
+    count, evidence = fit.rows + fit.columns + 2 * sum(shapes), fit.known_log_evidence
+    # The closed form works with the weights' distance from their centre.
+    centre = 0 if evidence is None else np.abs(fit.mean).reshape(fit.columns, -1)
 
     def bound(point: Point) -> float:
         w = point["w"].reshape(fit.columns, -1)
         scales = np.sqrt(np.abs(np.diag(np.atleast_2d(point.get("noise_precision", known)))))
-        sizes = scales @ (lengths @ np.abs(w) + target_lengths)
+        sizes = scales @ (lengths @ np.fmax(np.abs(w), centre) + target_lengths)
         residuals = scales @ np.linalg.norm(targets - design @ w, axis=0)
+        if evidence is not None:
+            # The prior adds rows of its own, whose residuals the log joint holds too.
+            joint = (
+                evidence
+                + fit.posterior.logpdf({name: np.asarray(v)[None] for name, v in point.items()})[0]
+            )
+            residuals = np.fmax(residuals, np.sqrt(2 * abs(joint)) if np.isfinite(joint) else 0)
         logs = count * (np.log(count + 8) + np.abs(np.log(scales))).sum() + volume
         return float(rounding_bound(sizes * (residuals + w.size**0.5), logs) + fit.quadrature_error)
 
