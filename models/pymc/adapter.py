@@ -31,6 +31,7 @@ from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
 from conjugant.models.pymc.quantities import Quantities
 from conjugant.models.pymc.rounding import Rounding
+from conjugant.models.pymc.simulation import PyMCSimulation
 from conjugant.models.pymc.text import claim_text, model_text
 from conjugant.models.pymc.wishart import truncated
 
@@ -133,6 +134,14 @@ class PyMCModel(Model):
         observed = self.pymc.observed_RVs
         values = interpreted([], [self.pymc.rvs_to_values[rv] for rv in observed])()
         return {rv.name: np.asarray(v) for rv, v in zip(observed, values, strict=True)}
+
+    @cached_property
+    def simulation(self) -> PyMCSimulation | None:  # type: ignore[override]
+        with suppress(*FAILURES, NotImplementedError):
+            return (
+                PyMCSimulation(self.to_sample(None), self.free_arguments) if self.proper else None
+            )
+        return None
 
     def arguments(self, point: Points) -> list[Any]:
         return [np.asarray(point[rv.name], dtype=rv.dtype) for rv in self._rvs]

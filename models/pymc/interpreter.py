@@ -20,6 +20,7 @@ from pytensor.sparse.type import SparseTensorType
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.rewriting.basic import local_second_to_alloc
+from pytensor.tensor.subtensor import AdvancedSubtensor
 
 
 def _solve_rows_together(_: Any, node: Any) -> list[Any] | None:
@@ -34,8 +35,26 @@ def _solve_rows_together(_: Any, node: Any) -> list[Any] | None:
     return [together(matrix.squeeze(-3), rows.mT).mT]
 
 
-# Both of these would otherwise be loops in Python.
-_NO_LOOPS = dfs_rewriter(node_rewriter([Blockwise])(_solve_rows_together), local_second_to_alloc)
+def _index_rows_together(_: Any, node: Any) -> list[Any] | None:
+    """`means[labels]` at each point of a batch is one indexing, by the point and then the label."""
+    index = node.op.core_op
+    if not isinstance(index, AdvancedSubtensor) or node.op.batch_ndim(node) != 1:
+        return None
+    table, *indices = node.inputs
+    plain = tuple(index.idx_list) == tuple(range(len(indices)))
+    if not plain or any(each.dtype == "bool" for each in indices):
+        return None
+    ndim = max(each.ndim for each in indices)
+    aligned = [pt.expand_dims(each, tuple(range(1, 1 + ndim - each.ndim))) for each in indices]
+    points = pt.shape_padright(pt.arange(table.shape[0]), ndim - 1)
+    return [node.outputs[0].type.filter_variable(table[points, *aligned])]
+
+
+# Each of these would otherwise be a loop in Python.
+_NO_LOOPS = dfs_rewriter(
+    *map(node_rewriter([Blockwise]), (_solve_rows_together, _index_rows_together)),
+    local_second_to_alloc,
+)
 _MODE = Mode(linker="py", optimizer="fast_compile").register((_NO_LOOPS, 2))
 _LAZY_MODE = Mode(VMLinker(use_cloop=False, c_thunks=False), _MODE.provided_optimizer)
 """Slower for each operation, but it leaves out the branch that an `ifelse` does not take."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conjugant.checks.draws.levels import RETEST_LENGTH
 from conjugant.checks.draws.observation import Observation
 from conjugant.checks.summary import attribute, complete, explain, withhold
 from conjugant.claims.base import Claim, Context, Outcome
@@ -18,7 +19,7 @@ from conjugant.core.base import Model, Sampler
 from conjugant.core.draws import Draws, Progress, Request, RunLength
 from conjugant.core.errors import FAILURES, NoDrawsError
 from conjugant.core.plot_data import PlotData
-from conjugant.core.records import Check, Sensitivity, Status, Verdict
+from conjugant.core.records import Check, Status, Verdict
 from conjugant.densities.text import written
 from conjugant.results.provenance import provenance
 from conjugant.results.result import Result, verdict_of
@@ -85,7 +86,7 @@ def check(
         findings=attribute(every, findings),
         provenance=provenance(seed, command),
         sensitivity=replace(
-            judged.sensitivity if judged else Sensitivity(),
+            judged.sensitivity if judged else outcomes[0].sensitivity,
             identity=_last([outcome.smallest_error for outcome in outcomes]),
             integral=max(filter(None, (o.integral_error for o in outcomes)), default=None),
         ),
@@ -160,7 +161,7 @@ def _judge_draws(model: Model, outcomes: Sequence[Outcome], runs: _Runs) -> Asse
         return None
     # ArviZ's statistics take longer to import than the exact checks take to run.
     from conjugant.checks.draws.rounded import allow_for_rounding
-    from conjugant.checks.draws.sequential import RETEST_LENGTH, assess, shortfall
+    from conjugant.checks.draws.sequential import assess, shortfall
     from conjugant.diagnosis.draws import reworded
 
     def observed(draws: Draws) -> Observation:

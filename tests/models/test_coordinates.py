@@ -24,3 +24,15 @@ def test_many_points_are_transformed_as_each_one_is(bounded):
     for name in points:
         np.testing.assert_allclose(back[name], points[name])
     assert np.isnan(model.unconstrain_each(points | {"n": points["n"] + 0.5})[:, 4:6]).all()
+
+
+def test_a_batch_is_indexed_as_each_point_is():
+    with pm.Model() as written:
+        table = pm.Normal("table", shape=(3, 2))
+        z = pm.Categorical("z", pm.Dirichlet("p", np.ones(3)), shape=4)
+        pm.Normal("rows", table[z], observed=np.ones((4, 2)))
+        pm.Normal("cells", table[z[:, None], np.array([1, 0, 1])], observed=np.ones((4, 3)))
+        pm.Normal("fixed", pm.Data("x", np.arange(3.0))[z], observed=np.ones(4))
+    model = PyMCModel(written)
+    points = model.prior_draws(6, 0)
+    np.testing.assert_allclose(model.log_joint(model.stack(points)), list(map(model.logp, points)))

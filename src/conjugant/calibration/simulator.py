@@ -10,14 +10,12 @@ import pytensor.tensor as pt
 from pymc.logprob.basic import conditional_logp
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.graph.replace import graph_replace
-from pytensor.graph.traversal import ancestors
-from pytensor.tensor.shape import Shape
 
 from conjugant.core.arrays import Array, Points
 from conjugant.core.errors import InputError
 from conjugant.integrations.executors import PYTENSOR
-from conjugant.models.pymc.internals import default_transform
 from conjugant.models.pymc.interpreter import batched, interpreted
+from conjugant.models.pymc.simulation import require_generative, within_transforms
 
 type Values = Mapping[str, Any]
 """One value of each variable, by name."""
@@ -35,14 +33,14 @@ class Simulator:
     """
 
     def __init__(self, original: Any) -> None:
-        _require_generative(original)
+        require_generative(original, "Calibration")
         # PyMC's own copy refuses a model with initial values.
         self.model = model = cloudpickle.loads(cloudpickle.dumps(original))
         self.free = [rv.name for rv in model.free_RVs]
         self.slots = {rv.name: _open_slot(model, rv) for rv in model.observed_RVs}
         variables = [*model.free_RVs, *model.observed_RVs]
         self._generators = find_rng_nodes(variables)
-        self._draw = interpreted([], [_within_transforms(model), *variables])
+        self._draw = interpreted([], [within_transforms(model), *variables])
         self.densities, self._log_densities = _batched_log_densities(model)
 
     def simulate(self, seed: int) -> tuple[Values, Values]:
@@ -53,7 +51,6 @@ class Simulator:
         return {name: next(drawn) for name in self.free}, {name: next(drawn) for name in self.slots}
 
     def _draw_allowed(self) -> list[Any]:
-        """A transform such as `ordered` cuts the prior, but PyMC's forward draws ignore it."""
         try:
             for _ in range(_MOST_REJECTIONS):
                 allowed, *values = self._draw()
@@ -82,36 +79,6 @@ class Simulator:
                 part = slice(start, start + step)
                 result[part] = self._log_densities(*(column[part] for column in columns))
         return result
-
-
-def _require_generative(model: Any) -> None:
-    if not model.free_RVs or not model.observed_RVs:
-        raise InputError("Calibration needs a model with both free and observed variables.")
-    if model.potentials:
-        raise InputError(
-            f"Calibration draws from the model, which cannot be done with the potential "
-            f"{model.potentials[0].name!r}."
-        )
-    graph = list(ancestors(model.basic_RVs))
-    sizes = [node for node in graph if node.owner and isinstance(node.owner.op, Shape)]
-    inputs = set(ancestors(model.basic_RVs, blockers=sizes)) & set(model.data_vars)
-    for rv in model.observed_RVs:
-        if inputs.intersection(ancestors([model.rvs_to_values[rv]])):
-            raise InputError(
-                f"The data observed as {rv.name!r} are also an input of the model, "
-                "so they cannot be simulated."
-            )
-
-
-def _within_transforms(model: Any) -> Any:
-    """Whether every variable lies where the transform that its author chose can reach."""
-    within = pt.as_tensor(np.array(True))
-    for rv in model.free_RVs:
-        transform, inputs = model.rvs_to_transforms[rv], rv.owner.inputs
-        if transform is not None and not isinstance(transform, type(default_transform(rv))):
-            back = transform.backward(transform.forward(rv, *inputs), *inputs)
-            within &= pt.isclose(back, rv).all()
-    return within
 
 
 def _open_slot(model: Any, rv: Any) -> Any:

@@ -10,7 +10,7 @@ from conjugant.checks.draws.observation import Observation
 from conjugant.core.base import Model, Sampler
 from conjugant.core.draws import Draws, Progress
 from conjugant.core.plot_data import PlotData
-from conjugant.core.records import Check, Finding, Row
+from conjugant.core.records import Check, Finding, Row, Sensitivity
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Outcome:
         doubt: why a failure of the other claims' checks proves nothing, if it does not.
         smallest_error: the least relative error in a variance that would have shown.
         integral_error: the most by which the log of an integral behind a check may be off.
+        sensitivity: what could have been missed by draws that the claim made itself.
         log_evidence: known only if a normalised joint density passed.
         observe: sets a run of draws against the claim. Without one, the claim needs no draws.
         plot: the exact curves to draw over a run.
@@ -52,6 +53,7 @@ class Outcome:
     doubt: str = ""
     smallest_error: float | None = None
     integral_error: float | None = None
+    sensitivity: Sensitivity = field(default_factory=Sensitivity)
     log_evidence: float | None = None
     observe: Callable[[Draws], Observation] | None = None
     plot: Callable[[Draws], PlotData] | None = None

@@ -39,6 +39,20 @@ class Change(NamedTuple):
     backward: Callable[[Points], tuple[Array, Array]]
 
 
+class Simulation(Protocol):
+    """A model as a source of data. The first axis of each array runs over the simulations."""
+
+    def prior(self, count: int, rng: np.random.Generator) -> Points: ...
+
+    def observations(self, points: Points, rng: np.random.Generator) -> Points: ...
+
+    def terms(self, coordinates: Array, data: Points) -> Array:
+        """Each of `term_names` in unconstrained coordinates, with its Jacobian."""
+
+    def scores(self, coordinates: Array, data: Points) -> Array:
+        """The gradient of their sum, or zero along a coordinate that has none."""
+
+
 class Model(Space, ABC):
     """A joint density of unknown `variables` and fixed data.
 
@@ -52,6 +66,7 @@ class Model(Space, ABC):
         data: the observed values, by name.
         data_names: the observed variables and other data that a claim may take by name.
         term_names: what each of `terms` is. Priors come first, then likelihoods, then the rest.
+        simulation: if data can be drawn from it.
         other_names: what can be predicted besides the variables.
     """
 
@@ -63,6 +78,7 @@ class Model(Space, ABC):
     data_names: Sequence[str] = ()
     term_names: Sequence[str] = ()
     other_names: Sequence[str] = ()
+    simulation: Simulation | None = None
 
     @abstractmethod
     def log_joint(self, points: Points) -> Array:

@@ -54,7 +54,7 @@ def read_density(claim: Any, model: Model) -> Density:
     except CycleError as error:
         loop = " needs ".join(factor.label for factor in reversed(error.args[1]))
         raise InputError(
-            f"The claim is circular: {loop}; verify the steps of a Gibbs sampler one at a time."
+            f"The claim is circular: {loop}; give the steps of a Gibbs sampler to claims.Sweep."
         ) from None
     return Density(order, tuple(name for name in model.names if name not in owners))
 

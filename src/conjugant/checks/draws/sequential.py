@@ -11,20 +11,21 @@ from collections.abc import Callable
 from scipy.special import ndtri, stdtrit
 
 from conjugant.checks.draws.assessment import Assessment, ScoredRun, conclude, measure
+from conjugant.checks.draws.levels import (
+    CERTAIN,
+    CONFIRMED,
+    DOUBTFUL,
+    POWER,
+    RETEST_LENGTH,
+    SUSPECT,
+)
 from conjugant.checks.draws.observation import Observation
 from conjugant.core.records import Sensitivity
 
-CERTAIN = 1e-10
-SUSPECT = 0.05
-CONFIRMED = 2e-4
-DOUBTFUL = 0.01
-"""A retest that is still this unlikely is no agreement: the verdict is inconclusive."""
 UNREPEATABLE = 1e-5
 UNREPEATABLE_DOUBTFUL = 1e-3
 PROMISED = 0.05
 """At default settings, a mean off by this many sds or an sd off by this fraction is caught."""
-RETEST_LENGTH = 4
-_POWER = 0.95
 
 
 def assess(
@@ -89,7 +90,7 @@ def _sensitivity(run: ScoredRun, level: float) -> Sensitivity:
     """The errors that would push one quantity past `level`, 95 times in 100."""
     if run.health.problem:
         return Sensitivity()
-    z = -stdtrit(run.batches.count - 1, level / (2 * run.count)) + ndtri(_POWER)
+    z = -stdtrit(run.batches.count - 1, level / (2 * run.count)) + ndtri(POWER)
 
     mean, square = z * run.errors(run.main)
     # A mean square of 1 + 2e means an sd of about 1 + e.
