@@ -53,7 +53,10 @@ def check(
     # Densities are evaluated far outside their supports on purpose.
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        outcomes = [claim.check(context) for claim in claims]
+        outcomes = []
+        for claim in claims:
+            outcomes.append(claim.check(context))
+            context.findings.extend(outcomes[-1].findings)
         checks = _withheld(outcomes)
         try:
             judged = _judge_draws(model, outcomes, runs)
@@ -67,7 +70,7 @@ def check(
                 # Draws that are no values of the variables cannot be put through the model.
                 with suppress(*FAILURES if judged and not judged.run.observation.usable else ()):
                     plots.append(plot(draws))
-    findings = [finding for outcome in outcomes for finding in outcome.findings]
+    findings = context.findings
     if judged:
         doubt = next((outcome.doubt for outcome in outcomes if outcome.doubt), "")
         checks += withhold(judged.checks, doubt) if doubt else judged.checks

@@ -19,12 +19,14 @@ class Context:
 
     Attributes:
         draws: gives the sampler's first run, or None if nothing is or can be sampled.
+        findings: what the claims before this one have found to be off.
     """
 
     model: Model
     rng: np.random.Generator
     say: Progress = lambda _: None
     draws: Callable[[], Draws | None] = lambda: None
+    findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class Summaries(Claim):
     rounding: float
 
     def check(self, context: Context) -> Outcome:
+        if context.findings:
+            return Outcome()  # What follows from a wrong density would only repeat its fault.
         found = {"posterior": self._posterior(context), "predictive": self._predictive(context.rng)}
         faults = {name: fault for name, each in found.items() if (fault := next(each, None))}
         checks = [Check(name, Status.FAIL, fault.text) for name, fault in faults.items()]
