@@ -132,6 +132,8 @@ def sensitivity_sentence(result: Result) -> str:
         sentences.append(
             f"The identity would have caught a relative error of {size} in a variance."
         )
+    if caught.integral is not None:
+        sentences.append(f"Integrals may be off by {figure(caught.integral, 1)} in the log.")
     if caught.mean is not None:
         by_draws.append(f"a mean off by {figure(caught.mean, 2)} sd")
     if caught.sd is not None:

@@ -11,7 +11,7 @@ from conjugant.checks.exact.log_densities import LogDensities, evaluate
 from conjugant.checks.exact.points import Group
 from conjugant.checks.exact.tolerance import judge
 from conjugant.claims.base import Context, Outcome
-from conjugant.core.arrays import Point
+from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.optimise import evenly_spaced
 from conjugant.core.plot_data import PlotData
@@ -31,6 +31,8 @@ _FEWEST_POINTS, _FEWEST_IN_A_GROUP = 24, 4
 """However costly the integrals, so many points are tested."""
 _MOSTLY = 0.75
 """The share of typical points at which the integrals must be found. Far ones are often lost."""
+_UNUSUAL, _SLIGHT = 10, 1e-9
+"""An error is unusual if it is so many times the typical one, unless it is as slight as this."""
 _DOUBT = "The identity is in doubt."
 
 
@@ -102,7 +104,8 @@ def judge_density(
     if not whole and check.status == Status.PASS:
         check = replace(check, summary=f"{check.summary} The claim agrees up to a constant.")
     # Both a point and the one that it is compared with may be off.
-    error = 2 * float(found.coarseness[found.typical].max(initial=0)) if integrals else None
+    bulk = [*np.flatnonzero(found.typical), *found.peaks]
+    error = 2 * float(found.coarseness[bulk].max(initial=0)) if integrals else None
     if error is not None:
         check = replace(check, summary=f"{check.summary} {_methods(integrals, error)}")
     holds = check.status == Status.PASS or identity.fault == "constant"
@@ -154,7 +157,7 @@ def _evaluated(
     if not integrals:
         return evaluate(model, claim, groups)
 
-    def errors(points: Sequence[Point]) -> np.ndarray:
+    def errors(points: Sequence[Point]) -> Array:
         value, error = np.sum([estimate(each, each.stack(points)) for each in integrals], axis=0)
         return np.asarray(np.where(np.isnan(value), np.inf, error))
 
@@ -172,7 +175,21 @@ def _evaluated(
         )
     found = evaluate(model, claim, kept)
     lost = np.nan_to_num(errors(found.points), posinf=0)
-    return replace(found, coarseness=found.coarseness + lost)
+    return _evenly_resolved(replace(found, coarseness=found.coarseness + lost), lost)
+
+
+def _evenly_resolved(found: LogDensities, errors: Array) -> LogDensities:
+    """Without high points whose integrals are unusually poor, as in the neck of a funnel.
+
+    Every point is compared with the highest, whose error would then excuse them all.
+    """
+    usual = np.zeros(len(errors))
+    for label in np.unique(found.groups[found.typical]):
+        usual[found.groups == label] = np.median(errors[(found.groups == label) & found.typical])
+    kept = errors <= np.fmax(_UNUSUAL * usual, _SLIGHT) * (1 + found.depth)
+    columns = ("groups", "typical", "joint", "claimed", "coarseness")
+    rest = {name: getattr(found, name)[kept] for name in columns}
+    return replace(found, points=list(compress(found.points, kept)), **rest)
 
 
 def _thinned(groups: list[Group], most: float) -> list[Group]:

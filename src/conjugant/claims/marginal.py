@@ -1,6 +1,7 @@
 """A claim about the model with some of its variables integrated out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from conjugant.claims.keyed import judge_entries
 from conjugant.claims.mode import Mode
 from conjugant.claims.reading import Reading, Step, for_all_data
 from conjugant.core.base import Model
-from conjugant.core.errors import InputError
+from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.distributions import Stacked
 from conjugant.densities.factors import Density, listed
@@ -29,6 +30,10 @@ from conjugant.integration.plan import NoIntegralError, Region
 from conjugant.integration.view import estimate
 
 _OTHERS = "the other entries"
+_FEW_SEARCHED = 4
+"""In so few coordinates the marginal's own bulk is searched for, at some thirty integrals each."""
+MOST_UNASKED = 200
+"""In a model with more coordinates, an integral that nobody asked for would take seconds."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,14 @@ def check_reading(
 
 def other_kind(context: Context, reading: Reading) -> Finding | None:
     """Says so if a claim that is no posterior or full conditional is a right marginal."""
+    if len(reading.model.owners) <= MOST_UNASKED:
+        # The claim may not even be defined where another reading of it is tested.
+        with suppress(*FAILURES):
+            return _other_kind(context, reading)
+    return None
+
+
+def _other_kind(context: Context, reading: Reading) -> Finding | None:
     over, claim, kinds = reading.unnamed, reading.density, list[tuple[bool, str]]()
     if over:
         kinds.append((False, f"over={over}"))
@@ -152,7 +165,7 @@ def other_kind(context: Context, reading: Reading) -> Finding | None:
     for entrywise, option in kinds:
         # Only what is quick is tried, since most claims that fail are simply wrong.
         found = check_reading(context, reading, over, entrywise=entrywise, most=1, explain=False)
-        if all(check.status == Status.PASS for check in found.checks):
+        if all(c.status == Status.PASS for c in found.checks if c.name == "identity"):
             asked = "a full conditional, not a marginal" if over else "the joint posterior"
             text = f"As it stands the claim is read as {asked}, and fails. It is right as another "
             text += f"kind of claim: verify claims.Marginal(claim, {option}). {found.statement}"
@@ -225,9 +238,9 @@ class _Trial:
         return judge_density(context, claim, self._points(view, claim), explain=self.explain)
 
     def _points(self, view: Model, claim: Density) -> list[Group]:
-        """Searches take thousands of evaluations, so they run where none is an integral."""
+        """Long searches run on the whole model, where no evaluation is an integral."""
         model, rng = self.reading.model, self.context.rng
-        if claim.drawable and not claim.given:
+        if (not claim.given) if claim.drawable else len(view.owners) <= _FEW_SEARCHED:
             return choose_points(view, claim, rng)
         given = tuple(name for name in model.names if name not in claim.names)
         groups = choose_points(model, replace(claim, given=given), rng)

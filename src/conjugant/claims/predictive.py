@@ -12,7 +12,7 @@ from conjugant.checks.draws.scoring import dependence, score_factor
 from conjugant.checks.exact.points import require_drawable
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.identity import joined
-from conjugant.claims.marginal import check_reading
+from conjugant.claims.marginal import MOST_UNASKED, check_reading
 from conjugant.claims.reading import Reading
 from conjugant.core.base import Model
 from conjugant.core.draws import Draws
@@ -67,8 +67,8 @@ class Predictive(Claim):
     def _integrated(self, context: Context, factor: Factor) -> Outcome | None:
         """The predictive as a marginal of the model with the quantity in it, if that decides."""
         (name,) = factor.names
-        found = len(factor.entries) <= _MOST_ENTRIES and context.model.with_prediction(name)
-        if not found:
+        small = len(factor.entries) <= _MOST_ENTRIES and len(context.model.owners) <= MOST_UNASKED
+        if not (found := small and context.model.with_prediction(name)):
             return None
         model, variable = found
         reading = Reading.of({variable: self.distributions[name]}, model)

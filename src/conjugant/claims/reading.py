@@ -61,7 +61,9 @@ class Reading:
             key.indices(model)
             (source,), letters = claim.values(), key.letters(model).values()
             parents = (
-                by_name(source, model, "", model.names, letters)[1] if arguments(source) else []
+                by_name(source, model, f"The claim for {key}", model.names, letters)[1]
+                if arguments(source)
+                else []
             )
             return cls(claim, model, (key.name,), tuple(parents), key=key)
         density = claim if isinstance(claim, Density) else read_density(claim, model)

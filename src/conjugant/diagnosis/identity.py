@@ -137,7 +137,7 @@ def _ignored_dependence(conditional: Conditional, ignored: list[str]) -> Finding
     if left_out := [name for name in ignored if name in conditional.found.claim.given]:
         text += (
             f" A claim that leaves out {listed(left_out)} is a full conditional, not a marginal: to"
-            f" check a marginal, add the distribution of {listed(left_out)} given {label}."
+            " check a marginal, give it as claims.Marginal(claim)."
         )
     return finding(label, "correlation", None, text)
 

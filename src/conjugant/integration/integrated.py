@@ -36,8 +36,14 @@ class Projection(View):
         return self.base.place(self.filled(points), names, free)
 
     def rounding(self, point: Point, *, expanded: bool = False) -> float:
-        error = estimate(self, self.stack([point])).error[0]
-        return super().rounding(point, expanded=expanded) + float(error) / (ROUNDINGS * EPS)
+        """That of `base` at a typical point, grown with the log density, and the integral's error.
+
+        Typical values of what is integrated out need not suit this point, so `base` is not asked.
+        """
+        (height, usual), (error, _) = estimate(self, self.stack([point, self.start]))
+        growth = np.fmax(1, abs(height) / (1 + abs(usual)))
+        typical = self.base.rounding(self.region.trials[0], expanded=expanded)
+        return float(growth * typical + error / (ROUNDINGS * EPS))
 
     def filled(self, points: Points) -> Points:
         """`expanded`, for many points."""

@@ -8,10 +8,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 from scipy.special import logsumexp, ndtri, stdtrit
 
 from conjugant.core.arrays import Array, Points
+from conjugant.core.optimise import Mask
 from conjugant.integration.block import Block, Estimate, length, taken
 from conjugant.integration.gaussian import quadratic
 
@@ -27,7 +29,9 @@ _LEAST_EFFICIENCY = 0.05
 """With weights more uneven than this, their spread says little about the error."""
 _ROUNDS, _NEWTON_ROUNDS = 10, 25
 """Of placing the nodes by their own moments, and of finding a peak for the first placing."""
-_EXACT = 1e-11
+_FINER = 8
+"""A last grid in one dimension, for a density with a kink or a sharp feature."""
+_EXACT = 1e-9
 """An error that no better placing would improve on."""
 _BULK = 8.0
 """In logs below the peak. Nodes lower than this do not place the next, so heavy tails do not."""
@@ -52,31 +56,41 @@ def is_sampled(size: int) -> bool:
 
 def integrate_by_nodes(block: Block, points: Points) -> Estimate:
     count, size = length(points), len(block.centre)
-    nodes = _sobol(size) if is_sampled(size) else _grid(size)
+    nodes = _sobol(size) if is_sampled(size) else _grid(size, 1)
     centre, axes = _peaks(block, points) if is_sampled(size) else block.start(count)
-    value, error, rows = np.full(count, np.nan), np.full(count, np.inf), np.arange(count)
-    for _ in range(_ROUNDS // 3 if is_sampled(size) else _ROUNDS):
+    value, own, inherited = np.full(count, np.nan), np.zeros(count), np.zeros(count)
+
+    def integrate(rows: NDArray[np.intp], nodes: Nodes) -> tuple[Array, Array]:
+        """Sets these rows' integrals, and returns each node's log density and share."""
         part, free = taken(points, rows), centre[rows, None] + nodes.z @ axes[rows].mT
         heights, errors = block.at_coordinates(part, free)
         unknown = np.isnan(heights) | (heights == np.inf)
         heights = np.where(unknown, -np.inf, heights)
         total = logsumexp(heights + nodes.log_weights, axis=1)
         shares = np.nan_to_num(np.exp(heights + nodes.log_weights - total[:, None]))
-        found, inherited = nodes.error(shares, unknown), (shares * errors).sum(axis=1)
         missed = _misses_a_peak(block, part, nodes, heights, centre[rows], axes[rows])
-        found[missed | ~np.isfinite(total)] = np.inf
-        better = found + inherited < error[rows]
-        value[rows[better]] = (total + np.linalg.slogdet(axes[rows])[1])[better]
-        error[rows[better]] = (found + inherited)[better]
-        value[rows[(total == -np.inf) & ~unknown.all(axis=1) & np.isnan(value[rows])]] = -np.inf
+        own[rows] = np.where(missed, np.inf, nodes.error(shares, unknown))
+        inherited[rows] = (shares * errors).sum(axis=1)
+        total[(total == -np.inf) & unknown.any(axis=1)] = np.nan
+        value[rows] = total + np.linalg.slogdet(axes[rows])[1]
+        return heights, shares
 
-        shift, root = _moments(nodes, heights, shares)
+    def improvable(rows: NDArray[np.intp]) -> Mask:
+        return np.asarray(np.isfinite(value[rows]) & (own[rows] > _EXACT + inherited[rows]))
+
+    rows = np.arange(count)
+    for _ in range(_ROUNDS // 3 if is_sampled(size) else _ROUNDS):
+        shift, root = _moments(nodes, *integrate(rows, nodes))
         centre[rows] += np.matvec(axes[rows], shift)
         axes[rows] = axes[rows] @ root
         stretch = np.abs(np.log(np.linalg.svdvals(root))).max(axis=1)
         moved = (np.abs(shift).max(axis=1) > 0.5) | (stretch > 0.4)
-        if not len(rows := rows[moved & np.isfinite(total) & (found > _EXACT + inherited)]):
+        if not len(rows := rows[moved & improvable(rows)]):
             break
+    if size == 1 and len(rows := np.flatnonzero(improvable(np.arange(count)))):
+        integrate(rows, _grid(size, _FINER))
+    error = own + inherited
+    value[np.isfinite(value) & ~np.isfinite(error)] = np.nan
     return Estimate(value, np.where(np.isfinite(value), error, 0))
 
 
@@ -135,16 +149,17 @@ def _peaks(block: Block, points: Points) -> tuple[Array, Array]:
 
 
 @cache
-def _grid(size: int) -> Nodes:
+def _grid(size: int, finer: int) -> Nodes:
     """The trapezoid rule after z = 2 sinh(t), which converges geometrically whatever the tails."""
-    step, side = _GRIDS[size]
+    step, side = _GRIDS[size][0] / finer, _GRIDS[size][1] * finer
     index = np.indices((2 * side + 1,) * size).reshape(size, -1).T - side
     weights = np.log(2 * step * np.cosh(step * index)).sum(axis=1)
 
     def error(shares: Array, unknown: Array) -> Array:
         # Fourier coefficients: what the rule would be off by, with steps 2, 3 and 6 times as long.
         two, three, six = (np.abs(shares @ np.exp(2j * np.pi * index / k)) for k in (2, 3, 6))
-        coarse = (two + three * np.fmin(three / six, 1) ** 2).sum(axis=1)
+        # The second and third have no phase to vanish by, and their ratio is the rate of decay.
+        coarse = (two + three * np.fmin(three / six, 1)).sum(axis=1)
         lost = unknown.reshape(-1, *(2 * side + 1,) * size)
         beside = np.any([np.roll(lost, k, a) for k in (1, -1) for a in range(1, size + 1)], axis=0)
         ends = beside.reshape(shares.shape) | (np.abs(index) == side).any(axis=1)
