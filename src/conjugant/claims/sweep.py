@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from conjugant.checks.exact.order import Names, Update, first_stale
+from conjugant.checks.exact.typical_set import one_search
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.identity import joined
 from conjugant.claims.marginal import Marginal
@@ -43,6 +44,7 @@ class Sweep(Claim):
         if not isinstance(self.steps, list | tuple) or not self.steps:
             raise InputError("A Sweep takes a list of steps, each a claim, in their order.")
 
+    @one_search()
     def check(self, context: Context) -> Outcome:
         steps, outcomes = list[_Step](), list[Outcome]()
         for number, given in enumerate(self.steps, 1):

@@ -4,7 +4,6 @@ Nothing here needs a gradient or assumes a unit.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,15 +155,22 @@ def maximise(density: LogDensity, start: Array, widths: Array) -> Array:
     return best
 
 
-def quadratic(density: LogDensity, centre: Array, axes: Array) -> tuple[Array, Array]:
-    """The slope and minus the curvature along the columns of `axes`; exact for a Gaussian."""
-    middle = density(centre)
-    up = np.array([density(centre + axis) for axis in axes.T])
-    down = np.array([density(centre - axis) for axis in axes.T])
+def quadratic(
+    density: LogDensity,
+    centre: Array,
+    axes: Array,
+    together: Callable[[Array], Array] | None = None,
+) -> tuple[Array, Array]:
+    """The slope and minus the curvature along the columns of `axes`; exact for a Gaussian.
+
+    `together` is the same density at each row of an array, if that is faster.
+    """
+    each = together or (lambda rows: np.array([density(row) for row in rows]))
+    middle, up, down = density(centre), each(centre + axes.T), each(centre - axes.T)
     precision = np.diag(2 * middle - up - down)
-    for i, j in combinations(range(len(up)), 2):
-        both = density(centre + axes[:, i] + axes[:, j])
-        precision[i, j] = precision[j, i] = up[i] + up[j] - both - middle
+    for i in range(1, len(up)):
+        both = each(centre + axes[:, i] + axes.T[:i])
+        precision[i, :i] = precision[:i, i] = up[i] + up[:i] - both - middle
     return (up - down) / 2, precision
 
 

@@ -13,6 +13,8 @@ from conjugant.densities.factors import Factor
 
 NEARLY_SINGULAR = 1e8
 """An inverse with this condition number has lost half its digits."""
+_FEWEST_BATCHED = 20
+"""With fewer coordinates, all their pairs take less time than preparing a model for batches."""
 _MOST_COORDINATES = 60
 """The curvature takes half the square of this many evaluations."""
 _SCIPY_REFUSES = 1e10
@@ -81,11 +83,16 @@ def condition_number(model: Model, names: Sequence[str], base: Point) -> Conditi
     def density(value: Array) -> float:
         return model.logp(block.put(base, value))
 
+    def together(values: Array) -> Array:
+        held = {name: np.broadcast_to(v, (len(values), *v.shape)) for name, v in base.items()}
+        return model.log_joint(held | block.split(values, (len(values),)))
+
     chosen = evenly_spaced(range(len(centre)), _MOST_COORDINATES)
     axes, rest = np.arange(len(centre))[:, None] == chosen, centre.copy()
     rest[chosen] = 0
     centre[chosen], widths = coordinate_ascent(lambda v: density(rest + axes @ v), centre[chosen])
-    precision = quadratic(density, centre, axes * widths)[1]
+    many = together if len(chosen) > _FEWEST_BATCHED else None
+    precision = quadratic(density, centre, axes * widths, many)[1]
     if not np.isfinite(precision).all() or not (np.diag(precision) > 0).all():
         return ConditionNumber()
     scale = np.sqrt(np.diag(precision))

@@ -1,6 +1,8 @@
 """Where the model itself puts its mass, found without the claim."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from itertools import islice, product
 
@@ -14,6 +16,7 @@ from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent, near_pe
 type Located = tuple[Array, Array]
 """An unconstrained point, and the width of the density along each of its coordinates."""
 
+_FOUND = ContextVar[dict[Model, Located]]("found")
 _PRIOR_DRAWS = 8
 """One for each value that a full conditional is given, besides the typical one."""
 _FALLBACK_DRAWS = 1000
@@ -54,6 +57,24 @@ def typical_coordinates(
     model: Model, candidates: Iterable[Point], rng: np.random.Generator
 ) -> Located:
     """An unconstrained point at which a draw of the posterior might be."""
+    found = _FOUND.get({})
+    if model not in found:
+        found[model] = _search(model, candidates, rng)
+    centre, widths = found[model]
+    return centre.copy(), widths.copy()
+
+
+@contextmanager
+def one_search() -> Iterator[None]:
+    """Within it, claims about one model share their `typical_coordinates`, which are costly."""
+    token = _FOUND.set({})
+    try:
+        yield
+    finally:
+        _FOUND.reset(token)
+
+
+def _search(model: Model, candidates: Iterable[Point], rng: np.random.Generator) -> Located:
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
     order = np.argsort(np.isin(model.owners, list(model.transformed)), kind="stable")
