@@ -59,7 +59,8 @@ def test_a_stale_value_breaks_invariance(groups):
     right = check(groups, Transition(gibbs))
     assert right.verdict == "agree"
     assert "on simulated data" in right.diagnosis
-    assert 0.01 < right.sensitivity.mean < 0.15
+    # No test of 10,000 steps against as many simulations resolves less than this.
+    assert 4 * (2 / 10_000) ** 0.5 < right.sensitivity.mean < 0.15
     wrong = check(groups, Transition(lambda *given: gibbs(*given, stale=True)))
     assert (wrong.verdict, wrong.findings[0].side) == ("disagree", "sampler")
 

@@ -25,7 +25,11 @@ class PosteriorDraws(Claim):
         model = context.model
         share = max(1, _MOST_PANELS // len(model.names))
         entries = [e for name in model.names for e in evenly_spaced(model.entries(name), share)]
-        return Outcome(observe=partial(observe, model), plot=lambda _: PlotData(tuple(entries)))
+        return Outcome(
+            observe=partial(observe, model),
+            plot=lambda _: PlotData(tuple(entries)),
+            source="The draws come from the model's posterior.",
+        )
 
 
 def observe(model: Model, draws: Draws) -> Observation:

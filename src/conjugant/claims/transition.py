@@ -87,8 +87,8 @@ def judge_on_simulated_data(context: Context, advance: Advance) -> Outcome:
     summary = f"All {trial.count} statistics are within chance; the largest |z| is {z.max():.1f}."
     statement = (
         f"The step leaves the posterior of {listed(model.names)} invariant, in {trial.steps:,} "
-        "steps on simulated data. They could hide a slip that shifts no variable's score by "
-        f"{sensitivity.mean:.2g} of its sd, and they do not show how well the chain mixes."
+        "steps on simulated data. They could hide a conditional mean that is off by under "
+        f"{sensitivity.mean:.2g} sd, and they do not show how well the chain mixes."
     )
     return Outcome([check(Status.PASS, summary)], statement=statement, sensitivity=sensitivity)
 
@@ -96,7 +96,8 @@ def judge_on_simulated_data(context: Context, advance: Advance) -> Outcome:
 def _sensitivity(trial: Trial) -> Sensitivity:
     """A score's sd is one over its conditional's, so the two shift by as many of their sds."""
     z = -ndtri(levels.SUSPECT / (2 * trial.count)) + ndtri(levels.POWER)
-    errors = np.min([tests.standard_error for tests in trial.tests], axis=0) / trial.spreads
+    # One step's changes can cancel along a chain, and then have neither error nor power.
+    errors = np.max([tests.standard_error for tests in trial.tests], axis=0) / trial.spreads
     scores = np.array([probe.label.startswith("the score") for probe in trial.probes])
     usable = np.isfinite(errors)
     return Sensitivity(

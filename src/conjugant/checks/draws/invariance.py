@@ -235,7 +235,9 @@ def _extreme(model: Model, points: Points, data: Points) -> Mask:
         usual = np.median(sizes, axis=0)
         if (given := np.abs(model.data.get(name, 0)).max(initial=0)) > 0:
             usual = np.minimum(usual, given)
-        found |= ((sizes > _EXTREME * usual) & (usual > 0)).any(axis=1)
+        # A positive variable may be a variance, which is the square of a size.
+        most = _EXTREME ** (1 + (name in model.transformed))
+        found |= ((sizes > most * usual) & (usual > 0)).any(axis=1)
         if name in model.transformed - model.constrained:
-            found |= (sizes < usual / _EXTREME**2).any(axis=1)
+            found |= (sizes < usual / most).any(axis=1)
     return found
