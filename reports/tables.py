@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 type Cell = str | int | float | None
 
-_LATEX = str.maketrans(
+LATEX_ESCAPES = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
     | {mark: "{" + mark + "}" for mark in "[]*"}  # After a row's end, these would be its options.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -71,7 +71,7 @@ class Table:
         """A `tabular` that needs no package."""
 
         def line(cells: Sequence[str], split: int) -> str:
-            text = [cell.translate(_LATEX) for cell in cells[:split]]
+            text = [cell.translate(LATEX_ESCAPES) for cell in cells[:split]]
             return " & ".join([*text, *map(_latex_number, cells[split:])]) + r" \\"
 
         width, split = len(self.columns), self.text_columns

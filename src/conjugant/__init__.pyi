@@ -8,6 +8,8 @@ from . import testing as testing
 from .analytic import tools as tools
 from .analytic.fit import Fit as Fit
 from .api.compare import compare as compare
+from .api.derive import Derivation as Derivation
+from .api.derive import derive as derive
 from .api.rank import rank_models as rank_models
 from .api.suite import compare_many as compare_many
 from .api.suite import run_suite as run_suite

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from conjugant import __version__
-from conjugant.cli import checking, derivations, fitting, publishing
+from conjugant.cli import checking, derivations, deriving, fitting, publishing
 from conjugant.cli.flags import OneValueEach
 from conjugant.cli.status import reported
 
@@ -43,6 +43,7 @@ def conjugant(
       conjugant fit data.csv "y ~ x"
       conjugant compare data.csv "y ~ x" --variant normal-gamma --out out
       conjugant verify my_derivation.py
+      conjugant derive my_model.py
 
     Exit status: 0 agree, 1 disagree, 2 bad input, 3 inconclusive, 70 crash, 130 interrupted.
     """
@@ -69,6 +70,7 @@ for _command in (
     fitting.fit,
     checking.compare,
     derivations.verify,
+    deriving.derive,
     derivations.calibrate,
     publishing.lessons,
     publishing.report,

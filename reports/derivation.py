@@ -1,0 +1,127 @@
+"""A derivation as plain text, as LaTeX, in a notebook and as a page."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from conjugant.core.errors import NoClosedFormError
+from conjugant.derivation.conditionals import Conditional
+from conjugant.derivation.statements import Statement, Writer
+from conjugant.io.folders import write_folder
+from conjugant.reports.pages import render
+from conjugant.reports.tables import LATEX_ESCAPES
+from conjugant.reports.text import printable
+
+if TYPE_CHECKING:
+    from conjugant.api.derive import Derivation
+
+FILES = ("index.html", "derivation.tex", "sampler.py")
+_SIGNS = r"∝\propto Σ\Sigma Γ\Gamma Φ\Phi ≤\le ∞\infty ∘\circ ‖\| ᵀ^\top ²^2 ³^3 ⁻^- ¹^1"
+"""Those of a plain-text formula, which a reason may quote, each with its LaTeX."""
+_ESCAPES = LATEX_ESCAPES | {ord(sign[0]): f"${sign[1:]}$" for sign in _SIGNS.split()}
+
+
+@dataclass(frozen=True)
+class Section:
+    """`steps` holds the table of each statement that has one, by its place."""
+
+    title: str
+    statements: Sequence[Statement]
+    notes: Sequence[str] = ()
+    steps: dict[int, tuple[list[str], list[tuple[str, list[str]]]]] = field(default_factory=dict)
+
+
+def _outline(
+    derivation: Derivation, *, latex: bool
+) -> tuple[list[Section], list[tuple[str, str, str, str]]]:
+    """The sections, and the table of symbols."""
+    writer, shown = Writer(derivation.joint, latex), list[Conditional]()
+
+    def section(title: str, found: Sequence[Conditional], *notes: str, given: str = "") -> Section:
+        known = {each.family for each in shown}
+        meanings = dict.fromkeys(e.family.meaning for e in found if e.family not in known)
+        shown.extend(found)
+        statements = [writer.distribution(each, given) for each in found]
+        return Section(title, statements, list(filter(None, [*meanings, *notes])))
+
+    conditionals = list(derivation.conditionals.values())
+    unsolved = [f"{name} is unsolved. {why}" for name, why in derivation.unsolved.items()]
+    coupled = [
+        f"That of {found.names[0]} is of each entry given the others."
+        for found in conditionals
+        if found.one_at_a_time
+    ]
+    sections = [section("Full conditionals", conditionals, *coupled, *unsolved, given="rest")]
+    sections[0].steps.update(enumerate(map(writer.steps, conditionals)))
+    sections.append(section("Posterior", [step.factor for step in reversed(derivation.steps)]))
+    sections.append(section("Marginal posteriors", derivation.marginals))
+    predictives = list(derivation.predictives.values())
+    note = "Each entry alone: one more observation at that row." * bool(predictives)
+    sections.append(section("Posterior predictive", predictives, note))
+    formulas = [formula for found in shown for formula in found.formulas.values()]
+    if derivation.evidence is not None:
+        notes = [f"Its value is {derivation.log_evidence:.10g}."]
+        if not derivation.model.proper:
+            notes.append("It takes flat priors and potentials as they are, so it ranks no models.")
+        sections.append(Section("Log evidence", [writer.evidence(derivation.evidence)], notes))
+        formulas.append(derivation.evidence)
+    return [s for s in sections if s.statements or s.notes], writer.symbols(formulas)
+
+
+def as_text(derivation: Derivation) -> str:
+    sections, symbols = _outline(derivation, latex=False)
+    lines = []
+    for section in sections:
+        body = [line for statement in section.statements for line in statement.lines()]
+        lines += [section.title, *(f"  {line}" for line in (*body, *section.notes)), ""]
+    width = max(len(row[0]) for row in symbols)
+    lines.append("Symbols")
+    for name, about, shape, value in symbols:
+        described = about + f" ({shape})" * bool(shape) + f": {value}" * bool(value)
+        lines.append(f"  {name:{width}}  {described}")
+    return "\n".join(map(printable, lines))
+
+
+def _escaped(text: str) -> str:
+    return printable(text).translate(_ESCAPES)
+
+
+def as_latex(derivation: Derivation) -> str:
+    sections, symbols = _outline(derivation, latex=True)
+    lines = []
+    for section in sections:
+        lines.append(rf"\paragraph{{{section.title}}}")
+        if rows := [
+            f"{left} &{right}" for each in section.statements for left, right in each.rows()
+        ]:
+            lines += [r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"]
+        lines += [*map(_escaped, section.notes), ""]
+    lines += [r"\paragraph{Symbols}", r"\begin{center}", r"\begin{tabular}{lp{0.5\linewidth}ll}"]
+    lines.append(r"Symbol & Meaning & Shape & Value \\ \hline")
+    for name, about, shape, value in symbols:
+        lines.append(rf"${name}$ & {_escaped(about)} & {f'${shape}$' * bool(shape)} & {value} \\")
+    return "\n".join([*lines, r"\end{tabular}", r"\end{center}", ""])
+
+
+def as_fragment(derivation: Derivation) -> str:
+    sections, symbols = _outline(derivation, latex=True)
+    return render("derivation-notebook.html", sections=sections, symbols=symbols)
+
+
+def save(derivation: Derivation, folder: str | PathLike[str]) -> Path:
+    sections, symbols = _outline(derivation, latex=True)
+    latex, source = as_latex(derivation), ""
+    with suppress(NoClosedFormError):
+        source = ""
+    values = {"sections": sections, "symbols": symbols, "latex": latex, "source": source}
+    page = render("derivation.html", derivation=derivation, **values)
+    files = {
+        name: text.encode() for name, text in zip(FILES, (page, latex, source), strict=True) if text
+    }
+    write_folder(folder, files, supersedes=FILES)
+    return Path(folder) / FILES[0]

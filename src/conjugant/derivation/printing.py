@@ -1,0 +1,320 @@
+"""A formula as plain text or as LaTeX. Both come from one walk, so they have the same brackets."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+from conjugant.derivation.expressions import (
+    PI,
+    ZERO,
+    Expr,
+    Symbol,
+    base_and_exponent,
+    factors,
+    in_order,
+)
+from conjugant.derivation.notation import matmul
+
+_SUM, _BIG, _PRODUCT, _POWER, _ATOM = range(5)
+"""How tightly each form binds. A Σ reaches to the end of its product, so it binds less."""
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_FORMS = {
+    "norm": ("‖{}‖²", r"\left\| {} \right\|^{{2}}"),
+    "trace": ("tr({})", r"\operatorname{{tr}}\left({}\right)"),
+    "det": ("log|{}|", r"\log\left|{}\right|"),
+    "diag": ("diag({})", r"\operatorname{{diag}}\left({}\right)"),
+    "abs": ("|{}|", r"\left|{}\right|"),
+    "log": ("log({})", r"\log\left({}\right)"),
+    "exp": ("exp({})", r"\exp\left({}\right)"),
+    "require": ("log{}", r"\log {}"),
+    "lgamma": ("log Γ({})", r"\log\Gamma\left({}\right)"),
+    "log_multigamma": ("log Γ_{1}({0})", r"\log\Gamma_{{{1}}}\left({0}\right)"),
+    "log_bessel": ("log K_{{{}}}(sqrt({}))", r"\log K_{{{}}}\left(\sqrt{{{}}}\right)"),
+    "where": ("({1} if {0} else {2})", r"\left({1} \text{{ if }} {0} \text{{ else }} {2}\right)"),
+    "normal_cdf": ("Φ({})", r"\Phi\left({}\right)"),
+    "delta": ("[{} = {}]", r"\left[{} = {}\right]"),
+    "equal": ("[{} = {}]", r"\left[{} = {}\right]"),
+    "less": ("[{} < {}]", r"\left[{} < {}\right]"),
+    "at_most": ("[{} ≤ {}]", r"\left[{} \le {}\right]"),
+    "maximum": ("max({}, {})", r"\max\left({}, {}\right)"),
+    "minimum": ("min({}, {})", r"\min\left({}, {}\right)"),
+    "identity": ("I", r"\mathbf{{I}}"),
+    "ones": ("1", r"\mathbf{{1}}"),
+    "infinity": ("∞", r"\infty"),
+    "all": (":", ":"),
+}
+_TALL = re.compile(r"\\frac|\\sum|\\begin")
+
+
+def symbols_in(formulas: Iterable[Expr]) -> list[Symbol]:
+    """Each once, and after those that its own definition uses."""
+    found: dict[Symbol, None] = {}
+    for part in (part for formula in formulas for part in formula.walk()):
+        if part.op == "entry" and part.tag not in found and part.tag is not PI:
+            if part.tag.kind == "defined":
+                found |= dict.fromkeys(symbols_in([part.tag.value]))
+            found[part.tag] = None
+    return list(found)
+
+
+def _word(word: str, bold: bool = False) -> str:
+    """Letters and digits as LaTeX."""
+    spelt = unicodedata.name(word, "").split() if len(word) == 1 else []
+    if spelt[:1] == ["GREEK"]:
+        greek = spelt[-1].lower().replace("lamda", "lambda")
+        greek = greek.capitalize() if "CAPITAL" in spelt else greek
+        word = greek if greek in _GREEK.split() else word
+    if word in _GREEK.split():
+        return rf"\boldsymbol{{\{word}}}" if bold else f"\\{word}"
+    if bold:
+        return rf"\mathbf{{{word}}}"
+    return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+
+class Printer:
+    """Writes formulas. An index keeps its letter for as long as the printer lives.
+
+    Args:
+        taken: names that no index may have.
+    """
+
+    def __init__(self, latex: bool = False, taken: Iterable[str] = ()) -> None:
+        self.latex, self._taken = latex, set(taken)
+        self._letters: dict[Expr, str] = {}
+
+    def __call__(self, e: Expr) -> str:
+        return self.tidied(self._write(e)[0])
+
+    def tidied(self, text: str) -> str:
+        """Brackets that stretch are set with wider gaps, so only tall formulas keep them."""
+        if not self.latex:
+            return text
+        return text if _TALL.search(text) else re.sub(r"\\left(?![a-z])|\\right", "", text)
+
+    def pick(self, text: str, latex: str) -> str:
+        return latex if self.latex else text
+
+    def name(self, name: str, at: Sequence[str] = (), *, bold: bool = False) -> str:
+        """Only the letters and digits of a user's name reach LaTeX."""
+        if not self.latex:
+            return f"{name}[{', '.join(at)}]" if at else name
+        head, *below = re.findall(r"[^\W\d_]+|\d+", name) or ["x"]
+        top = rf"\hat{{{_word(head, bold)}}}" if "hat" in below else _word(head, bold)
+        below = [*(_word(word) for word in below if word != "hat"), *at]
+        return top + (f"_{{{','.join(below)}}}" if below else "")
+
+    def letter(self, i: Expr) -> str:
+        if i not in self._letters:
+            wanted = {"N": "i", "K": "k", "2": "k", "T": "t"}.get(i.size.name[:1].upper(), "")
+            used = self._taken | set(self._letters.values())
+            spare = (c + "'" * n for n in range(len(used) + 1) for c in wanted + "jklmnrst")
+            self._letters[i] = next(letter for letter in spare if letter not in used)
+        return self._letters[i]
+
+    def equation(self, name: str, formula: Expr, *, array: bool = False) -> tuple[str, str]:
+        """The two sides of name = formula. An array in index notation is given by its entry."""
+        if formula.op != "over":
+            return self.name(name, bold=array), self(formula)
+        kept = dict(self._letters)
+        sides = self.name(name, [*map(self.letter, formula.bound)]), self(formula.args[0])
+        self._letters = kept
+        return sides
+
+    def bracket(self, text: str) -> str:
+        return self.pick(f"({text})", rf"\left({text}\right)")
+
+    def _at(self, e: Expr, level: int) -> str:
+        text, binds = self._write(e)
+        return text if binds >= level else self.bracket(text)
+
+    def _raised(self, e: Expr, text: str, latex: str) -> tuple[str, int]:
+        return self._at(e, _ATOM) + self.pick(text, f"^{{{latex}}}"), _POWER
+
+    def _transposed(self, e: Expr) -> str:
+        return self._raised(e, "ᵀ", r"\top")[0]
+
+    def _chain(self, parts: Iterable[str]) -> tuple[str, int]:
+        return re.sub("(?<=[ᵀ¹]) ", "", self.pick(" ", r"\, ").join(parts)), _PRODUCT
+
+    def _write(self, e: Expr) -> tuple[str, int]:
+        args = e.args
+        match e.op:
+            case "number" | "mul":
+                return self._product(e)
+            case "pow" if e.tag < 0:
+                return self._product(e)
+            case "pow" if e.tag == Fraction(1, 2):
+                return self.pick("sqrt({})", r"\sqrt{{{}}}").format(self(args[0])), _POWER
+            case "pow":
+                plain = {2: "²", 3: "³"}.get(e.tag, f"^({e.tag})")
+                return self._raised(args[0], plain, str(e.tag))
+            case "power":
+                return self._raised(args[0], f"^{self._at(args[1], _ATOM)}", self(args[1]))
+            case "index":
+                return self.letter(e), _ATOM
+            case "entry":
+                return self._entry(e.tag, args)
+            case "take":
+                at = [self(arg) for arg in args[1:]]
+                return self.name(args[0].tag.name, at, bold=True), _ATOM
+            case "at" if args[0].op == "diagonal":
+                return self._write(Expr("at", (matmul(*args[0].args), args[1], args[1])))
+            case "diagonal":
+                return self._write(Expr("diag", (matmul(*args),)))
+            case "at":
+                return self._subscripted(self._at(args[0], _ATOM + 1), args[1:]), _ATOM
+            case "add":
+                return self._sum(args), _SUM
+            case "fill":
+                return self._fill(args[0], len(args) - 1)
+            case "transpose":
+                return self._transposed(args[0]), _POWER
+            case "inv":
+                return self._raised(args[0], "⁻¹", "-1")
+            case "matmul":
+                return self._chain(self._at(arg, _POWER) for arg in args)
+            case "dot":
+                right = self._at(args[1], _PRODUCT if args[1].op == "matmul" else _POWER)
+                return self._chain([self._transposed(args[0]), right])
+            case "outer":
+                return self._chain([self._at(args[0], _POWER), self._transposed(args[1])])
+            case "hadamard":
+                return self.pick(" ∘ ", r" \circ ").join(self._at(a, _PRODUCT) for a in args), _SUM
+            case "columns":
+                return self._grid([args]), _ATOM
+            case "block" | "stack":
+                width = len(e.tag) if e.op == "block" else 1
+                return self._grid([args[k : k + width] for k in range(0, len(args), width)]), _ATOM
+        if e.bound:
+            for i in in_order(e.free):
+                self.letter(i)
+            kept = dict(self._letters)
+            written = self._binder(e)
+            self._letters = kept
+            return written
+        named = r"\operatorname{{" + e.op + r"}}\left({}\right)"
+        form = self.pick(*_FORMS.get(e.op, (f"{e.op}({{}})", named)))
+        loose = e.op in ("norm", "det", "require", "lgamma", "log_multigamma")
+        return form.format(*(self._write(arg)[0] for arg in args)), _POWER if loose else _ATOM
+
+    def _fill(self, value: Expr, rank: int) -> tuple[str, int]:
+        if value == ZERO:
+            return self.pick("0", r"\mathbf{0}"), _ATOM
+        ones = Expr("ones") if rank == 1 else Expr("outer", [Expr("ones")] * 2)
+        return self._product(Expr("mul", (value, ones)))
+
+    def _subscripted(self, text: str, at: Sequence[Expr]) -> str:
+        places = [self(i) for i in at]
+        return self.pick(f"{text}[{', '.join(places)}]", f"{{{text}}}_{{{','.join(places)}}}")
+
+    def _entry(self, symbol: Symbol, at: Sequence[Expr]) -> tuple[str, int]:
+        if symbol.kind == "data" and symbol.offset is not None:
+            if not at:
+                return f"{symbol.offset}:{symbol.offset + symbol.shape[0]}", _SUM
+            step = f" + {symbol.offset}" * bool(symbol.offset)
+            return self(at[0]) + step, _SUM if step else _ATOM
+        if symbol.kind == "size" and symbol.name.isdigit():
+            return symbol.name, _ATOM
+        places, whole = [self(i) for i in at], bool(symbol.axes) and not at
+        return self.name(symbol.name, places, bold=whole), _ATOM
+
+    def _sum(self, parts: Sequence[Expr]) -> str:
+        # Beside a vector, plain text leaves a number to be repeated, as NumPy does.
+        if not self.latex and not all(part.op == "fill" for part in parts):
+            parts = [part.args[0] if part.op == "fill" else part for part in parts]
+        texts = [self._write(part)[0] for part in parts]
+        lead = next((k for k, text in enumerate(texts) if text[0] != "-"), 0)
+        texts.insert(0, texts.pop(lead))
+        return texts[0] + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in texts[1:])
+
+    def _product(self, e: Expr) -> tuple[str, int]:
+        weight, above, below = Fraction(1), list[Expr](), list[Expr]()
+        for factor in _flat(e):
+            base, exponent = base_and_exponent(factor)
+            if factor.is_number:
+                weight *= factor.tag
+            elif exponent < 0:
+                below.append(base if exponent == -1 else Expr("pow", (base,), -exponent))
+            else:
+                above.append(factor)
+        above.sort(key=_place)
+        top, bottom = abs(weight.numerator), weight.denominator
+        small = [f for f in above if _place(f) < 2 or not self.latex]
+        large = above[len(small) :]
+        sign = "-" * (weight < 0)
+        if not below and bottom == 1:
+            text, binds = self._juxtaposed(top, above)
+        elif self.latex:
+            upper, lower = self._juxtaposed(top, small)[0], self._juxtaposed(bottom, below)[0]
+            text, binds = rf"\frac{{{upper}}}{{{lower}}}", _PRODUCT
+            if large:
+                rest, tight = self._juxtaposed(1, large, beside=True)
+                text, binds = f"{text} {rest}", min(binds, tight)
+        else:
+            (upper, up), (lower, low) = (
+                self._juxtaposed(top, above),
+                self._juxtaposed(bottom, below),
+            )
+            upper = upper if up >= _PRODUCT else f"({upper})"
+            text, binds = f"{upper}/{lower if low > _PRODUCT else f'({lower})'}", _BIG
+        return sign + text, _SUM if sign else binds
+
+    def _juxtaposed(
+        self, weight: int, parts: Sequence[Expr], *, beside: bool = False
+    ) -> tuple[str, int]:
+        if not parts:
+            return str(weight), _ATOM
+        if len(parts) == weight == 1 and not beside and parts[0].op != "add":
+            return self._write(parts[0])
+        if len(parts) == weight == 1 and not beside:
+            return self._at(parts[0], _SUM if self.latex else _ATOM), _SUM if self.latex else _ATOM
+        last, binds = self._write(parts[-1])
+        last = last if binds >= _BIG else self.bracket(last)
+        texts = [str(weight)] * (weight != 1) + [self._at(part, _PRODUCT) for part in parts[:-1]]
+        return self.pick(" ", r"\, ").join([*texts, last]), _BIG if binds == _BIG else _PRODUCT
+
+    def _grid(self, rows: Sequence[Sequence[Expr]]) -> str:
+        cells = [[self._write(cell)[0] for cell in row] for row in rows]
+        if not self.latex:
+            return f"[{'; '.join(map(', '.join, cells))}]"
+        return r"\begin{bmatrix}" + r" \\ ".join(map(" & ".join, cells)) + r"\end{bmatrix}"
+
+    def _binder(self, e: Expr) -> tuple[str, int]:
+        body, letters = e.args[0], [self.letter(i) for i in e.bound]
+        if e.op in ("over", "inverse", "logdet"):
+            form = self.pick("[{}]_{}", r"\left[{}\right]_{{{}}}")
+            whole = form.format(self._write(body)[0], "".join(letters))
+            if e.op == "inverse":
+                inverted = self.bracket(whole) + self.pick("⁻¹", "^{-1}")
+                return self._subscripted(inverted, e.args[3:]), _ATOM
+            return whole if e.op == "over" else self.pick(*_FORMS["det"]).format(whole), _POWER
+        if e.op == "logsumexp":
+            summed = Expr("sum", (Expr("exp", (body,)), *e.bound))
+            return self._write(Expr("log", (summed,)))
+        tests = [f for f in factors(body) if f.op == "delta" and e.op == "sum"]
+        under = letters[0]
+        if tests:
+            body = Expr("mul", [f for f in factors(body) if f not in tests])
+            under += ": " + ", ".join(" = ".join(map(self, test.args)) for test in tests)
+            if not body.args:
+                return self.pick(f"#{{{under}}}", rf"\#\{{{under}\}}"), _ATOM
+        plain = {"sum": "Σ"}.get(e.op, e.op) + (f"_{{{under}}}" if tests else f"_{under}")
+        return self.pick(plain, rf"\{e.op}_{{{under}}}") + " " + self._at(body, _BIG), _BIG
+
+
+def _flat(e: Expr) -> list[Expr]:
+    return [f for arg in e.args for f in _flat(arg)] if e.op == "mul" else [e]
+
+
+def _place(factor: Expr) -> int:
+    """Where a factor stands in a product: numbers first, then arrays, and a Σ last."""
+    base = base_and_exponent(factor)[0]
+    if base.op == "entry" and (base.args or not base.tag.axes):
+        return -1 if base.tag.kind == "size" else len(base.args) > 0
+    if factor.op in ("sum", "max", "min"):
+        return 4
+    return 1 if base.op in ("add", "index") and factor.height == 0 and factor.free else 2

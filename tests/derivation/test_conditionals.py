@@ -1,0 +1,170 @@
+"""Derived formulas against PyMC's own density, SciPy, quadrature and the closed forms."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from derivation_support import MODELS, NAMES, X, counts, g, y
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import integrate, stats
+
+import conjugant as cj
+from conjugant.densities.derived import derived_density
+from conjugant.derivation import conditionals, families
+from conjugant.derivation.code import compiled
+from conjugant.derivation.conditionals import conditional
+from conjugant.derivation.expressions import Symbol, add, delta, indices, total
+from conjugant.derivation.notation import lowered
+from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.models.pymc.formulas import read_joint
+
+
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"logistic", "selection"}))
+def test_each_conditional_differs_from_the_log_joint_by_a_constant(name):
+    model, rng = PyMCModel(MODELS[name]()), np.random.default_rng(0)
+    joint = read_joint(model, NAMES)
+    (point,) = model.prior_draws(1, 0)
+    point |= {"theta": np.array(3.0)} if name == "pareto" else {}
+    whole = compiled([lowered(add(*joint.terms.values()))])(point)[0]
+    assert whole == pytest.approx(model.logp(point), rel=1e-6)  # PyMC keeps some float32 logs.
+    for variable in model.names if name != "columns" else ["b"]:
+        claim = derived_density(model, [conditional(joint, variable)])
+        points = [claim.draw(point, rng) for _ in range(3)]
+        gaps = [model.logp(each) - claim.log_density(each) for each in points]
+        assert np.ptp(gaps) < 1e-6 * (1 + abs(gaps[0])), variable
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(["i", "j", "k", "ij", "ji", "jk", "ik", "g"]), min_size=1, max_size=5),
+    st.sampled_from(["", "j", "jk", "kj"]),
+)
+def test_matrix_notation_has_the_value_of_the_sum_it_came_from(words, kept):
+    rng = np.random.default_rng(0)
+    sizes = {c: Symbol(c.upper(), "size", value=n) for c, n in zip("ijk", (5, 3, 3), strict=True)}
+    at = dict(zip("ijk", indices(sizes.values()), strict=True))
+    groups = Symbol("g", "data", (sizes["i"],), np.array([0, 2, 2, 1, 0]))
+    product, operands = add() + 1, [np.ones((5, 3, 3)), [0, 1, 2]]
+    for n, word in enumerate(words):
+        value = np.eye(3)[groups.value]
+        if word == "g":
+            product, word = product * delta(groups(at["i"]), at["j"]), "ij"
+        else:
+            value = rng.normal(size=[sizes[c].value for c in word])
+            array = Symbol(f"A{n}", "data", tuple(sizes[c] for c in word), value)
+            product *= array(*(at[c] for c in word))
+        operands += [value, ["ijk".index(c) for c in word]]
+    summed = total(product, *(at[c] for c in "ijk" if c not in kept))
+    (value,) = compiled([lowered(summed, [at[c] for c in kept])])({})
+    expected = np.einsum(*operands, ["ijk".index(c) for c in kept])
+    np.testing.assert_allclose(value, expected, atol=1e-10)
+
+
+def test_the_everyday_regression_has_a_normalised_conditional_for_sigma():
+    derivation = cj.derive(MODELS["everyday"](), names=NAMES, seed=1)
+    assert not derivation.unsolved
+    assert derivation.posterior is derivation.log_evidence is None
+    sigma = derivation.conditional("sigma", given={"a": 0.1, "b": 0.0})
+    assert integrate.quad(sigma.pdf, 0, 20, points=[2])[0] == pytest.approx(1)
+    assert sigma.cdf(sigma.ppf(0.3)) == pytest.approx(0.3)
+    with pytest.raises(cj.InputError, match="needs a value for b"):
+        derivation.conditional("sigma", given={"a": 0.1})
+    with pytest.raises(cj.InputError, match="outside its support"):
+        derivation.conditional("a", given={"b": 0.1, "sigma": -1})
+    with pytest.raises(cj.InputError, match="did you mean 'sigma'"):
+        derivation.conditional("sigm")
+
+
+def test_a_formula_that_fails_its_check_is_not_shown(monkeypatch):
+    wrong = families.Family(
+        "Gamma", ("shape", "rate"), stats.gamma, lambda a, b: {"a": a, "scale": b}
+    )
+    monkeypatch.setattr(conditionals.families, "GAMMA", wrong)
+    derivation = cj.derive(MODELS["gamma_poisson"](), seed=1)
+    assert "failed its check" in derivation.unsolved["rate"]
+    assert "Gamma" not in repr(derivation)
+    with pytest.raises(cj.NoClosedFormError):
+        derivation.conditional("rate")
+
+
+def test_an_unknown_operation_spoils_only_its_own_variables():
+    with pm.Model() as model:
+        w, tau = pm.Normal("w", 0, 1, shape=4), pm.Gamma("tau", 2, 1)
+        pm.Normal("t", pt.arctan(X @ w), tau=tau, observed=y)
+        pm.Normal(
+            "sorted", 0, 1, shape=2, transform=pm.distributions.transforms.ordered, initval=[0, 1]
+        )
+    derivation = cj.derive(model, seed=1)
+    assert "ArcTan" in derivation.unsolved["w"]
+    assert "ordered" in derivation.unsolved["sorted"]
+    found = derivation.conditional("tau", given={"w": np.ones(4)})
+    assert found.kwds["scale"] == pytest.approx(
+        1 / (1 + ((y - np.arctan(X.sum(1))) ** 2).sum() / 2)
+    )
+
+
+def test_negative_indices_and_a_name_that_is_taken():
+    with pm.Model() as model:
+        u = pm.Normal("g", 0, 1, shape=5)
+        pm.Normal("N", u[g - 5], 1, observed=y)
+    found = cj.derive(model, names={}, seed=1).conditional("g")
+    np.testing.assert_allclose(found.mean(), np.bincount(g, y) / (1 + np.bincount(g)))
+
+
+def test_the_predictive_of_counts_is_the_integral_over_the_posterior():
+    derivation = cj.derive(MODELS["beta_binomial"](), seed=1)
+    posterior = stats.beta(2 + counts.sum(), 3 + (12 - counts).sum())
+    expected = posterior.expect(lambda p: stats.binom.pmf(4, 12, p))
+    np.testing.assert_allclose(derivation.predictive("k").pmf(4), expected)
+
+
+def test_a_model_past_the_limit_is_refused():
+    with pm.Model() as model:
+        for k in range(51):
+            pm.Flat(f"x{k}")
+    with pytest.raises(cj.InputError, match="over the limit of 50"):
+        cj.derive(model)
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        cj.NormalGamma(prior_mean=0.5, prior_precision=np.eye(4) + 0.2, shape=2.5, rate=0.7),
+        *(
+            pytest.param(variant, marks=pytest.mark.slow)
+            for variant in (
+                cj.Gaussian(prior_precision=0.3, noise_precision=2.0),
+                cj.Flat(noise_precision=2.0),
+                cj.GPrior(g=10.0),
+                cj.Reference(),
+            )
+        ),
+    ],
+    ids=lambda variant: variant.name,
+)
+def test_deriving_a_variant_gives_its_closed_form(variant):
+    data = cj.Data(X, y)
+    fit, derivation = cj.fit(variant, data), cj.derive(cj.pymc_model(variant, data), seed=1)
+    weights = derivation.marginal("w")
+    if student := hasattr(weights, "df"):
+        mean, covariance = weights.loc, weights.shape * weights.df / (weights.df - 2)
+        noise = derivation.marginal("noise_precision")
+        assert noise.mean() == pytest.approx(fit.posterior.marginal("noise_precision").mean(), rel=1e-9)
+    np.testing.assert_allclose(mean if student else weights.mean, fit.mean, rtol=1e-9)
+    np.testing.assert_allclose(covariance if student else weights.cov, fit.cov, rtol=1e-9)
+    if derivation.model.proper:
+        assert derivation.log_evidence == pytest.approx(fit.log_evidence, rel=1e-10)
+    ours, theirs = derivation.predictive("t"), fit.predict(X)
+    np.testing.assert_allclose(ours.logpdf(y), theirs.logpdf(y), rtol=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["normal_wishart", "stacked", "selection"])
+def test_verify_takes_what_is_derived(name):
+    model = MODELS[name]()
+    derivation = cj.derive(model, seed=1)
+    assert not derivation.unsolved
+    if name != "selection":
+        result = cj.verify(model, derivation.posterior, derivation.log_evidence, False, seed=2)
+        assert result.verdict == "agree"
