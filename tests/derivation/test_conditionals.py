@@ -150,7 +150,9 @@ def test_deriving_a_variant_gives_its_closed_form(variant):
     if student := hasattr(weights, "df"):
         mean, covariance = weights.loc, weights.shape * weights.df / (weights.df - 2)
         noise = derivation.marginal("noise_precision")
-        assert noise.mean() == pytest.approx(fit.posterior.marginal("noise_precision").mean(), rel=1e-9)
+        assert noise.mean() == pytest.approx(
+            fit.posterior.marginal("noise_precision").mean(), rel=1e-9
+        )
     np.testing.assert_allclose(mean if student else weights.mean, fit.mean, rtol=1e-9)
     np.testing.assert_allclose(covariance if student else weights.cov, fit.cov, rtol=1e-9)
     if derivation.model.proper:
