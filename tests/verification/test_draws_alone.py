@@ -201,3 +201,11 @@ def test_a_file_needs_no_claim_if_there_are_draws(tmp_path, rng):
         "from verification_support import normal_mean\nmodel = normal_mean()"
     )
     assert verify_file(file, against={"mu": POSTERIOR.rvs(SHAPE, rng)}, seed=1).verdict == "agree"
+
+
+@pytest.mark.slow
+def test_a_named_samplers_draws_need_no_claim():
+    with pm.Model() as skewed:
+        pm.Gamma("x", 1.5, 1)
+    results = [cj.verify(model, sampler="laplace", seed=1) for model in (normal_mean(), skewed)]
+    assert [result.verdict for result in results] == ["agree", "disagree"]

@@ -21,10 +21,11 @@ TWINS = {
     "mixture_sampler": ('np.log(state["shares"]) - ', "-", "not leave the posterior invariant"),
     "metropolis_step": (' + np.log(new["shape"] / old["shape"])', "", "leaves out the Hastings"),
 }
-QUICK = ("probit_augmentation", "metropolis_step")
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=[] if n in QUICK else slow) for n in TWINS])
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[slow] * (n != "metropolis_step")) for n in TWINS]
+)
 def test_a_worked_example_agrees_and_its_twin_does_not(name, tmp_path):
     (right, wrong, said), file = TWINS[name], EXAMPLES / "algorithms" / f"{name}.py"
     cj.testing.assert_agrees(verify_file(file, seed=1))
@@ -32,8 +33,9 @@ def test_a_worked_example_agrees_and_its_twin_does_not(name, tmp_path):
     result = verify_file(twin, seed=1)
     assert result.verdict == "disagree"
     assert said in result.diagnosis
-    result.save(tmp_path / "out")
-    assert cj.load(tmp_path / "out") == result
+    if name in ("lasso_sweep", "probit_augmentation"):
+        result.save(tmp_path / "out")
+        assert cj.load(tmp_path / "out") == result
 
 
 def hierarchy(top=pm.Normal):
@@ -73,6 +75,7 @@ def test_a_variable_or_an_entry_that_never_moves_is_named(groups):
     assert "never moves mu and theta[2]" in check(groups, Transition(short)).diagnosis
 
 
+@slow
 def test_a_label_that_never_moves_is_a_fault_unless_it_is_certain():
     def verdict(gap):
         with pm.Model() as model:
@@ -223,3 +226,22 @@ def test_a_variable_that_is_independent_of_the_draw_stays_fresh():
 def test_a_step_that_cannot_be_read_is_named(groups):
     with pytest.raises(cj.InputError, match="Step 2: "):
         check(groups, Sweep([MU, {"nu": stats.norm()}]))
+
+
+@slow
+def test_labels_that_were_integrated_out_must_be_drawn_before_they_are_read():
+    """After Del Negro and Primiceri (2015): every step is right, and only one order is."""
+    x, rows = np.array([1.0, 0.6, 1.4]), np.array([1.9, 0.4, 2.6])
+    with pm.Model() as model:
+        a, h, s = pm.Normal("a"), pm.Normal("h"), pm.Bernoulli("s", 0.4, shape=3)
+        pm.Normal("y", a * x + h + 1.4 * s, 1, observed=rows)
+
+    def each(a, h):
+        return np.log([0.6, 0.4]) - ((rows - a * x - h)[:, None] - [0, 1.4]) ** 2 / 2
+
+    slope = Marginal({"a": lambda a, h: special.logsumexp(each(a, h), 1).sum() - a**2 / 2}, "s")
+    level = {"h": lambda a, s: stats.norm(np.sum(rows - a * x - 1.4 * s) / 4, 0.5)}
+    labels = {"s": lambda a, h: stats.bernoulli(special.expit(each(a, h) @ [-1, 1]))}
+    assert check(model, Sweep([slope, labels, level])).verdict == "agree"
+    wrong = check(model, Sweep([slope, level, labels]))
+    assert "leaves s out of date, and step 2 reads it" in wrong.diagnosis

@@ -81,7 +81,7 @@ def _say_result(result: Result) -> None:
         say_columns([line[1:] for line in (heading, *table.rounded())], 2)
     if len(rows) > _MOST_ROWS:
         say(f"  ... and {len(rows) - _MOST_ROWS} more; --table prints them all.")
-    if rows:
+    if any(row.z is not None for row in rows):
         say(f"  The checks judge the draws through the {expected} CDF, so their z can differ.")
 
 
