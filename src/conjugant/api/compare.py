@@ -121,7 +121,7 @@ def _built_in(
     )
     return replace(
         result,
-        diagnosis=result.diagnosis + _noiseless(result, data),
+        diagnosis=" ".join([result.diagnosis + _noiseless(result, data), *fit.notes]),
         settings=fit.variant.as_dict() | fit.model_settings.as_dict(),
         log_evidence=number(fit.known_log_evidence),
         evidence_comparable=fit.evidence_comparable,
