@@ -284,3 +284,31 @@ def test_a_slight_slip_shows_although_the_peak_is_in_a_funnels_neck():
     right, effect = defined["log_marginal"], defined["effect"]
     slight = Marginal({"tau": lambda tau: right(tau, effect) + 1e-5 * np.tanh(tau)})
     assert check(defined["model"], slight).verdict == "disagree"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unit", [1e-6, 1e7])
+def test_a_step_of_a_large_model_in_awkward_units(unit):
+    """Its typical point is searched for in batches, here with correlated weights."""
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(90, 60)) + 2 * rng.normal(size=(90, 1))
+    targets = unit * (design.sum(axis=1) + rng.normal(size=90))
+    with pm.Model() as model:
+        beta = pm.Gamma("beta", 2, unit**2)
+        pm.Normal("y", design @ pm.Normal("w", 0, unit, shape=60), tau=beta, observed=targets)
+
+    def noise(shape):
+        def step(w):
+            return stats.gamma(shape, scale=1 / (unit**2 + np.sum((targets - design @ w) ** 2) / 2))
+
+        return {"beta": step}
+
+    def weight(ridge):
+        def step(i, w, beta):
+            precision = ridge / unit**2 + beta * design[:, i] @ design[:, i]
+            left = targets - np.delete(design, i, axis=1) @ np.delete(w, i)
+            return stats.norm(beta * design[:, i] @ left / precision, precision**-0.5)
+
+        return {"w[i]": step}
+
+    assert verdicts(model, noise(47), noise(47.5), weight(1), weight(2)) == APART * 2

@@ -3,7 +3,7 @@
 Nothing here needs a gradient or assumes a unit.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,11 @@ from conjugant.core.arrays import Array
 
 type Mask = NDArray[np.bool_]
 type LogDensity = Callable[[Array], float]
+type Climb = Generator[list[float], list[float], tuple[float, float, float]]
+"""A search on a line. It asks for heights at some places, and gives its end, height and width."""
 
+_SHARES = np.append(0.5 ** np.arange(12), 0)
+"""Of a block's move. A thousand coordinates that all correct one error need a thousandth."""
 _MOST_SWEEPS = 8
 """Callers need only the neighbourhood of a peak, which a few sweeps reach."""
 _MOST_UPDATES = 600
@@ -86,6 +90,72 @@ def near_peak(
     return here, widths
 
 
+def near_peak_by_blocks(
+    densities: Callable[[Array], Array],
+    start: Array,
+    blocks: Sequence[NDArray[np.intp]],
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """`near_peak` for many continuous coordinates, with a density that takes rows of them.
+
+    Each coordinate of a block is searched from the same point, so their trials share a batch.
+    """
+    here, widths = start.astype(np.float64), np.ones(len(start))
+
+    def at(moves: Array) -> Array:
+        heights = densities(here + moves)
+        return np.where(np.isfinite(heights), heights, -np.inf)
+
+    def alone(axes: NDArray[np.intp], offsets: Array) -> Array:
+        return at((axes[:, None] == np.arange(len(here))) * offsets[:, None])
+
+    def along(block: NDArray[np.intp], move: Array) -> Array:
+        moves = np.zeros((len(_SHARES), len(here)))
+        moves[:, block] = _SHARES[:, None] * move
+        return at(moves)
+
+    height = at(np.zeros((1, len(here))))[0]
+    for _ in range(_MOST_SWEEPS // 2):
+        before = height
+        for block in blocks:
+            climbs = [_climb(here[axis], height, widths[axis], False) for axis in block]
+            peaks, widths[block] = _in_step(
+                climbs, lambda k, x, b=block: alone(b[k], x - here[b[k]])
+            )
+            # Coordinates that depend on one another overshoot if all move the whole way.
+            heights = along(block, peaks - here[block])
+            here[block] += _SHARES[heights.argmax()] * (peaks - here[block])
+            jitter = (
+                widths[block] * rng.uniform(0.3, 1.3, len(block)) * rng.choice([-1, 1], len(block))
+            )
+            for _ in range(2):
+                jitter[alone(block, jitter) < heights.max() - _STRAY] *= -0.3
+            lower = along(block, jitter)
+            chosen = np.argmax(lower >= heights.max() - _STRAY - len(block))
+            here[block], height = here[block] + _SHARES[chosen] * jitter, lower[chosen]
+        if not height - before > np.sqrt(len(here)):
+            break
+    return here, widths
+
+
+def _in_step(
+    climbs: list[Climb], density: Callable[[NDArray[np.intp], Array], Array]
+) -> tuple[Array, Array]:
+    """The ends and the widths of searches that run side by side. `density` is told whose it is."""
+    asked = {k: next(climb) for k, climb in enumerate(climbs)}
+    ends, widths = np.empty((2, len(climbs)))
+    while asked:
+        owners = np.repeat(list(asked), [len(places) for places in asked.values()])
+        heights = density(owners, np.concatenate(list(asked.values())))
+        for k in list(asked):
+            try:
+                asked[k] = climbs[k].send(heights[owners == k].tolist())
+            except StopIteration as done:
+                ends[k], _, widths[k] = done.value
+                del asked[k]
+    return ends, widths
+
+
 def _sweeps(size: int) -> int:
     return min(_MOST_SWEEPS, max(1, _MOST_UPDATES // size))
 
@@ -93,42 +163,55 @@ def _sweeps(size: int) -> int:
 def _ascend_axis(
     density: LogDensity, here: Array, height: float, axis: int, step: float, discrete: bool
 ) -> tuple[float, float]:
-    """Move `here` uphill along one axis, in place, and return the new height and the width.
+    """Move `here` uphill along one axis, in place, and return the new height and the width."""
+
+    def at(place: float) -> float:
+        moved = here.copy()
+        moved[axis] = place
+        value = density(moved)
+        return value if np.isfinite(value) else -np.inf
+
+    climb = _climb(here[axis], height, step, discrete)
+    try:
+        places = next(climb)
+        while True:
+            places = climb.send([at(place) for place in places])
+    except StopIteration as done:
+        here[axis], height, step = done.value
+    return height, step
+
+
+def _climb(here: float, height: float, step: float, discrete: bool) -> Climb:
+    """Uphill along one line.
 
     It jumps to the peak of the parabola through three points. Failing that, it rescales the step
     until a step costs about what one sd of a normal would. The factors affect only its speed.
     """
-
-    def at(offset: float) -> float:
-        moved = here.copy()
-        moved[axis] += offset
-        value = density(moved)
-        return value if np.isfinite(value) else -np.inf
-
-    flat_beyond = _FLAT_BEYOND * max(step, abs(here[axis]))
+    flat_beyond = _FLAT_BEYOND * max(step, abs(here))
     for _ in range(_MOST_TRIALS):
         step = max(1, round(step)) if discrete else step
-        low, high = at(-step), at(step)
+        low, high = yield [here - step, here + step]
         best, side = max((low, -1), (high, 1))
         drop = height - (low + high) / 2 if min(low, high) > -np.inf else height - best
         if np.isfinite(low + high) and drop > _LEVEL:
             offset = step * (high - low) / (4 * drop)
             offset = round(offset) if discrete else offset
-            if (peak := at(offset)) > max(height, best):
-                here[axis], height = here[axis] + offset, peak
+            (peak,) = yield [here + offset]
+            if peak > max(height, best):
+                here, height = here + offset, peak
                 step = step / np.sqrt(2 * drop)
                 if 0.1 < drop < 8 and abs(offset) < 3 * step:
                     break
                 continue
         if best > height + _LEVEL:
-            here[axis], height, step = here[axis] + side * step, best, 2.5 * step
+            here, height, step = here + side * step, best, 2.5 * step
         elif drop > 4 and not (discrete and step == 1):
             step /= np.sqrt(2 * min(drop, 50))
         elif drop < _LEVEL and step < flat_beyond and min(low, high) > -np.inf:
             step *= 8
         else:
             break
-    return height, step
+    return here, height, step
 
 
 def maximise(density: LogDensity, start: Array, widths: Array) -> Array:

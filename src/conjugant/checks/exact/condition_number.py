@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from conjugant.checks.exact.identity import rounding_bound
+from conjugant.checks.exact.typical_set import suits_batches
 from conjugant.core.arrays import EPS, Array, Point
 from conjugant.core.base import Model
-from conjugant.core.optimise import coordinate_ascent, evenly_spaced, quadratic
+from conjugant.core.optimise import coordinate_ascent, evenly_spaced, near_peak_by_blocks, quadratic
 from conjugant.densities.factors import Factor
 
 NEARLY_SINGULAR = 1e8
@@ -90,8 +91,15 @@ def condition_number(model: Model, names: Sequence[str], base: Point) -> Conditi
     chosen = evenly_spaced(range(len(centre)), _MOST_COORDINATES)
     axes, rest = np.arange(len(centre))[:, None] == chosen, centre.copy()
     rest[chosen] = 0
-    centre[chosen], widths = coordinate_ascent(lambda v: density(rest + axes @ v), centre[chosen])
     many = together if len(chosen) > _FEWEST_BATCHED else None
+    if many and suits_batches(model):
+        every, rng = [np.arange(len(chosen))], np.random.default_rng(0)
+        found = near_peak_by_blocks(
+            lambda v: together(rest + v @ axes.T), centre[chosen], every, rng
+        )
+    else:
+        found = coordinate_ascent(lambda v: density(rest + axes @ v), centre[chosen])
+    centre[chosen], widths = found
     precision = quadratic(density, centre, axes * widths, many)[1]
     if not np.isfinite(precision).all() or not (np.diag(precision) > 0).all():
         return ConditionNumber()

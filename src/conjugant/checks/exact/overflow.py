@@ -5,13 +5,14 @@ the way to it is searched for one.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from conjugant.core.arrays import EPS, Point
+from conjugant.checks.exact.typical_set import suits_batches
+from conjugant.core.arrays import EPS, Array, Point
 from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import edge, evenly_spaced
@@ -65,7 +66,12 @@ def judgeable(
     model: Model, claim: Density, points: Sequence[Point]
 ) -> tuple[list[Row], Counter[str]]:
     """The rows that no rule excuses, and how many points each rule did excuse."""
-    rows = [_row(model, claim, point) for point in points]
+    located: Iterable[tuple[float, Array]] = map(model.locate, points)
+    if claim.given and points and suits_batches(model):
+        # The search for values to condition on has already prepared the model for batches.
+        joints, free = model.log_joint(each := model.stack(points)), model.unconstrain_each(each)
+        located = zip(joints.tolist(), free, strict=True)
+    rows = [_row(model, claim, *pair) for pair in zip(points, located, strict=True)]
     both = [row for row in rows if np.isfinite(row.joint + row.claimed) and not row.at_limit]
     base = max(both, key=lambda row: row.joint, default=Row({}, np.nan, np.nan))
     excuses = _Excuses(model, claim, base)
@@ -89,8 +95,10 @@ def between(model: Model, start: Point, end: Point, fraction: float) -> Point:
     return {n: np.asarray(np.rint(v) if n in model.discrete else v) for n, v in point.items()}
 
 
-def _row(model: Model, claim: Density, point: Point) -> Row:
-    joint, coordinates = model.locate(point)
+def _row(
+    model: Model, claim: Density, point: Point, located: tuple[float, Array] | None = None
+) -> Row:
+    joint, coordinates = located or model.locate(point)
     at_limit = bool(np.isinf(coordinates).any())
     claimed = np.nan if at_limit else claim.log_density(point)
     claimed = np.nan if claimed == np.inf else claimed

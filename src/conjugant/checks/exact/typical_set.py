@@ -11,12 +11,20 @@ import numpy as np
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES, InputError
-from conjugant.core.optimise import LogDensity, Mask, coordinate_ascent, near_peak
+from conjugant.core.optimise import (
+    LogDensity,
+    Mask,
+    coordinate_ascent,
+    near_peak,
+    near_peak_by_blocks,
+)
 
 type Located = tuple[Array, Array]
 """An unconstrained point, and the width of the density along each of its coordinates."""
 
 _FOUND = ContextVar[dict[Model, Located]]("found")
+_FEWEST_BATCHED, _MOST_CELLS = 50, 5_000_000
+"""A batch is 400 test points or two for each coordinate: an intermediate value is up to 80 MB."""
 _PRIOR_DRAWS = 8
 """One for each value that a full conditional is given, besides the typical one."""
 _FALLBACK_DRAWS = 1000
@@ -78,9 +86,25 @@ def _search(model: Model, candidates: Iterable[Point], rng: np.random.Generator)
     whole = model.whole
     # Scales come last: at the start, what they govern has no spread at all.
     order = np.argsort(np.isin(model.owners, list(model.transformed)), kind="stable")
+    if suits_batches(model):
+        blocks = [np.flatnonzero(model.owners == n) for n in dict.fromkeys(model.owners[order])]
+        start = _possible(model, candidates, rng)
+        return near_peak_by_blocks(partial(_densities, model), start, blocks, rng)
     return near_peak(
         partial(unconstrained_density, model), _possible(model, candidates, rng), whole, order, rng
     )
+
+
+def suits_batches(model: Model) -> bool:
+    """Whether it has so many coordinates that batches repay their setting up, and fit in memory."""
+    size, rows = len(model.owners), sum(values.size for values in model.data.values())
+    plain = not (model.discrete or model.constrained)
+    return plain and size > _FEWEST_BATCHED and max(size, 200) * (size + rows) < _MOST_CELLS
+
+
+def _densities(model: Model, free: Array) -> Array:
+    points, log_jacobians = model.constrain_each(free)
+    return model.log_joint(points) + log_jacobians
 
 
 def _possible(model: Model, candidates: Iterable[Point], rng: np.random.Generator) -> Array:
@@ -174,17 +198,23 @@ def conditioning_values(
     def from_prior() -> Iterator[Located]:
         for free in drawn[1:]:
             if allowed(free) and not (np.abs(free - drawn[0])[bounded] > _FARTHEST_GIVEN[1]).any():
-                yield _conditional_peak(model, free, ~given, whole)
+                yield _conditional_peak(model, free, ~given, whole, rng)
 
     return [*islice(from_prior(), _PRIOR_VALUES), *islice(near(), _NEAR_VALUES)]
 
 
-def _conditional_peak(model: Model, free: Array, moving: Mask, whole: Mask) -> Located:
+def _conditional_peak(
+    model: Model, free: Array, moving: Mask, whole: Mask, rng: np.random.Generator
+) -> Located:
     def filled(values: Array, rest: Array = free) -> Array:
         full = rest.copy()
         full[moving] = values
         return full
 
+    if suits_batches(model):
+        blocks = [np.flatnonzero(model.owners == n) for n in dict.fromkeys(model.owners[moving])]
+        near, widths = near_peak_by_blocks(partial(_densities, model), free, blocks, rng)
+        return near, widths * moving
     peak, widths = coordinate_ascent(
         lambda v: unconstrained_density(model, filled(v)), free[moving], whole[moving]
     )
