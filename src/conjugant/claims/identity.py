@@ -38,10 +38,12 @@ _DOUBT = "The identity is in doubt."
 
 @dataclass(frozen=True)
 class Judged:
-    """Attributes:
-    outcome: the identity's check, its findings and its plots.
-    normalised: whether the claim is known to integrate to one.
-    constant: log joint minus claim, if that is one number.
+    """A density that has been through the identity.
+
+    Attributes:
+        outcome: the identity's check, its findings and its plots.
+        normalised: whether the claim is known to integrate to one.
+        constant: log joint minus claim, if that is one number.
     """
 
     outcome: Outcome

@@ -166,8 +166,8 @@ def _other_kind(context: Context, reading: Reading) -> Finding | None:
         # Only what is quick is tried, since most claims that fail are simply wrong.
         found = check_reading(context, reading, over, entrywise=entrywise, most=1, explain=False)
         if all(c.status == Status.PASS for c in found.checks if c.name == "identity"):
-            asked = "a full conditional, not a marginal" if over else "the joint posterior"
-            text = f"As it stands the claim is read as {asked}, and fails. It is right as another "
+            asked = "a full conditional, not a marginal" if over else "of the joint posterior"
+            text = f"As it stands the claim is {asked}, and fails. It is right as another "
             text += f"kind of claim: verify claims.Marginal(claim, {option}). {found.statement}"
             return finding(listed(reading.names), "correlation", None, text)
     return None

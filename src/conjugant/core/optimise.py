@@ -4,6 +4,7 @@ Nothing here needs a gradient or assumes a unit.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,6 +110,9 @@ def near_peak_by_blocks(
     def alone(axes: NDArray[np.intp], offsets: Array) -> Array:
         return at((axes[:, None] == np.arange(len(here))) * offsets[:, None])
 
+    def placed(block: NDArray[np.intp], whose: NDArray[np.intp], places: Array) -> Array:
+        return alone(block[whose], places - here[block[whose]])
+
     def along(block: NDArray[np.intp], move: Array) -> Array:
         moves = np.zeros((len(_SHARES), len(here)))
         moves[:, block] = _SHARES[:, None] * move
@@ -119,9 +123,7 @@ def near_peak_by_blocks(
         before = height
         for block in blocks:
             climbs = [_climb(here[axis], height, widths[axis], False) for axis in block]
-            peaks, widths[block] = _in_step(
-                climbs, lambda k, x, b=block: alone(b[k], x - here[b[k]])
-            )
+            peaks, widths[block] = _in_step(climbs, partial(placed, block))
             # Coordinates that depend on one another overshoot if all move the whole way.
             heights = along(block, peaks - here[block])
             here[block] += _SHARES[heights.argmax()] * (peaks - here[block])

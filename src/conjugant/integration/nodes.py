@@ -4,7 +4,7 @@ Both place a fixed set of weighted nodes over each point's own peak.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import logsumexp, ndtri, stdtrit
 
 from conjugant.core.arrays import Array, Points
 from conjugant.core.optimise import Mask
-from conjugant.integration.block import Block, Estimate, length, taken
+from conjugant.integration.block import Block, Estimate, Integrand, length, taken
 from conjugant.integration.gaussian import quadratic
 
 MOST_SAMPLED = 30
@@ -40,9 +40,11 @@ _SECOND_PEAK, _VALLEY = 15.0, 3.0
 
 
 class Nodes(NamedTuple):
-    """Attributes:
-    z: (nodes, size), for a density of unit width.
-    error: from each node's share of each integral, and which are unknown, to the error.
+    """A rule of integration for a density of unit width.
+
+    Attributes:
+        z: (nodes, size).
+        error: from each node's share of each integral, and which are unknown, to the error.
     """
 
     z: Array
@@ -54,9 +56,14 @@ def is_sampled(size: int) -> bool:
     return size not in _GRIDS
 
 
-def integrate_by_nodes(block: Block, points: Points) -> Estimate:
+def by_nodes(block: Block, rng: np.random.Generator) -> Integrand:
+    """The rule for any continuous block. All points share its nodes, so their errors are alike."""
+    size = len(block.centre)
+    return partial(_integrate, block, _sobol(size, rng) if is_sampled(size) else _grid(size, 1))
+
+
+def _integrate(block: Block, nodes: Nodes, points: Points) -> Estimate:
     count, size = length(points), len(block.centre)
-    nodes = _sobol(size) if is_sampled(size) else _grid(size, 1)
     centre, axes = _peaks(block, points) if is_sampled(size) else block.start(count)
     value, own, inherited = np.full(count, np.nan), np.zeros(count), np.zeros(count)
 
@@ -168,9 +175,7 @@ def _grid(size: int, finer: int) -> Nodes:
     return Nodes(2 * np.sinh(step * index), weights, error)
 
 
-@cache
-def _sobol(size: int) -> Nodes:
-    rng = np.random.default_rng(size)
+def _sobol(size: int, rng: np.random.Generator) -> Nodes:
     runs = [stats.qmc.Sobol(size + 1, bits=52, rng=rng).random(_POINTS) for _ in range(_RUNS)]
     unit = np.concatenate(runs)
     z = ndtri(unit[:, 1:]) * np.sqrt(_DOF / stats.chi2.ppf(unit[:, :1], _DOF))

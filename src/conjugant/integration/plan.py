@@ -195,7 +195,7 @@ class Plan:
         block = self.block(self.left, [*(model.constrain(p)[0] for p in peaks), *region.seen])
         self.sampled = nodes.is_sampled(size)
         how = "by importance sampling" if self.sampled else "by quadrature"
-        self._require(self.left, partial(nodes.integrate_by_nodes, block), how)
+        self._require(self.left, nodes.by_nodes(block, rng), how)
 
     def _require(self, names: Sequence[str], rule: Integrand, how: str) -> None:
         if not (cost := self._cost(rule, COARSEST)):
