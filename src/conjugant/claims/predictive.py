@@ -1,6 +1,6 @@
 """A claimed predictive distribution, against the model's own predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from conjugant.claims.reading import Reading
 from conjugant.core.base import Model
 from conjugant.core.draws import Draws
 from conjugant.core.errors import InputError
-from conjugant.core.plot_data import PlotData
+from conjugant.core.plot_data import PlotData, Slice
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.distributions import MultivariateNormal
 from conjugant.densities.factors import Factor, unknown_name
@@ -26,7 +26,7 @@ from conjugant.densities.sources import is_distribution
 
 _MOST_ENTRIES = 60
 """With more, even a Gaussian integral takes longer than the draws do."""
-_WIDTH = ("too narrow", "too wide")
+_DIRECTIONS = {"location": ("too low", "too high"), "scale": ("too narrow", "too wide")}
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,7 @@ class Predictive(Claim):
         lead = f"The predictive of {name}"
         findings = [replace(fault, variable=name) for fault in outcome.findings]
         if findings:
-            how = (
-                _WIDTH[(findings[0].size or 0) > 1] if _is_width(findings[0]) else "not the model's"
-            )
+            how = _how_off(findings[0], outcome.plots.slices)
             findings[0] = replace(findings[0], text=f"{lead} is {how}. {findings[0].text}")
         return Outcome(
             [replace(check, name="predictive", summary=f"{lead}: {check.summary}")],
@@ -128,7 +126,12 @@ class Predictive(Claim):
         return Observation(draws, predictive=groups)
 
 
-def _is_width(fault: Finding) -> bool:
-    """Whether its size is the claimed spread over the right one, and not that of a rate."""
-    spreads = ("The sd", "The scale", "The variance", "The covariance", "The density")
-    return fault.aspect == "scale" and fault.text.startswith(spreads)
+def _how_off(fault: Finding, slices: Sequence[Slice]) -> str:
+    """In the words used of draws. The direction is read off the two curves of the worst entry."""
+    if fault.aspect not in _DIRECTIONS or not slices:
+        return "not the model's"
+    grid, moments = np.array(slices[0].grid), []
+    for curve in (slices[0].claim, slices[0].truth):
+        mass = curve * np.gradient(grid)
+        moments.append((mean := mass @ grid, mass @ (grid - mean) ** 2)[fault.aspect == "scale"])
+    return _DIRECTIONS[fault.aspect][int(moments[0] > moments[1])]
