@@ -24,8 +24,11 @@ from conjugant.core.arrays import Array, Point, Points, as_columns
 from conjugant.core.base import Change, Formula, Gradient, Model
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
+from conjugant.derivation.joint import Joint
+from conjugant.io.scripts import user_names
 from conjugant.models.pymc import copies
 from conjugant.models.pymc.distribution import wrap_claim
+from conjugant.models.pymc.formulas import read_joint
 from conjugant.models.pymc.gradient import gradient, log_jacobian
 from conjugant.models.pymc.graphs import log_terms
 from conjugant.models.pymc.interpreter import batched, interpreted
@@ -186,6 +189,12 @@ class PyMCModel(Model):
     def terms(self, point: Point) -> list[Array]:
         """The log density of each of `term_names`, entry by entry."""
         return self._evaluate(point)[1]
+
+    @cached_property
+    def joint(self) -> Joint | None:
+        with suppress(*FAILURES):
+            return read_joint(self, user_names())
+        return None
 
     def truncated(self, points: Sequence[Point]) -> dict[str, tuple[float, Array]]:
         return truncated(self.pymc, self._inputs, list(map(self.arguments, points)))

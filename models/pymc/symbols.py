@@ -238,7 +238,7 @@ class Symbols:
                 "DataFrame",
             ):
                 with suppress(*FAILURES):
-                    if len(held) == len(value) and np.array_equal(held, value):
+                    if np.ndim(value) and np.array_equal(held, value):
                         yield name
 
     def _held(self) -> Iterator[tuple[str, Any]]:

@@ -58,8 +58,8 @@ def test_the_right_family_is_named_when_the_claim_has_another(variance):
 
 def test_a_factor_lost_from_the_datas_part_of_a_parameter(variance, waiting_times):
     text = diagnosis(variance, stats.invgamma(4.5, scale=2 + 5.25))
-    assert text.endswith("What it adds to the prior's 2.0 is too large by a factor of 2.0.")
-    assert "adds" not in diagnosis(variance, stats.invgamma(4.5, scale=7))
+    assert "it has twice ‖y‖²/2, from the likelihood of y" in text
+    assert "equals" not in diagnosis(variance, stats.invgamma(4.5, scale=7))
     assert "6.0, which is the number of observations" in diagnosis(waiting_times, stats.beta(6, 21))
 
 

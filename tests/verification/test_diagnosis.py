@@ -42,10 +42,8 @@ def test_a_mean_of_zero_is_no_multiple_of_anything(right, claimed):
 
 def test_an_error_with_no_known_cause_gets_its_size_and_no_guess(model):
     result = check(model, stats.norm(MEAN, 1.23 * SD))
-    assert (
-        result.diagnosis
-        == "The sd of mu should be 0.3333, not 0.41: too large by a factor of 1.23."
-    )
+    size = "The sd of mu should be 0.3333, not 0.41: too large by a factor of 1.23."
+    assert result.diagnosis.startswith(f"{size} By derivation, mu | data ~ Normal")
     assert result.findings[0].size == pytest.approx(1.23)
 
 

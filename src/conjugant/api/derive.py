@@ -1,6 +1,5 @@
 """`derive`: the formulas of a PyMC model's posterior, each checked before it is shown."""
 
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -24,7 +23,7 @@ from conjugant.derivation.conditionals import Conditional, NoFormula, conditiona
 from conjugant.derivation.expressions import Expr, add
 from conjugant.derivation.notation import lowered
 from conjugant.derivation.predictive import predictive
-from conjugant.io.scripts import definitions
+from conjugant.io.scripts import definitions, user_names
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
 from conjugant.results.provenance import settle_seed
@@ -45,9 +44,7 @@ def derive(
             names to values. By default, the caller's own variables.
         seed: of the points at which the formulas are checked.
     """
-    if names is None:
-        caller = sys._getframe(1)
-        names = caller.f_globals | dict(caller.f_locals)
+    names = user_names() if names is None else names
     if not isinstance(names, Mapping) or not all(isinstance(name, str) for name in names):
         raise InputError(
             "names must be a dict from names to the arrays and numbers they stand for."
@@ -58,7 +55,7 @@ def derive(
 def derive_file(path: str | PathLike[str], **options: Any) -> "Derivation":
     """Run the file, as Python would, and derive the `model` that it defines, in its names."""
     with definitions(path, "model") as defined:
-        derivation = derive(defined["model"], names=defined, **options)
+        derivation = derive(defined["model"], **options)
     derivation.title = (
         defined["model"].name if getattr(defined["model"], "name", "") else Path(path).stem
     )

@@ -6,7 +6,7 @@ else in the package makes one of the three.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from conjugant.core.arrays import EPS, Array, Point, Points
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError
 from conjugant.core.variables import Space
+
+if TYPE_CHECKING:
+    from conjugant.derivation.joint import Joint
 
 type Gradient = Callable[[Array], tuple[Array, Array]]
 """From (points, size) unconstrained coordinates to each point's log density and gradient."""
@@ -109,6 +112,11 @@ class Model(Space, ABC):
     def terms(self, point: Point) -> list[Array]:
         """The log density of each of `term_names`, entry by entry."""
         return []
+
+    @property
+    def joint(self) -> "Joint | None":
+        """The log joint as expressions, from which the right formulas can be derived."""
+        return None
 
     def truncated(self, points: Sequence[Point]) -> dict[str, tuple[float, Array]]:
         """For each Wishart whose `nu` may have been rounded down: `nu`, and the log joint's slope.

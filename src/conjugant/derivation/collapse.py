@@ -56,14 +56,14 @@ class Step:
     """One factor of the posterior.
 
     Attributes:
-        mean, unit_precision: of a normal one, as functions of indices into its variables' entries
+        mean, unit_precision: of a normal one, over its variables' entries
             or their stack. The precision is that with its `scales` at one.
         scales: the variables that the precision is proportional to a power of, and those powers.
     """
 
     factor: Conditional
-    mean: Callable[..., Expr] | None = None
-    unit_precision: Callable[..., Expr] | None = None
+    mean: Symbol | None = None
+    unit_precision: Symbol | None = None
     scales: Mapping[Symbol, Fraction] = field(default_factory=dict)
 
 

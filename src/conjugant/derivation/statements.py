@@ -94,7 +94,7 @@ class Writer:
             label = word(_HEADINGS.get(name, name)) if len(name) > 1 else name
             if self.latex and name in ("alpha", "beta"):
                 label = f"\\{name}"
-            places, value = _by_entry(formula, found, write)
+            places, value = by_entry(formula, found, write)
             if places and found.family is families.CATEGORICAL:
                 k = found.parameters[name].event[0] + (found.variables[0].offset or 0)
                 label = word("log weight of ") + write(k)
@@ -117,7 +117,7 @@ class Writer:
         mean, precision, linear = (write.name(letter, at, bold=event) for letter in letters)
         equations = []
         for name, letter in zip(found.family.parameters[:2], letters[1:], strict=True):
-            places, value = _by_entry(found.formulas[name], found, write)
+            places, value = by_entry(found.formulas[name], found, write)
             equations.append((write.name(letter, at + places, bold=event and not places), value))
         inverse = write.pick(f"{precision}⁻¹", f"{precision}^{{-1}}")
         if not places:
@@ -149,7 +149,7 @@ class Writer:
             self.subject(found, write)
             held = add(*(part for part in terms(term) if found.names[0] in part.needs))
             shares = (found.formula(p.shares.get(label, ZERO), p.event) for p in summed.values())
-            cells = [_by_entry(share, found, write)[1] for share in shares]
+            cells = [by_entry(share, found, write)[1] for share in shares]
             rows.append((label, [self.printer()(lowered(held)), *cells]))
         return [_HEADINGS.get(name, name) for name in summed], rows
 
@@ -176,7 +176,7 @@ class Writer:
         return rows
 
 
-def _by_entry(formula: Expr, found: Conditional, write: Printer) -> tuple[list[str], str]:
+def by_entry(formula: Expr, found: Conditional, write: Printer) -> tuple[list[str], str]:
     """The indices that a parameter needs besides the subject's, and its formula in them."""
     if formula.op != "over":
         return [], write(formula)

@@ -4,7 +4,7 @@ A fit is reported only if it reproduces that density, at more points than it has
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -42,8 +42,14 @@ _SOLVED = 1e-13
 """The solver's tolerance, well inside `_EXACT`."""
 _ASPECTS: dict[str, Aspect] = {
     **dict.fromkeys(("mean", "median", "loc", "mu", "p", "probabilities"), "location"),
-    **dict.fromkeys(("sd", "log sd", "scale", "rate", "covariance", "scale matrix"), "scale"),
+    **dict.fromkeys(
+        ("sd", "log sd", "scale", "rate", "precision", "covariance", "scale matrix"), "scale"
+    ),
 }
+
+
+def aspect_of(parameter: str) -> Aspect:
+    return _ASPECTS.get(parameter, "shape")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +58,16 @@ class Parameter:
 
     Attributes:
         unit: what a difference is measured in, if not the right value itself.
-        prior: the same parameter of the prior, if that is of the same family.
     """
 
     name: str
     claimed: Array
     right: Array
     unit: Array | None = None
-    prior: Array | None = None
 
     @property
     def aspect(self) -> Aspect:
-        return _ASPECTS.get(self.name, "shape")
+        return aspect_of(self.name)
 
     @property
     def error(self) -> float:
@@ -141,8 +145,7 @@ class Fitter:
         for features, named in _SCALAR_FAMILIES.values():
             fit = partial(self._linear, features(near.grid), named=named)
             if parameters := _paired(fit(near.claim), fit(near.truth)):
-                prior = fit(self._prior(near)) or {}
-                return [replace(p, prior=prior.get(p.name)) for p in parameters]
+                return parameters
         return []
 
     def right_family(self, profile: Profile) -> tuple[str, Values] | None:
@@ -154,13 +157,6 @@ class Fitter:
             if values := self._linear(features(profile.grid), profile.truth, named):
                 return name, values
         return None
-
-    def _prior(self, profile: Profile) -> Array:
-        model = self.conditional.found.model
-        if not model.term_names:
-            return np.full(len(profile.values), np.nan)
-        term = model.names.index(self.conditional.factor.entries[profile.entry].variable)
-        return np.array([model.terms(self.conditional.at(v))[term].sum() for v in profile.values])
 
     def _holds(self, misses: Array, heights: Array) -> bool:
         span = np.ptp(heights)

@@ -14,12 +14,13 @@ from conjugant.core.records import Finding, Status
 from conjugant.densities.factors import Factor, listed
 from conjugant.densities.parameters import describe_invalid
 from conjugant.diagnosis.conditional import Conditional, Profile, largest
-from conjugant.diagnosis.families import Fitter, Parameter
+from conjugant.diagnosis.families import Fitter, Parameter, aspect_of
+from conjugant.diagnosis.formulas import explain_by_formula
 from conjugant.diagnosis.rewrites import explain_by_rewriting
 from conjugant.diagnosis.support import describe_support
 from conjugant.diagnosis.terms import explain_by_terms
 from conjugant.diagnosis.truncation import explain_by_truncation
-from conjugant.diagnosis.wording import KnownNumbers, beyond_prior, describe, finding, noted, shown
+from conjugant.diagnosis.wording import KnownNumbers, describe, finding, noted, shown
 
 _MOST_SLICES = 3
 _MOST_ENTRIES = 300
@@ -37,7 +38,7 @@ def diagnose(found: LogDensities, identity: Identity, rng: np.random.Generator) 
     found = replace(found, claim=found.claim.parts)
     doubted = identity.check.status == Status.INCONCLUSIVE
     if identity.fault == "support" and not doubted:
-        return _diagnose_support(found)
+        return _diagnose_support(found, rng)
     if identity.fault == "density" and not doubted:
         told = _diagnose_density(found, rng)
         last = noted(told.findings[-1], explain_by_truncation(found))
@@ -57,10 +58,12 @@ def _picture(found: LogDensities, factors: tuple[Factor, ...], *, right: bool) -
     return tuple(line.plot_data() for line in lines if line)
 
 
-def _diagnose_support(found: LogDensities) -> Diagnosis:
+def _diagnose_support(found: LogDensities, rng: np.random.Generator) -> Diagnosis:
     fault, factor = describe_support(found)
     if found.bases and (cause := explain_by_rewriting(Conditional(found, factor, found.bases[0]))):
         fault = replace(fault, text=f"{cause} {fault.text}")
+    if found.bases:
+        fault = noted(fault, explain_by_formula(found, factor, found.bases[0], rng).statement)
     return Diagnosis((fault,), _picture(found, (factor,), right=False))
 
 
@@ -93,7 +96,12 @@ def _diagnose_conditionals(
     for conditional in wrong:
         factor = conditional.factor
         if entangled & set(factor.names):
-            waiting += factor.names
+            derived = explain_by_formula(conditional.found, factor, conditional.base, rng)
+            waiting += factor.names if derived.wrong is None else ()
+            if derived.wrong:
+                text = f"The claim for {factor.label} has the wrong {listed(derived.wrong)}."
+                aspect = aspect_of(derived.wrong[0])
+                findings.append(finding(factor.label, aspect, None, f"{text} {derived.text}"))
             continue
         partners = _partners(conditional, floor)
         entangled |= set(partners)
@@ -161,6 +169,7 @@ def _diagnose_factor(
         parameters, label = fitter.along(line), line.label
     parameters, cause = _differing(parameters), explain_by_rewriting(conditional)
     # An error equals a count by chance if its cause is another, or if it changes with a count.
+    derived = explain_by_formula(conditional.found, factor, conditional.base, rng)
     by_chance = cause or model.discrete.intersection(partners)
     scales = (
         KnownNumbers({}, {})
@@ -170,9 +179,11 @@ def _diagnose_factor(
     faults = [f for p in parameters for f in describe(p, label, factor.label, scales)]
     counted = any("the number of" in fault.text for fault in faults)
     weigh = not partners and len(faults) > 1
-    cause = cause or explain_by_terms(conditional, noise, counted=counted, weigh=weigh)
-    if not (cause or counted or by_chance) and len(parameters) == 1:
-        cause = beyond_prior(parameters[0], scales)
+    if not (rewritten := cause):
+        counted = counted or (bool(derived.causes) and not derived.of_a_power)
+        weigh = weigh and not derived.causes
+        cause = explain_by_terms(conditional, noise, counted=counted, weigh=weigh)
+    cause = f"{cause} {derived.statement if rewritten else derived.text}".strip()
 
     if not faults:
         faults = [_discrepancy(conditional, line)]
@@ -210,7 +221,7 @@ def _discrepancy(conditional: Conditional, line: Profile | None) -> Finding:
     if bounded and abs(ratio - 1) > 0.005:
         sizes.append(f"its spread is about {ratio:.3g} times the right one")
     slight = f"its log is off by up to {conditional.variation:.2g}"
-    text = f"The density of {line.label} has another form than the model's: "
+    text = f"The density of {line.label} differs from the model's: "
     text += f"{', and '.join(sizes) or slight}."
     # A shift or a stretch is named only if it is most of what differs.
     stretch = abs(np.log(ratio))

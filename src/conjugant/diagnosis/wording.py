@@ -15,6 +15,8 @@ _EXACT = 1e-6
 """The relative accuracy of a fitted parameter. Chance gives such a match once in a million."""
 _SLIGHT = 1e-3
 """A remainder that is this share of an error leaves the three digits quoted of it unchanged."""
+_DUST = 1e-12
+"""A fitted number that is this small beside its neighbours is a zero that has been rounded."""
 _MOST_SHOWN = 6
 """Entries of an array that fit in a sentence."""
 
@@ -31,8 +33,11 @@ def noted(fault: Finding, sentence: str) -> Finding:
 
 def shown(*values: Array | float) -> list[str]:
     """The values as text, with as few digits as tell the first two apart."""
+    arrays = [np.asarray(value, dtype=float) for value in values]
+    largest = max(np.abs(array[np.isfinite(array)]).max(initial=0) for array in arrays)
+    arrays = [np.where(np.abs(array) < _DUST * largest, 0.0, array) for array in arrays]
     for digits in range(4, 17):
-        texts = [_text(np.asarray(value, dtype=float), digits) for value in values]
+        texts = [_text(array, digits) for array in arrays]
         if len(texts) < 2 or texts[0] != texts[1]:
             break
     return texts
@@ -104,11 +109,13 @@ class KnownNumbers:
             yield f"the value of {name}", value
             yield f"the square of {name}", value**2
             yield f"the square root of {name}", value**0.5
-        for label, count in self.counts.items():
+        # Sizes that are equal would only repeat each clause.
+        counts = {count: label for label, count in reversed(self.counts.items())}
+        for count, label in counts.items():
             yield label, count
             yield f"the square root of {label}", count**0.5
             yield f"N / (N - 1), where N is {label}", count / (count - 1)
-            for other, less in self.counts.items():
+            for less, other in counts.items():
                 if less < count:
                     yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
 
@@ -136,19 +143,6 @@ def describe(parameter: Parameter, label: str, variable: str, known: KnownNumber
         clauses.insert(0, f"off by {size:.3g} sd")
     text = f"{subject} should be {should}, not {given}: {', and '.join(filter(None, clauses))}."
     return [finding(variable, parameter.aspect, size, text)]
-
-
-def beyond_prior(parameter: Parameter, known: KnownNumbers) -> str:
-    """A sentence on the factor by which the data's part of a parameter is off, if it is known.
-
-    Such a factor does not show in the sum of the prior's part and the data's.
-    """
-    if (prior := parameter.prior) is None:
-        return ""
-    ratio = float((parameter.claimed - prior) / (parameter.right - prior))
-    if 0 < ratio < np.inf and known.explains(ratio):
-        return f"What it adds to the prior's {shown(prior)[0]} is {_times(ratio, known)}."
-    return ""
 
 
 def _relation(parameter: Parameter, known: KnownNumbers) -> str:

@@ -5,11 +5,14 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from conjugant.core.errors import InputError
+
+_DEFINED: ContextVar[dict[str, Any] | None] = ContextVar("defined", default=None)
 
 
 @contextmanager
@@ -25,13 +28,33 @@ def definitions(path: str | PathLike[str], needed: str) -> Iterator[dict[str, An
             defined = _run(file)
             if needed not in defined:
                 raise InputError(f"{file.name} does not define `{needed}`.")
-            yield defined
+            with _running(defined):
+                yield defined
     finally:
         sys.path.remove(str(folder))
         # A neighbour that stayed loaded would hide an edit to it, or another folder's namesake.
         for name in set(sys.modules) - loaded:
             if Path(getattr(sys.modules[name], "__file__", None) or "/").parent == folder:
                 del sys.modules[name]
+
+
+@contextmanager
+def _running(defined: dict[str, Any]) -> Iterator[None]:
+    token = _DEFINED.set(defined)
+    try:
+        yield
+    finally:
+        _DEFINED.reset(token)
+
+
+def user_names() -> dict[str, Any]:
+    """The variables of the file that is being run, or else of the code that called Conjugant."""
+    if (defined := _DEFINED.get()) is not None:
+        return defined
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    ours = [f for f in frames if f.f_globals.get("__name__", "").partition(".")[0] == "conjugant"]
+    caller = ours[-1].f_back
+    return caller.f_globals | dict(caller.f_locals) if caller else {}
 
 
 def _run(file: Path) -> dict[str, Any]:
