@@ -60,7 +60,7 @@ def test_a_factor_lost_from_the_datas_part_of_a_parameter(variance, waiting_time
     text = diagnosis(variance, stats.invgamma(4.5, scale=2 + 5.25))
     assert "it has twice ‖y‖²/2, from the likelihood of y" in text
     assert "equals" not in diagnosis(variance, stats.invgamma(4.5, scale=7))
-    assert "6.0, which is the number of observations" in diagnosis(waiting_times, stats.beta(6, 21))
+    assert "has n_y in place of N n_y" in diagnosis(waiting_times, stats.beta(6, 21))
 
 
 def test_successes_and_failures_exchanged(waiting_times):

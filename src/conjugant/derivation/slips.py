@@ -87,17 +87,17 @@ def slips(
     for symbol in dict.fromkeys(e.tag for e in whole.walk() if e.op == "entry"):
         if symbol.kind != "size" and symbol.offset is None:
             at = indices(symbol.axes)
-            for new in _stand_ins(symbol, symbols):
-                change = symbol(*at), new(*at)
-                yield Slip(whole, assign(whole, symbol, new), _EVERYWHERE, "", 1, change)
+            for entry in _stand_ins(symbol, symbols):
+                change = symbol(*at), entry(*at)
+                yield Slip(whole, assign(whole, symbol, entry), _EVERYWHERE, "", 1, change)
 
 
 def _stand_ins(symbol: Symbol, symbols: Sequence[Symbol]) -> Iterator[Entries]:
     if _indexes(symbol):
         return
-    yield from (lambda *_, value=value: value for value in (ZERO, ONE))  # type: ignore[misc]
+    yield from (lambda *_, value=value: value for value in (ZERO, ONE))
     if len(symbol.axes) < 2:
-        yield from (lambda *at, p=p: symbol(*at) ** p for p in _POWERS)  # type: ignore[misc]
+        yield from (lambda *at, p=p: symbol(*at) ** p for p in _POWERS)
     yield from _alike(symbol, symbols)
 
 
