@@ -125,7 +125,7 @@ def test_the_verdict_outlives_a_full_disk(run, monkeypatch):
     outcome = run("compare", *MANATEES, "--out", "out")
     assert outcome.status == 2
     assert "agree" in outcome.out
-    assert outcome.err.endswith("Error: No space left on device.\n")
+    assert "\nError: No space left on device: out/" in outcome.err
 
 
 def test_the_suite_shows_a_variant_that_failed(run, monkeypatch):
