@@ -93,7 +93,8 @@ x = np.linspace(0, 1, 10)
 t = np.sin(2 * np.pi * x) + np.random.default_rng(1).normal(0, 0.3, 10)
 for degree in (1, 3, 9):
     fit = cj.tools.least_squares(cj.bases.expand(cj.bases.Polynomial(degree), x, t))
-    print(degree, fit.noise_sd, abs(fit.weights).max())
+    largest = abs(fit.weights).max()
+    print(f"degree {degree}: error {fit.noise_sd:.2f}, largest weight {largest:,.0f}")
 """,
     lambda: {"best": int(error_curves()[1].argmin())},
     cover=1,

@@ -1,9 +1,11 @@
 """Score the three methods on any data, by repeated cross-validation."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from conjugant.analytic import tools
-from conjugant.analytic.fit import Fit
+from conjugant.analytic.linalg.triangles import RANK_TOLERANCE, unit_columns
 from conjugant.analytic.tools.arguments import positive, require_data
 from conjugant.catalogue import fit
 from conjugant.core.arrays import Array
@@ -17,6 +19,10 @@ from conjugant.reports.text import counted
 FOLDS, MOST_ROWS = 5, 2500
 WEIGHTS = Limit("weights", 300, "use fewer columns or categories")
 _MOST_REPEATS, _WORK = 20, 2e7
+_STILL = 1e-6
+"""Of the whole data's sd. Whitening a cubic in the year leaves rounding errors of about 1e-9."""
+_NOISE_SHAPE = 1e-3
+"""The noise prior is all but flat, so that it lends Bayes nothing that ML lacks."""
 
 
 def shuffled(data: Data) -> Data:
@@ -30,6 +36,8 @@ def shuffled(data: Data) -> Data:
             f"Cross-validating {counted(data.weights, 'weight')} needs at least {needed} rows, "
             f"not {data.rows}."
         )
+    if not data.design.any():
+        raise InputError("Every column of the design is zero.")
     rng = np.random.default_rng(1)
     used = data.take(rng.choice(data.rows, min(data.rows, MOST_ROWS), replace=False))
     predictives(used, 1.0, used.design[:1])  # Refuses an exact fit.
@@ -42,25 +50,62 @@ def sizes(used: Data) -> list[int]:
     return sorted({round(size) for size in np.geomspace(used.weights + 2, most, 5)})
 
 
-def posterior(data: Data, strength: float) -> Fit:
-    """A fit whose prior on each slope is worth `strength` rows. The intercept is flat."""
-    constant = data.intercept
-    spread = np.mean(data.design**2, axis=0) if constant is None else data.design.var(axis=0)
-    # A column that does not vary among these rows has no spread to go by.
-    still = np.ptp(data.design, axis=0) == 0
-    spread = np.where(still, np.where(data.design[0], data.design[0] ** 2, 1), spread)
-    # The noise prior is all but flat, so that it lends Bayes nothing that ML lacks.
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """Recodes a design as uncorrelated columns of unit variance, apart from any intercept.
+
+    Designs that span the same curves then differ by a rotation, which changes neither a round
+    prior nor a least-norm solution. So no origin, unit or reference category affects a prediction.
+    """
+
+    centre: Array
+    matrix: Array
+    intercept: bool
+
+    @classmethod
+    def of(cls, design: Array) -> "Whitening":
+        unit, sizes = unit_columns(design)
+        centred = unit - unit.mean(axis=0)
+        centred -= centred.mean(axis=0)  # A long column's mean is rounded enough to add a rank.
+        # A column for every category makes an intercept too.
+        ranks = [np.linalg.matrix_rank(each, tol=RANK_TOLERANCE) for each in (centred, unit)]
+        intercept = bool(ranks[0] < ranks[1])
+        _, spreads, axes = np.linalg.svd(centred if intercept else unit, full_matrices=False)
+        matrix = (axes / sizes)[: min(ranks)].T / spreads[: min(ranks)] * np.sqrt(len(design))
+        return cls(design.mean(axis=0) * intercept, matrix, intercept)
+
+    def __call__(self, training: Array, new: Array) -> tuple[Array, Array]:
+        """Both sets of rows, centred on the first, with any intercept as the first column."""
+        seen, asked = ((rows - self.centre) @ self.matrix for rows in (training, new))
+        middle = seen.mean(axis=0) * self.intercept
+        _, spreads, axes = np.linalg.svd(seen - middle, full_matrices=len(seen) < len(middle))
+        seen, asked = (seen - middle) @ axes.T, (asked - middle) @ axes.T
+        # Where the training rows do not vary, as when they lack a category, fit no rounding error.
+        seen[:, np.count_nonzero(spreads > _STILL * np.sqrt(len(seen))) :] = 0
+        if self.intercept:
+            return np.insert(seen, 0, 1, axis=1), np.insert(asked, 0, 1, axis=1)
+        return seen, asked
+
+
+def predictives(
+    training: Data, strength: float, design: Array, whitening: Whitening | None = None
+) -> tools.Predictives:
+    """Under a flat intercept, and a prior on the slopes that is worth `strength` average rows.
+
+    The average is over the rows that `whitening` came from: by default, the training rows.
+    """
+    whitening = whitening or Whitening.of(training.design)
+    seen, asked = whitening(training.design, design)
+    data = Data(seen, training.targets)
+    classical = tools.least_squares(data, minimum_norm=True)
     variant = NormalGamma(
-        prior_precision=positive(strength, "strength") * spread,
-        shape=1e-3,
-        flat_intercept=constant is not None,
+        prior_precision=positive(strength, "strength"),
+        shape=_NOISE_SHAPE,
+        # Any rate serves for an exact fit, which is refused below.
+        rate=_NOISE_SHAPE * (1.0 if classical.exact else classical.noise_sd**2),
+        flat_intercept=whitening.intercept,
     )
-    return fit(variant, data)
-
-
-def predictives(training: Data, strength: float, design: Array) -> tools.Predictives:
-    bare = Data(training.design, training.targets, training.names)
-    return tools.three_predictives(posterior(bare, strength), bare, design, minimum_norm=True)
+    return tools.three_predictives(fit(variant, data), data, asked, minimum_norm=True)
 
 
 def cross_validate(data: Data, strength: float) -> tuple[Scores, int]:
@@ -70,7 +115,7 @@ def cross_validate(data: Data, strength: float) -> tuple[Scores, int]:
     A standard error joins the spread between held-out rows to that between training sets.
     """
     used, rng, skipped = shuffled(data), np.random.default_rng(1), 0
-    kept, means, errors = [], [], []
+    kept, means, errors, whitening = [], [], [], Whitening.of(used.design)
     for size in sizes(used):
         totals, counts, by_set = np.zeros((2, 3, used.rows)), np.zeros(used.rows), []
         for _ in range(int(np.clip(_WORK // (size * used.weights**2), 1, _MOST_REPEATS))):
@@ -79,7 +124,7 @@ def cross_validate(data: Data, strength: float) -> tuple[Scores, int]:
                 held, rest = order[fold::FOLDS], np.delete(order, slice(fold, None, FOLDS))
                 training = used.take(rng.choice(rest, size, replace=False))
                 try:
-                    three = predictives(training, strength, used.design[held])
+                    three = predictives(training, strength, used.design[held], whitening)
                 except tools.ExactFitError:
                     skipped += 1
                     continue

@@ -159,15 +159,23 @@ import numpy as np
 import conjugant as cj
 
 x = np.linspace(-1, 1, 200)
-t = np.sin(np.pi * x)
+t = np.cos(np.pi * x)
 data = cj.bases.expand(cj.bases.Gaussian(11, width=0.2), x, t)
 fit = cj.fit(cj.Gaussian(prior_precision=2, noise_precision=25), data)
-weights = cj.tools.equivalent_kernel(fit)([0.5], x)
-print(weights @ t, fit.predict([0.5]).mean(), weights.sum())
+weights = cj.tools.equivalent_kernel(fit)([0.0], x)
+print(f"at x = 0 the weights peak at {weights.max():.3f} and dip to {weights.min():.3f}")
+print("they give the prediction:", np.allclose(weights @ t, fit.predict([0.0]).mean()))
 
-kernel = cj.kernels.SquaredExponential(lengthscale=0.2, variance=0.8)
-variant = cj.GaussianProcess(kernel=kernel, noise_precision=25)
-process = cj.fit(variant, cj.Data(x[:, None], t))
-print(fit.predict([3.0]).std(), process.predict([3.0]).std())
+# The last figure: nine bases and no intercept, against a kernel chosen directly.
+x, t = cj.lessons.noisy_sine(12, seed=1, spread=True)
+basis = cj.bases.Gaussian(centres=np.linspace(0, 1, 9), width=0.1)
+for kernel in (
+    cj.kernels.Induced(prior_precision=2, basis=basis),
+    cj.kernels.SquaredExponential(lengthscale=0.2, variance=0.8),
+):
+    variant = cj.GaussianProcess(kernel=kernel, prior_mean=0, noise_precision=25)
+    process = cj.fit(variant, cj.Data(x[:, None], t))
+    sd = process.predict([1.5]).std()[0]
+    print(f"sd at x = 1.5: {sd:.2f}, log evidence: {process.log_evidence:.2f}")
 """,
 )

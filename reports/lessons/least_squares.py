@@ -152,9 +152,9 @@ import conjugant as cj
 
 data = cj.datasets.manatees()
 fit = cj.tools.least_squares(data)
-print(fit.weights, fit.noise_sd)
-print(fit.leverages.sum())              # the number of weights
-print(data.design.T @ fit.residuals)    # zero: the springs balance
+print("weights:", fit.weights.round(3), "noise sd:", round(fit.noise_sd, 2))
+print("the leverages sum to the number of weights:", fit.leverages.sum().round(6))
+print("the springs balance:", abs(data.design.T @ fit.residuals).round(6))
 """,
     _facts,
 )

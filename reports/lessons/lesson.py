@@ -1,7 +1,9 @@
 """What a lesson is made of. Its prose is the template that carries its name."""
 
+import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -48,6 +50,7 @@ class Lesson:
         snippet: a few lines that run as they stand.
         facts: computes the numbers that the prose quotes.
         cover: the panel of the first exhibit that stands for the lesson on the front page.
+        output: gives what the snippet prints, where it needs a file that only its reader has.
     """
 
     name: str
@@ -57,3 +60,12 @@ class Lesson:
     snippet: str
     facts: Callable[[], Mapping[str, Any]] = dict
     cover: int = 0
+    output: Callable[[], str] | None = None
+
+    def printed(self) -> str:
+        """What the snippet prints."""
+        if self.output:
+            return self.output()
+        text = io.StringIO()
+        exec(self.snippet, {"print": partial(print, file=text)})
+        return text.getvalue().rstrip()

@@ -75,7 +75,10 @@ models = {
     f"degree {d}": (variant, cj.bases.expand(cj.bases.Polynomial(d), 2 * x - 1, t))
     for d in range(10)
 }
-print(cj.rank_models(models, by="evidence"))
+ranking = cj.rank_models(models)
+for name in models:
+    each = ranking[name]
+    print(f"{name}: leave-one-out {each.loo:7.2f}, log evidence {each.log_evidence:7.2f}")
 """,
     cover=2,
 )

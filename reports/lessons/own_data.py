@@ -1,6 +1,6 @@
 """Lesson 8 on a teacher's own data, scored by cross-validation."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import PurePath
 
 import numpy as np
@@ -11,9 +11,16 @@ from conjugant.analytic import tools
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
+from conjugant.io.reading.options import ReadOptions
 from conjugant.reports.dates import date_axis
 from conjugant.reports.lessons import drawing, three_ways
-from conjugant.reports.lessons.cross_validation import cross_validate, predictives, shuffled, sizes
+from conjugant.reports.lessons.cross_validation import (
+    Whitening,
+    cross_validate,
+    predictives,
+    shuffled,
+    sizes,
+)
 from conjugant.reports.lessons.lesson import Exhibit, Lesson, Slider
 from conjugant.reports.lessons.scoring import LEVEL
 from conjugant.reports.text import counted, shorten
@@ -43,10 +50,9 @@ def plot_own_three_ways(data: Data, rows: int | None = None, strength: float = 0
     training = used.take(slice(rows))
     held = used.take(slice(max(rows, used.rows - (_MOST_POINTS if curve else _MOST_BARS)), None))
     figure, cells = _panels(used, along_predictor=curve is not None)
+    asked = np.vstack([held.design, curve[1]]) if curve else held.design
     try:
-        three = predictives(
-            training, strength, np.vstack([held.design, curve[1]]) if curve else held.design
-        )
+        three = predictives(training, strength, asked, Whitening.of(used.design))
     except tools.ExactFitError:
         for axes in cells:
             axes.text(0.5, 0.5, "no noise to estimate", ha="center", transform=axes.transAxes)
@@ -116,12 +122,23 @@ def _draw_points(axes: Axes, training: Data, held: Data) -> None:
     drawing.observations(axes, training.predictor[1], training.targets)
 
 
-def _snippet(data: Data) -> str:
+def _snippet(data: Data) -> str | None:
+    """Code that reads the file as these data were read, if they came from one."""
     if not (data.origin.path and data.origin.formula):
-        return three_ways.LESSON.snippet
+        return None
+    options = getattr(data.coding, "options", ReadOptions())
+    options = replace(
+        options,
+        drop_missing=options.drop_missing or bool(data.origin.dropped_rows),
+        missing=options.codes or None,
+    )
     # The page is for handing out, so it names the file and not the folder.
     arguments = [repr(PurePath(data.origin.path).name), repr(data.origin.formula)]
-    arguments += ["drop_missing=True"] * bool(data.origin.dropped_rows)
+    arguments += [
+        f"{field.name}={value!r}"
+        for field in fields(options)
+        if (value := getattr(options, field.name)) != field.default
+    ]
     return f"""\
 import conjugant as cj
 
@@ -136,24 +153,27 @@ def lesson(data: Data) -> Lesson:
     used, strength = shuffled(data), Slider("strength", "Prior's worth, in rows", STRENGTHS)
     side_by_side = Exhibit(
         plot_own_three_ways,
-        "Each method is trained on n random rows and asked for 90% intervals. Filled points are "
-        "training rows, and open ones were held out."
+        "One split, not an average. Each method is trained on n random rows and asked for 90% "
+        "intervals. Filled points are training rows, and open ones were held out."
         if _curve(used)
-        else "Each method is trained on n random rows. Held-out rows are shown with their "
-        "prediction and 90% interval. A dark bar misses the diagonal, and so its target.",
+        else "One split, not an average. Each method is trained on n random rows. Held-out rows "
+        "are shown with their prediction and 90% interval. A dark bar misses the diagonal, and so "
+        "its target.",
         (Slider("rows", "Training rows n", sizes(used), "{:,}"), strength),
         (data,),
     )
     scores = Exhibit(
         plot_own_scores,
-        "Log score and coverage under cross-validation. Bars are about two standard errors; an "
+        "Averages over many splits of the rows. Bars are about two standard errors; an "
         "open arrowhead is a score below the panel.",
         (strength,),
         (data,),
     )
+    snippet = _snippet(data)
     return replace(
         three_ways.LESSON,
         exhibits=(side_by_side, scores, *three_ways.LESSON.exhibits[2:]),
-        snippet=_snippet(data),
+        snippet=snippet or three_ways.LESSON.snippet,
+        output=(lambda: str(plot_own_scores(data).get_label())) if snippet else None,
         facts=lambda: {"data": data, "used": used.rows, **three_ways.prior_facts()},
     )

@@ -75,7 +75,7 @@ def _draw_belief(posterior: Axes, lines: Axes, rows: int, prior_precision: float
     drawing.label(lines, f"Six lines, n = {rows}", "input x", "target t", ylim=(-1.3, 1.3))
 
 
-def plot_four_stages(prior_precision: float = TIGHT) -> Figure:
+def plot_four_stages(prior_precision: float = WIDE) -> Figure:
     """The belief, and six lines drawn from it, after 0, 1, 2 and 20 points."""
     figure, cells = drawing.panels(4, rows=2)
     for posterior, lines, rows in zip(cells[:4], cells[4:], STAGES, strict=True):
@@ -135,7 +135,8 @@ variant = cj.Gaussian(prior_precision=2, noise_precision=25)
 fit = cj.fit(variant, data.take([0]))
 for row in range(1, 20):
     fit = fit.update(data.take([row]))
-print(fit.mean, cj.fit(variant, data).mean)    # the same
+print("point by point:", fit.mean.round(2), "sd", fit.sd.round(2))
+print("all at once:   ", cj.fit(variant, data).mean.round(2))
 """,
     lambda: {
         "wide": contour_of_truth(belief(0, WIDE)),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
-from conjugant.io.folders import check_folder, write_folder
+from conjugant.io.folders import check_folder, write_folder, wrote
 from conjugant.reports import pages
 from conjugant.reports.lessons import (
     basis_functions,
@@ -62,6 +63,7 @@ def build(
     """Write the site into `out`, whole or not at all, and return its front page.
 
     With `data`, lesson 8 is about those data. `only` takes the numbers of the lessons to build.
+    Others that are already in `out` stay in its contents.
     `progress` is told of each lesson as it starts.
     """
     numbers = set(LESSONS if only is None else only)
@@ -72,13 +74,18 @@ def build(
         if _CENTREPIECE not in lessons:
             raise InputError(f"Your data go into lesson {_CENTREPIECE}, which only leaves out.")
         lessons[_CENTREPIECE] = own_data.lesson(data)
-    links = {number: f"{number:02}-{lesson.name}.html" for number, lesson in lessons.items()}
+    addresses = {number: f"{number:02}-{lesson.name}.html" for number, lesson in LESSONS.items()}
     exhibits = [exhibit for lesson in lessons.values() for exhibit in lesson.exhibits]
     pictures = [f"figures/{each.name}.{kind}" for each in exhibits for kind in ("svg", "png")]
-    check_folder(out, ["index.html", *links.values(), *pictures])
+    check_folder(out, ["index.html", *(addresses[number] for number in lessons), *pictures])
+    links = {
+        number: page
+        for number, page in addresses.items()
+        if number in lessons or (wrote(Path(out), page) and Path(out, page).is_file())
+    }
 
     files: dict[str, bytes] = {}
-    covers, shared = {}, {"lessons": lessons, "links": links}
+    covers, shared = {}, {"lessons": {number: LESSONS[number] for number in links}, "links": links}
     # The teacher's data come first, so that a fault in them shows before the long work.
     for number in sorted(lessons, key=lambda number: data is None or number != _CENTREPIECE):
         lesson = lessons[number]
@@ -86,13 +93,14 @@ def build(
             progress(f"Lesson {number}: {lesson.title}")
         with threadpool_limits(1):  # The matrices are small, and threads only wait on each other.
             reels = {exhibit.name: frames.draw(exhibit) for exhibit in lesson.exhibits}
-            facts = lesson.facts()
+            facts, printed = lesson.facts(), lesson.printed()
         page = _templates().get_template(f"{lesson.name}.html")
         text = page.render(
             number=number,
             lesson=lesson,
             reels=reels,
             code=_coloured(lesson.snippet),
+            printed=printed,
             **shared,
             **facts,
         )
@@ -100,6 +108,8 @@ def build(
         for reel in reels.values():
             files |= reel.files
         covers[number] = next(iter(reels.values()))
+    for number in links.keys() - lessons.keys():
+        covers[number] = frames.draw(replace(LESSONS[number].exhibits[0], sliders=()))
     front = _templates().get_template("contents.html").render(covers=covers, **shared)
     files["index.html"] = front.encode()
     write_folder(out, files, supersedes=("figures/own_*",) if _CENTREPIECE in lessons else ())

@@ -16,7 +16,7 @@ from conjugant.reports.lessons.scoring import Scores, reading, score, standard_e
 from conjugant.reports.lessons.sine import GRID
 
 SIZES = (10, 14, 20, 30, 50, 100)
-GOOD, BAD = 2.0, 200.0
+WIDE, GOOD, BAD = 0.001, 2.0, 200.0
 DATA_SETS = 200
 TITLES = ("ML plug-in", "MAP plug-in", "Fully Bayesian")
 
@@ -117,7 +117,12 @@ def prior_facts() -> dict[str, Any]:
 
 
 def _facts() -> dict[str, Any]:
+    x, t = sine.noisy_sine(2000, seed=0)
+    vague = predictives(3, WIDE, x)
     return {
+        "vague": score(vague, t).mean(axis=-1),
+        "vague_sd": np.median(vague.bayes.std()),
+        "prior_sd": WIDE**-0.5,
         "data": None,
         "coverage": scores(GOOD).coverage[0],
         "data_sets": DATA_SETS,
@@ -132,29 +137,30 @@ LESSON: Lesson = Lesson(
     (
         Exhibit(
             plot_three_ways,
-            "The same points under each method. The plug-in bands have one width everywhere; the "
+            "One data set, not an average. The plug-in bands have one width everywhere; the "
             "Bayesian band widens where the weights are in doubt. The prior leaves ML untouched. "
-            "The scores are from 2,000 fresh points.",
+            "This one fit is scored on 2,000 fresh points.",
             (
                 Slider("rows", "Points n", (3, 6, 10, 20, 50, 200)),
-                Slider("prior_precision", "Prior precision α", (0.001, 0.1, GOOD, 20, BAD)),
+                Slider("prior_precision", "Prior precision α", (WIDE, 0.1, GOOD, 20, BAD)),
             ),
         ),
         Exhibit(
             plot_scores,
-            "Bayes scores best and keeps its promise at every size, and the plug-ins catch up as "
-            "data accumulate. Bars are two standard errors; an open arrowhead is a score below "
-            "the panel.",
+            f"Averages over {DATA_SETS} data sets. Bayes scores best and keeps its promise at "
+            "every size, and the plug-ins catch up as data accumulate. Bars are two standard "
+            "errors; an open arrowhead is a score below the panel.",
         ),
         Exhibit(
             plot_map_is_ridge,
-            "The nine MAP weights lie on the ridge path, and arrive at the ML weights as the "
-            "prior precision goes to zero.",
+            "One data set of ten points. The nine MAP weights lie on the ridge path, and arrive "
+            "at the ML weights as the prior precision goes to zero.",
         ),
         Exhibit(
             plot_bad_prior,
-            "A prior that insists on tiny weights flattens the curve. ML, which ignores it, "
-            "scores better. Bayes recovers only slowly, as the data wear the prior down.",
+            f"The first panel is one data set; the scores are averages over {DATA_SETS}. A prior "
+            "that insists on tiny weights flattens the curve. ML, which ignores it, scores better. "
+            "Bayes recovers only slowly, as the data wear the prior down.",
         ),
     ),
     """\
@@ -167,9 +173,11 @@ basis = cj.bases.Gaussian(centres=np.linspace(0, 1, 9), width=0.1)
 data = cj.bases.expand(basis, x, t, intercept=False)
 
 fit = cj.fit(cj.Gaussian(prior_precision=2, noise_precision=25), data)
-for each in cj.tools.three_predictives(fit, data, new_x):    # ML, MAP, Bayes
+three = cj.tools.three_predictives(fit, data, new_x)
+for name, each in zip(["ML", "MAP", "Bayes"], three):
     low, high = each.interval(0.9)
-    print(each.logpdf(new_t).mean(), np.mean((low < new_t) & (new_t < high)))
+    coverage = np.mean((low < new_t) & (new_t < high))
+    print(f"{name}: log score {each.logpdf(new_t).mean():.2f}, coverage {coverage:.0%}")
 """,
     _facts,
     cover=2,

@@ -247,4 +247,6 @@ def test_several_samplers_are_ranked(run):
 
 @pytest.mark.slow
 def test_lessons_on_a_teachers_own_data(run):
-    assert Path(run("lessons", *MANATEES, "--json").json["lessons"]).is_file()
+    front = Path(run("lessons", *MANATEES, "--only", "8", "--json").json["lessons"])
+    pages = {page.name for page in front.parent.glob("*.html")}
+    assert pages == {"index.html", "08-ml-map-bayes.html"}

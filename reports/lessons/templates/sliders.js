@@ -18,6 +18,10 @@ for (const figure of document.querySelectorAll("figure:has(.controls)")) {
     figure.querySelector(".reading").textContent = reading;
   };
   figure.addEventListener("input", show);
+  // A browser scrolls only as far as the slider. Wait for a drag to end, or it would slip away.
+  const reveal = () => figure.scrollIntoView({ block: "nearest" });
+  figure.addEventListener("change", reveal);
+  figure.addEventListener("focusin", ({ target }) => target.matches("input:focus-visible") && reveal());
   // Browsers restore slider positions on going back.
   addEventListener("pageshow", show);
 }

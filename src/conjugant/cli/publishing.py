@@ -14,6 +14,9 @@ def lessons(
     file: options.OptionalFile = None,
     formula: options.OptionalFormula = None,
     out: Annotated[Path, Option(metavar="DIR", help="Write the site here.")] = Path("lessons"),
+    only: Annotated[
+        list[int] | None, Option(metavar="N", help="Build only this lesson; repeatable.")
+    ] = None,
     as_json: options.Json = False,
     **flags: Any,
 ) -> int:
@@ -22,13 +25,13 @@ def lessons(
     \b
     Examples:
       conjugant lessons --out lessons
-      conjugant lessons data.csv "y ~ x" --out my-lesson
+      conjugant lessons data.csv "y ~ x" --only 8 --out my-lesson
     """
     data = derived.read_if_named(file, formula, flags)
     with terminal.working() as progress:
         from conjugant.reports.lessons import build
 
-        page = build(out, data=data, progress=progress)
+        page = build(out, data=data, progress=progress, only=only or None)
     terminal.print_json({"lessons": str(page)}) if as_json else terminal.say(f"Lessons: {page}")
     return 0
 

@@ -198,6 +198,14 @@ def test_8_plug_in_intervals_under_cover_at_small_n_and_catch_up():
     assert np.ptp(scores.log_score[-1]) < 0.01
 
 
+def test_8_on_three_rows_a_wide_prior_makes_bayes_too_vague_to_win():
+    facts = three_ways.LESSON.facts()
+    log_score, coverage = facts["vague"]
+    assert log_score.argmin() == BAYES
+    assert coverage[ML] < 0.7 < 0.95 < coverage[BAYES]
+    assert facts["vague_sd"] > 10
+
+
 def test_8_a_bad_prior_makes_bayes_lose():
     scores = three_ways.scores(three_ways.BAD)
     margin = 4 * np.hypot(scores.errors[1:, 0, ML], scores.errors[1:, 0, BAYES])

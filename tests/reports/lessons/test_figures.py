@@ -1,5 +1,7 @@
 """The public figures, and the code that each lesson prints."""
 
+import re
+
 import matplotlib
 import numpy as np
 import pytest
@@ -102,8 +104,14 @@ def test_bad_arguments_are_refused(name, arguments):
         plot(**arguments)
 
 
-def numbers(printed):
-    return np.array(printed.replace("[", " ").replace("]", " ").split(), dtype=float)
+def numbers(text):
+    return [float(each) for each in re.findall(r"-?\d+(?:\.\d+)?", text.replace("−", "-"))]
+
+
+def shown(printed, *figures):
+    """Whether every number that is printed is also under one of the figures."""
+    readings = numbers(" ".join(figure.get_label() for figure in figures))
+    return numbers(printed) and set(numbers(printed)) <= set(readings)
 
 
 REPRODUCES = {
@@ -118,20 +126,17 @@ REPRODUCES = {
     "bias-and-variance": lambda names, _: np.allclose(
         names["drawn"].variance, bias_variance.simulated(*bias_variance.LECTURE).variance
     ),
-    "sequential-learning": lambda _, out: np.allclose(
-        numbers(out), np.tile(sequential.belief(20, 2.0).mean, 2)
-    ),
+    "sequential-learning": lambda _, out: shown(out, cj.lessons.plot_sequential(rows=20)),
     "predictive-distribution": lambda names, out: (
         np.allclose(names["fit"].mean, predictive.posterior(4).mean) and out.endswith("\nagree\n")
     ),
-    "ml-map-bayes": lambda _, out: all(
-        f"{log_score:.2f}".replace("-", "−") in cj.lessons.plot_three_ways().get_label()
-        for log_score in numbers(out)[::2]
+    "ml-map-bayes": lambda _, out: shown(out, cj.lessons.plot_three_ways()),
+    "equivalent-kernel": lambda _, out: (
+        "True" in out
+        and shown(out, cj.lessons.plot_equivalent_kernel(), cj.lessons.plot_gaussian_process())
     ),
-    "equivalent-kernel": lambda _, out: np.isclose(*numbers(out)[:2]),
-    "choosing-a-model": lambda names, _: np.allclose(
-        [cj.fit(*model).log_evidence for model in names["models"].values()],
-        model_choice.criteria(25, 0.1)[2],
+    "choosing-a-model": lambda _, out: np.allclose(
+        np.reshape(numbers(out), (10, 3)).T[1:], model_choice.criteria(25, 0.1)[1:], atol=0.005
     ),
     "find-the-slip": lambda names, out: (
         np.isclose(names["rate"], slips.claim("A").rate) and out.startswith("disagree")
@@ -143,4 +148,13 @@ REPRODUCES = {
 def test_the_printed_code_reproduces_the_lesson(lesson, capsys):
     names = {}
     exec(lesson.snippet, names)
-    assert REPRODUCES[lesson.name](names, capsys.readouterr().out)
+    out = capsys.readouterr().out
+    assert REPRODUCES[lesson.name](names, out)
+    assert lesson.printed() == out.rstrip()
+
+
+def test_both_figures_of_sequential_learning_open_at_one_prior():
+    posterior = sequential.belief(2, sequential.WIDE)
+    contour = sequential.contour_of_truth(posterior)
+    assert f"{contour:.1%} contour" in cj.lessons.plot_sequential().get_label()
+    assert f"{contour:.0%} at n = 2," in cj.lessons.plot_four_stages().get_label()

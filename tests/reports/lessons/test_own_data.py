@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import conjugant as cj
-from conjugant.reports.lessons import cross_validation
+from conjugant.reports.lessons import cross_validation, own_data
 from conjugant.reports.lessons.cross_validation import cross_validate, predictives
 from conjugant.reports.lessons.scoring import score
 
@@ -42,10 +42,10 @@ def test_plug_ins_under_cover_with_few_rows_and_all_agree_with_many():
 def test_held_out_rows_are_never_trained_on(monkeypatch, few_repeats):
     overlaps = []
 
-    def spy(training, strength, design):
+    def spy(training, strength, design, *whitening):
         if training.rows < 30:
             overlaps.append(np.intersect1d(training.design[:, 1], design[:, 1]).size)
-        return predictives(training, strength, design)
+        return predictives(training, strength, design, *whitening)
 
     monkeypatch.setattr(cross_validation, "predictives", spy)
     cross_validate(cj.read(table(30), "y ~ x"), 0.1)
@@ -68,6 +68,53 @@ def test_units_change_no_score(input_power, target_power, shift):
         for each in (data, cj.Data(design, data.targets * unit))
     )
     assert after[0] + np.log(unit) == pytest.approx(before[0], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "recoded"),
+    [
+        ("y ~ x + I(x**2)", "y ~ I(x + 2000) + I((x + 2000)**2)"),
+        ("y ~ x + kind", "I(y + 1000) ~ x + kind"),
+        ("y ~ x + kind", "I(y + 1000) ~ 0 + kind + x"),
+        ("y ~ x * kind", "y ~ I(x + 2000) * backwards"),
+        ("y ~ x", "y ~ x + I(2 * x + 1)"),
+    ],
+)
+def test_no_origin_or_coding_changes_a_score(formula, recoded, few_repeats, monkeypatch):
+    monkeypatch.setattr(cross_validation, "sizes", lambda _: [10, 24])
+    rows = table(30)
+    rows["backwards"] = rows.kind.map({"a": "z", "b": "y", "c": "x", "rare": "w"})
+    before, after = (cross_validate(cj.read(rows, each), 0.001)[0] for each in (formula, recoded))
+    assert after.means == pytest.approx(before.means, rel=1e-6)
+
+
+@pytest.mark.parametrize("rows", [7, 1999, 2500])
+def test_an_intercept_is_found_however_it_is_written(rows):
+    for formula, found in {"y ~ x": True, "y ~ 0 + kind": True, "y ~ 0 + x + z": False}.items():
+        design = cj.read(table(rows), formula).design
+        assert cross_validation.Whitening.of(design).intercept == found
+
+
+def test_the_prior_is_zellners():
+    data = cj.read(table(30), "y ~ x + z + kind")
+    zellner = cj.fit(cj.GPrior(g=30 / 10), data).predict(data.design).mean()
+    assert predictives(data, 10, data.design).bayes.mean() == pytest.approx(zellner)
+
+
+def test_the_code_reads_the_file_as_the_teacher_did(tmp_path, monkeypatch, capsys, few_repeats):
+    rows = table(12).assign(day=[f"{day:02}/03/2020" for day in range(1, 13)])
+    rows["y"] = [f"{value:.3f}".replace(".", ",") for value in rows.y[:-1]] + ["-999"]
+    monkeypatch.chdir(tmp_path)
+    with pd.ExcelWriter("book.xlsx") as book:
+        table(3).to_excel(book, sheet_name="notes")
+        rows.to_excel(book, sheet_name="it's here", index=False)
+    options = {"sheet": "it's here", "decimal": ",", "date_order": "dmy", "missing": -999}
+    data = cj.read(tmp_path / "book.xlsx", "y ~ day", drop_missing=True, **options)
+    lesson, names = own_data.lesson(data), {}
+    exec(lesson.snippet, names)
+    assert np.array_equal(names["data"].design, data.design)
+    assert np.array_equal(names["data"].targets, data.targets)
+    assert capsys.readouterr().out.strip() == lesson.printed()
 
 
 @pytest.mark.parametrize(
@@ -149,5 +196,6 @@ def test_awkward_names_stay_text_on_the_page(tmp_path, visit, monkeypatch, capsy
 
     monkeypatch.chdir(tmp_path)
     with warnings.catch_warnings(action="ignore"):  # Matplotlib's font lacks these letters.
-        exec(tab.page.inner_text("pre"), {})
-    assert capsys.readouterr().out.strip() == tab.page.inner_text("#own_scores .reading")
+        exec(tab.page.locator("pre").first.inner_text(), {})
+    printed = capsys.readouterr().out.strip()
+    assert printed == tab.page.inner_text("#own_scores .reading") == tab.page.inner_text(".printed")

@@ -1,6 +1,7 @@
 """The written site, in a real browser. Quick tests use one lesson; slow ones build them all."""
 
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -69,6 +70,28 @@ def test_a_handout_keeps_figures_and_drops_sliders_and_closed_answers(small_site
         assert tab.page.locator(hidden).is_hidden()
 
 
+def test_a_focused_slider_brings_its_figure_into_view(small_site, visit):
+    page = visit(page_of(small_site, 1), size=(1280, 650)).page
+    page.locator(".masthead a").last.focus()
+    page.keyboard.press("Tab")
+    assert page.locator("#springs input:focus").count() == 1
+    for part in ("input", ".panels", ".reading"):
+        box = page.locator(f"#springs {part}").bounding_box()
+        assert 0 <= box["y"] <= 650 - box["height"]
+
+
+def test_the_contents_list_every_lesson_in_the_folder_and_no_other(small_site, tmp_path):
+    folder = shutil.copytree(small_site, tmp_path / "site")
+
+    def linked(page):
+        return set(re.findall(r'href="(\d\d)-', page.read_text(encoding="utf-8")))
+
+    front = cj.lessons.build(folder, only=[3])
+    assert linked(front) == linked(page_of(folder, 3)) == {"01", "03"}
+    page_of(folder, 1).unlink()
+    assert linked(cj.lessons.build(folder, only=[3])) == {"03"}
+
+
 def test_a_page_of_the_users_own_is_never_overwritten(tmp_path):
     (tmp_path / "index.html").write_text("my course")
     started = []
@@ -78,16 +101,16 @@ def test_a_page_of_the_users_own_is_never_overwritten(tmp_path):
     assert (tmp_path / "index.html").read_text() == "my course"
 
 
-@pytest.mark.parametrize("only", [[], [0], [12], ["1"]])
+@pytest.mark.parametrize("only", [[], [0], [len(LESSONS) + 1], ["1"]])
 def test_unknown_lessons_are_refused(only, tmp_path):
-    with pytest.raises(cj.InputError, match="from 1 to 11"):
+    with pytest.raises(cj.InputError, match=f"from 1 to {len(LESSONS)}"):
         cj.lessons.build(tmp_path, only=only)
 
 
 @pytest.mark.slow
 def test_pages_are_small_and_every_link_leads_to_a_file(site):
     pages = sorted(site.glob("*.html"))
-    assert len(pages) == 12
+    assert len(pages) == len(LESSONS) + 1
     linked = set()
     for page in pages:
         assert page.stat().st_size < 3e6, page.name
@@ -105,7 +128,8 @@ def test_every_lesson_is_whole_and_its_sliders_work(site, visit, number):
     lesson, tab = LESSONS[number], visit(page_of(site, number))
     page = tab.page
     assert page.inner_text(".question") == lesson.question
-    assert page.inner_text("pre").strip() == lesson.snippet.strip()
+    assert page.locator("pre").first.inner_text().strip() == lesson.snippet.strip()
+    assert page.inner_text(".printed") == lesson.printed()
     assert page.locator("figure").count() == len(lesson.exhibits)
     assert page.locator(".formulas math").count() > 0
     assert page.locator(".exercise details p").is_hidden()
