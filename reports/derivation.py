@@ -19,6 +19,7 @@ from conjugant.reports.text import printable
 
 if TYPE_CHECKING:
     from conjugant.api.derive import Derivation
+    from conjugant.api.mean_field import MeanFieldUpdates
 
 FILES = ("index.html", "derivation.tex", "sampler.py")
 _SIGNS = r"∝\propto Σ\Sigma Γ\Gamma Φ\Phi ≤\le ∞\infty ∘\circ ‖\| ᵀ^\top ²^2 ³^3 ⁻^- ¹^1"
@@ -36,10 +37,19 @@ class Section:
     steps: dict[int, tuple[list[str], list[tuple[str, list[str]]]]] = field(default_factory=dict)
 
 
-def _outline(
-    derivation: Derivation, *, latex: bool
-) -> tuple[list[Section], list[tuple[str, str, str, str]]]:
-    """The sections, and the table of symbols."""
+type Outline = tuple[list[Section], list[tuple[str, str, str, str]]]
+"""The sections, and the table of symbols."""
+
+
+def outline_of_updates(updates: MeanFieldUpdates, *, latex: bool) -> Outline:
+    writer, found = Writer(updates.joint, latex), updates.updates.values()
+    statements = [writer.distribution(each, "q") for each in found]
+    note = "Each moment is under the other factors as they stand."
+    formulas = [formula for each in found for formula in each.formulas.values()]
+    return [Section("Mean-field updates", statements, [note])], writer.symbols(formulas)
+
+
+def outline(derivation: Derivation, *, latex: bool) -> Outline:
     writer, shown = Writer(derivation.joint, latex), list[Conditional]()
 
     def section(title: str, found: Sequence[Conditional], *notes: str, given: str = "") -> Section:
@@ -73,8 +83,8 @@ def _outline(
     return [s for s in sections if s.statements or s.notes], writer.symbols(formulas)
 
 
-def as_text(derivation: Derivation) -> str:
-    sections, symbols = _outline(derivation, latex=False)
+def as_text(whole: Outline) -> str:
+    sections, symbols = whole
     lines = []
     for section in sections:
         body = [line for statement in section.statements for line in statement.lines()]
@@ -91,8 +101,8 @@ def _escaped(text: str) -> str:
     return printable(text).translate(_ESCAPES)
 
 
-def as_latex(derivation: Derivation) -> str:
-    sections, symbols = _outline(derivation, latex=True)
+def as_latex(whole: Outline) -> str:
+    sections, symbols = whole
     lines = []
     for section in sections:
         lines.append(rf"\paragraph{{{section.title}}}")
@@ -108,17 +118,25 @@ def as_latex(derivation: Derivation) -> str:
     return "\n".join([*lines, r"\end{tabular}", r"\end{center}", ""])
 
 
-def as_fragment(derivation: Derivation) -> str:
-    sections, symbols = _outline(derivation, latex=True)
+def as_fragment(whole: Outline) -> str:
+    sections, symbols = whole
     return render("derivation-notebook.html", sections=sections, symbols=symbols)
 
 
 def save(derivation: Derivation, folder: str | PathLike[str]) -> Path:
-    sections, symbols = _outline(derivation, latex=True)
-    latex, source = as_latex(derivation), ""
+    (sections, symbols), source = outline(derivation, latex=True), ""
     with suppress(NoClosedFormError):
-        source = ""
-    values = {"sections": sections, "symbols": symbols, "latex": latex, "source": source}
+        if not derivation.steps:
+            sections += outline_of_updates(derivation.mean_field(), latex=True)[0]
+    with suppress(NoClosedFormError):
+        source = derivation.source()
+    latex = as_latex((sections, symbols))
+    values = {
+        "sections": sections,
+        "symbols": symbols,
+        "latex": latex,
+        "source": source.partition("\nSTART = ")[0],
+    }
     page = render("derivation.html", derivation=derivation, **values)
     files = {
         name: text.encode() for name, text in zip(FILES, (page, latex, source), strict=True) if text

@@ -82,6 +82,7 @@ class _Reader:
             {label: found[label] for label in self.model.term_names},
             self.symbols.names,
             self.observed,
+            {leaves[rv]: rv.name for rv in self.pymc.observed_RVs},
         )
 
     def _observed(self, rv: Any) -> Symbol:

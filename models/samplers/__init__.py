@@ -16,6 +16,7 @@ _BACKENDS = {
     "pymc": ("steps", "nuts", False),
     "metropolis": ("steps", "metropolis", False),
     "slice": ("steps", "slice_sampler", True),
+    "gibbs": ("gibbs", "prepare", False),
     "smc": ("smc", "prepare", False),
     "advi": ("variational", "mean_field", True),
     "fullrank-advi": ("variational", "full_rank", True),

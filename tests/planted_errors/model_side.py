@@ -76,8 +76,8 @@ IDENTITY = "identity"
 # fmt: off
 _SLIPS = {
     known_noise: {
-        "Precision passed as sigma": (IDENTITY, "w", "scale", "the likelihood of y 244.1 times"),
-        "Variance passed as sigma": (IDENTITY, "w", "scale", "the likelihood of y 0.16 times"),
+        "Precision passed as sigma": (IDENTITY, "w", "scale", "beta XᵀX in place of XᵀX/beta²"),
+        "Variance passed as sigma": (IDENTITY, "w", "scale", "XᵀX/s_y in place of XᵀX/s_y²"),
         "Prior mean not passed": (IDENTITY, "w", "location"),
         "Prior added again as a Potential": (IDENTITY, "w", "scale", "the potential penalty"),
         "Likelihood line missing": (IDENTITY, "w", "scale", "likelihood"),

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from conjugant import engine
-from conjugant.claims.base import Claim
+from conjugant.api.gibbs import TUNE, Checks, GibbsSampler
+from conjugant.api.mean_field import MeanFieldUpdates
 from conjugant.claims.derived import Derived, DerivedPredictive
 from conjugant.core.arrays import finite_array
-from conjugant.core.draws import Progress
-from conjugant.core.errors import FAILURES, InputError, NoClosedFormError, cause_of
-from conjugant.core.records import Verdict
+from conjugant.core.draws import Progress, Request, check_run_length
+from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.densities.factors import listed, unknown_name
 from conjugant.derivation import collapse
 from conjugant.derivation.code import compiled
@@ -77,7 +76,7 @@ class Derivation:
         self, model: PyMCModel, names: Mapping[str, Any], seed: int, say: Progress
     ) -> None:
         self.model, self.title, self.seed = model, model.name, seed
-        self.joint = read_joint(model, names)
+        self.joint, self._checks = read_joint(model, names), Checks(model, seed)
         self.conditionals: dict[str, Conditional] = {}
         self.unsolved: dict[str, str] = {}
         self.steps: list[collapse.Step] = []
@@ -88,7 +87,8 @@ class Derivation:
             say(f"deriving {name}")
             try:
                 found = conditional(self.joint, name)
-                self._require(Derived([found]))
+                if objection := self._checks.objection_to(found):
+                    raise NoFormula(objection)
                 self.conditionals[name] = found
             except NoFormula as reason:
                 self.unsolved[name] = str(reason)
@@ -96,29 +96,16 @@ class Derivation:
         with suppress(NoFormula):
             self._collapse()
 
-    def _require(self, *claims: Claim) -> None:
-        """Raise `NoFormula` unless the engine agrees."""
-        try:
-            result = engine.check(self.model, claims, None, self.seed)
-        except FAILURES as error:
-            cause = f"{cause_of(error)}. An improper posterior does this."
-            raise NoFormula(f"A formula was found, but it could not be checked: {cause}") from error
-        if result.verdict != Verdict.AGREE:
-            how = (
-                "failed its check" if result.verdict == Verdict.DISAGREE else "could not be checked"
-            )
-            raise NoFormula(f"A formula was found, but it {how}. {result.diagnosis}")
-
     def _collapse(self) -> None:
         steps, left = collapse.collapse(self.joint, self.model.names)
         factors = [step.factor for step in reversed(steps)]
         evidence = lowered(add(*left.terms.values()))
         with suppress(NoFormula):
             if np.isfinite(value := float(compiled([evidence])({})[0])):
-                self._require(Derived(factors, value))
+                self._checks.require(Derived(factors, value))
                 self.evidence, self.log_evidence = evidence, value
         if self.evidence is None:
-            self._require(Derived(factors))
+            self._checks.require(Derived(factors))
         self.steps = steps
         for step in steps:
             with suppress(NoFormula):
@@ -132,7 +119,7 @@ class Derivation:
         others = [s.factor for s in self.steps if s is not step and scale not in s.factor.variables]
         sharing = [name for other in others if scale.name in other.given for name in other.names]
         given = conditional(collapse.collapse(self.joint.scratch(), sharing)[1], scale.name)
-        self._require(Derived([marginal, given, *reversed(others)]))
+        self._checks.require(Derived([marginal, given, *reversed(others)]))
         self.marginals.append(marginal)
 
     @property
@@ -183,7 +170,9 @@ class Derivation:
         for name in self.joint.observed:
             with suppress(NoFormula):
                 if found := predictive(self.joint, self.steps, name):
-                    self._require(DerivedPredictive(self.joint, name, found, self.log_evidence))
+                    self._checks.require(
+                        DerivedPredictive(self.joint, name, found, self.log_evidence)
+                    )
                     checked[name] = found
         return checked
 
@@ -195,27 +184,58 @@ class Derivation:
             raise NoClosedFormError(f"No closed form was found for the predictive of {name}.")
         return self.predictives[name].distribution({})
 
+    def mean_field(self) -> MeanFieldUpdates:
+        """The updates of coordinate-ascent variational Bayes, and the factors they converge to."""
+        try:
+            for name in self.unsolved:
+                raise NoFormula(f"{name} has no named conditional.")
+            return MeanFieldUpdates(self.joint.scratch(), self.conditionals, self._checks)
+        except NoFormula as reason:
+            raise NoClosedFormError(f"No mean-field updates were found. {reason}") from None
+
+    @cached_property
+    def _sampler(self) -> GibbsSampler:
+        return GibbsSampler(self.model, self.joint, self._checks)
+
+    def sample(
+        self, draws: int = 1000, chains: int = 4, seed: int | None = None, *, tune: int = TUNE
+    ) -> Any:
+        """Draws of the free variables by blocked Gibbs, as a DataTree. `tune` are thrown away."""
+        check_run_length(draws, chains, tune, sum(map(self.model.size, self.model.names)))
+        made = self._sampler(Request(draws, chains, tune, settle_seed(seed)))
+        return made.to_datatree(self.model.dims, self.model.coords)
+
+    def step(
+        self, rng: np.random.Generator, state: Mapping[str, Any], data: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """One sweep of that sampler, as `claims.Transition` takes it."""
+        return dict(self._sampler.program.module["step"](rng, state, data))
+
+    def source(self) -> str:
+        """That sampler with its data, as a Python file that needs only NumPy and SciPy."""
+        return self._sampler.program.source()
+
     def latex(self) -> str:
         """The formulas and a table of symbols, for a document that loads amsmath."""
-        from conjugant.reports.derivation import as_latex
+        from conjugant.reports import derivation
 
-        return as_latex(self)
+        return derivation.as_latex(derivation.outline(self, latex=True))
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write index.html, derivation.tex and sampler.py, all or none. Returns the page."""
-        from conjugant.reports.derivation import save
+        from conjugant.reports import derivation
 
-        return save(self, folder)
+        return derivation.save(self, folder)
 
     def __repr__(self) -> str:
-        from conjugant.reports.derivation import as_text
+        from conjugant.reports import derivation
 
-        return as_text(self)
+        return derivation.as_text(derivation.outline(self, latex=False))
 
     def _repr_html_(self) -> str:
-        from conjugant.reports.derivation import as_fragment
+        from conjugant.reports import derivation
 
-        return as_fragment(self)
+        return derivation.as_fragment(derivation.outline(self, latex=True))
 
 
 def _key(found: Conditional) -> str | tuple[str, ...]:

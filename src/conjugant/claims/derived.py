@@ -1,6 +1,6 @@
 """Derived formulas, held to the same identity as anyone's claim. A failure gets no diagnosis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from conjugant.claims.reading import Reading
 from conjugant.core.arrays import Array, Point, Points
 from conjugant.core.base import Model
 from conjugant.densities.derived import derived_density
+from conjugant.densities.factors import Density, Factor
 from conjugant.derivation.collapse import collapse
 from conjugant.derivation.conditionals import Conditional
 from conjugant.derivation.distributions import Categorical
@@ -39,6 +40,22 @@ class Derived(Claim):
         density = derived_density(model, self.factors)
         points = choose_points(model, density, context.rng)
         return judge_density(context, density, points, self.log_evidence, explain=False).outcome
+
+
+@dataclass(frozen=True)
+class DerivedLogDensity(Claim):
+    """The full conditional of one variable, up to a constant."""
+
+    name: str
+    log_density: Callable[[Point], float]
+
+    def check(self, context: Context) -> Outcome:
+        model = context.model
+        others = tuple(name for name in model.names if name != self.name)
+        factor = Factor.over(model, [self.name]).part([self.name], self.log_density, others)
+        density = Density((factor,), others)
+        points = choose_points(model, density, context.rng)
+        return judge_density(context, density, points, explain=False).outcome
 
 
 @dataclass(frozen=True)

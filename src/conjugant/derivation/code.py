@@ -10,7 +10,6 @@ from string import ascii_letters
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from conjugant.derivation import runtime
 from conjugant.derivation.expressions import PI, Expr, Symbol, base_and_exponent, factors
@@ -42,7 +41,7 @@ _CALLS = {
     "all": ":",
 }
 """Any other operation is NumPy's function of the same name."""
-_RESERVED = "np special stats linalg rng state point data draws chains tune seed sweep sample start"
+_RESERVED = "rng state data sweep step sample prepare model_step DATA START"
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,7 @@ class Program:
         self.names = Names([*_RESERVED.split(), *builtin, *keyword.kwlist, *vars(runtime)])
         self.identifiers: dict[Symbol, str] = {}
         self.fixed: dict[str, str] = {}
+        self._locals: dict[str, str] = {}
         self._setting_aside = False
 
     def identifier(self, symbol: Symbol) -> str:
@@ -90,12 +90,18 @@ class Program:
             self.identifiers[symbol] = self.names.new(word, f"{word}_")
         return self.identifiers[symbol]
 
+    def local(self, word: str) -> str:
+        """A name for a passing value, which is the same each time."""
+        if word not in self._locals:
+            self._locals[word] = self.names.new(word, f"{word}_")
+        return self._locals[word]
+
     def __call__(self, formula: Expr) -> str:
         return self._code(formula, {}).text
 
     def scope(self) -> dict[str, Any]:
         """What the code written so far can see, besides the variables."""
-        scope = vars(runtime) | {"special": special}
+        scope = dict(vars(runtime))
         for symbol, name in self.identifiers.items():
             if symbol.kind in ("data", "size", "opaque"):
                 scope[name] = symbol.value

@@ -369,6 +369,10 @@ def _total(body: Expr, i: Expr) -> Expr:
         i not in t.free or any(f.op == "delta" for f in factors(t)) for t in inside.args
     ):
         return outside * add(*(_total(term, i) for term in inside.args))
+    for choice in (f for f in factors(inside) if f.op == "add"):
+        if all(any(f.op == "delta" and i in f.args for f in factors(t)) for t in choice.args):
+            others = partition(inside, choice.__ne__)[0]
+            return outside * add(*(_total(term * others, i) for term in choice.args))
     pairs = [(f, *p) for f in factors(inside) if f.op == "delta" for p in (f.args, f.args[::-1])]
     for link, moving, fixed in sorted(pairs, key=lambda pair: pair[1] != i):
         if i not in fixed.free:

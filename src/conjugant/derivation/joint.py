@@ -42,6 +42,7 @@ class Joint:
 
     Attributes:
         observed: the observed variables whose entries are independent, by name.
+        observed_as: the name of the observed variable whose values a symbol holds.
         definitions: the symbols that were made to stand for a formula, by that formula.
     """
 
@@ -49,6 +50,7 @@ class Joint:
     terms: Mapping[str, Expr]
     names: Names
     observed: Mapping[str, Observed] = field(default_factory=dict)
+    observed_as: Mapping[Symbol, str] = field(default_factory=dict)
     definitions: dict[Hashable, Symbol] = field(default_factory=dict)
 
     def holding(self, *names: str) -> dict[str, Expr]:

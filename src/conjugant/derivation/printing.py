@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 from conjugant.derivation.expressions import (
@@ -158,6 +158,8 @@ class Printer:
                 return self.letter(e), _ATOM
             case "entry":
                 return self._entry(e.tag, args)
+            case "take" if args[0].tag.kind == "variable" and args[0].tag.value:
+                return self._subscripted(self(args[0]), args[1:]), _ATOM
             case "take":
                 at = [self(arg) for arg in args[1:]]
                 return self.name(args[0].tag.name, at, bold=True), _ATOM
@@ -217,10 +219,28 @@ class Printer:
                 return f"{symbol.offset}:{symbol.offset + symbol.shape[0]}", _SUM
             step = f" + {symbol.offset}" * bool(symbol.offset)
             return self(at[0]) + step, _SUM if step else _ATOM
+        if symbol.kind == "variable" and symbol.value:
+            return self._moment(symbol.value[0], symbol.value[1], at), _ATOM
         if symbol.kind == "size" and symbol.name.isdigit():
             return symbol.name, _ATOM
         places, whole = [self(i) for i in at], bool(symbol.axes) and not at
         return self.name(symbol.name, places, bold=whole), _ATOM
+
+    def _moment(self, operator: str, of: Callable[..., Expr], at: Sequence[Expr]) -> str:
+        """`of` gives the statistic of an entry. With no index, the moment is of the whole array."""
+        if operator == "q":
+            label = (
+                f"{self(of(*at[:-1]))} = {self(at[-1] + (of().tag.offset or 0))}"
+                if at
+                else self(of())
+            )
+            return "q" + self.bracket(label)
+        inner = self._write(of(*at))[0]
+        if operator == "Cov" and at:
+            inner = ", ".join(self(of(*at[:-2], i)) for i in at[-2:])
+        return self.pick(
+            f"{operator}[{inner}]", rf"\operatorname{{{operator}}}\left[{inner}\right]"
+        )
 
     def _sum(self, parts: Sequence[Expr]) -> str:
         # Beside a vector, plain text leaves a number to be repeated, as NumPy does.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import linalg, special
 
 
 def sum_by(values: Any, groups: Sequence[Any], sizes: Sequence[int]) -> Any:
@@ -18,3 +19,126 @@ def solve(precision: Any, shift: Any) -> Any:
     scale = np.sqrt(np.abs(np.diag(precision))) + (np.diag(precision) == 0)
     scaled = np.linalg.solve(precision / np.outer(scale, scale), (shift.T / scale).T)
     return (scaled.T / scale).T
+
+
+def normal(rng: Any, precision: Any, shift: Any) -> Any:
+    """A draw from Normal(precision⁻¹ shift, precision⁻¹), or one for each row."""
+    root = np.linalg.cholesky(precision)
+    noise = rng.standard_normal(shift.shape)
+    if shift.ndim > 1:
+        white = np.linalg.solve(root, shift[..., None]) + noise[..., None]
+        return np.linalg.solve(root.mT, white)[..., 0]
+    white = linalg.lapack.dtrtrs(root, shift, lower=True)[0] + noise
+    return linalg.lapack.dtrtrs(root, white, lower=True, trans=1)[0]
+
+
+def normal_in_parts(rng: Any, rows: Any, row_shift: Any, cross: Any, rest: Any, shift: Any) -> Any:
+    """One draw of (u, v), where `rows` holds a precision for each independent row of u.
+
+    v is drawn with u integrated out, and then u given v, so the cost is linear in the rows.
+    """
+    whiten = rows**-0.5 if rows.shape[-1] == 1 else np.linalg.inv(np.linalg.cholesky(rows))
+    cross = (whiten @ cross.reshape(*rows.shape[:2], -1)).reshape(-1, len(shift))
+    white = (whiten @ np.reshape(row_shift, (len(rows), -1, 1))).ravel()
+    v = normal(rng, rest - cross.T @ cross, shift - cross.T @ white)
+    white = white - cross @ v + rng.standard_normal(len(white))
+    return np.concatenate([(whiten.mT @ white.reshape(len(rows), -1, 1)).ravel(), v])
+
+
+def truncated_normal(rng: Any, precision: Any, shift: Any, lower: Any, upper: Any) -> Any:
+    """By the inverse CDF, in logs and in the lower tail, where it keeps its digits."""
+    mean, sd = shift / precision, precision**-0.5
+    sd = np.where(lower > mean, -sd, sd)
+    ends = special.log_ndtr([(lower - mean) / sd, (upper - mean) / sd])
+    level = rng.random(np.shape(sd))
+    mixed = np.logaddexp(np.log(level) + ends[0], np.log1p(-level) + ends[1])
+    return np.clip(mean + sd * special.ndtri_exp(mixed), lower, upper)
+
+
+def generalised_inverse_gaussian(rng: Any, p: Any, a: Any, b: Any) -> Any:
+    """By rejection. The density of the log is log-concave, so it lies under three tangents."""
+    curvature = np.sqrt(p**2 + a * b)
+    larger = curvature + np.abs(p)
+    up, down = np.where(p > 0, larger, a * b / larger), np.where(p > 0, a * b / larger, larger)
+
+    def height(v: Any) -> Any:
+        return p * v - (up * np.expm1(v) + down * np.expm1(-v)) / 2
+
+    reach = np.arccosh(1 + 1 / curvature)
+    left, right = (2 / np.abs(2 * p - up * np.exp(v) + down * np.exp(-v)) for v in (-reach, reach))
+    low, high = -reach - left * height(-reach), reach + right * height(reach)
+    drawn, waiting = np.full(np.shape(up), np.nan), np.isfinite(low + high)
+    while waiting.any():
+        v = rng.uniform(size=drawn.shape) * (high - low + left + right) + low - left
+        depth = rng.exponential(size=drawn.shape) * ((v < low) | (v > high))
+        v = np.where(v < low, low - left * depth, np.where(v > high, high + right * depth, v))
+        kept = waiting & (height(v) + depth > -rng.exponential(size=drawn.shape))
+        drawn, waiting = np.where(kept, v, drawn), waiting & ~kept
+    return np.exp(drawn) * up / a
+
+
+def dirichlet(rng: Any, concentration: Any) -> Any:
+    return np.apply_along_axis(rng.dirichlet, -1, concentration)
+
+
+def wishart(rng: Any, dof: Any, inverse_scale: Any) -> Any:
+    """By Bartlett's decomposition."""
+    size = inverse_scale.shape[-1]
+    diagonal = np.sqrt(rng.chisquare(np.asarray(dof)[..., None] - np.arange(size)))
+    bartlett = np.tril(rng.standard_normal(inverse_scale.shape), -1)
+    bartlett += diagonal[..., None] * np.eye(size)
+    root = np.linalg.solve(np.linalg.cholesky(inverse_scale).mT, bartlett)
+    return root @ root.mT
+
+
+def categorical(rng: Any, log_weights: Any) -> Any:
+    """The largest log weight, once each has Gumbel noise added, is a draw."""
+    noisy = log_weights + rng.gumbel(size=np.shape(log_weights))
+    return np.where(np.isnan(noisy), -np.inf, noisy).argmax(axis=-1)
+
+
+def label_step(rng: Any, log_density: Any, labels: Any, values: Any) -> Any:
+    """Each label in turn, drawn given the others."""
+    labels = np.array(labels)
+    for place in np.ndindex(labels.shape):
+        weights = []
+        for value in values:
+            labels[place] = value
+            weights.append(log_density(labels))
+        labels[place] = values[categorical(rng, np.array(weights))]
+    return labels[()]
+
+
+def slice_step(rng: Any, log_density: Any, start: Any, lower: Any, upper: Any) -> Any:
+    """Each entry in turn, by stepping out and shrinking (Neal, 2003).
+
+    The width is drawn from a wide range, so that nothing needs tuning. A whole number is the
+    floor of a real one.
+    """
+    x = np.array(start)
+    whole = x.dtype.kind == "i"
+
+    def height(place: Any, value: float) -> Any:
+        if not lower < value < upper:
+            return -np.inf
+        x[place] = np.floor(value) if whole else value
+        return log_density(x[()])
+
+    for place in np.ndindex(x.shape):
+        old, width = x[place] + whole * rng.random(), 10 ** rng.uniform(-1, 2)
+        level = height(place, old) - rng.exponential()
+        left, steps = old - width * rng.random(), rng.integers(100)
+        ends = [left, left + width]
+        for side, count in enumerate((steps, 99 - steps)):
+            while count and height(place, ends[side]) > level:
+                ends[side], count = ends[side] + width * (2 * side - 1), count - 1
+        ends = [max(ends[0], lower), min(ends[1], upper)]
+        # After 200 halvings the interval is a point, so a start of density zero cannot hang it.
+        for _ in range(200):
+            new = rng.uniform(*ends)
+            if height(place, new) > level:
+                break
+            ends[int(new > old)] = new
+        else:
+            height(place, old)
+    return x[()]

@@ -122,7 +122,7 @@ def _changed(e: Expr, symbols: Sequence[Symbol]) -> Iterator[tuple[Expr, str]]:
             yield rest, "a factor is missing"
         if base.op in ("entry", "add", "sum") and len(base.args) * (base.op == "entry") < 2:
             for p in _POWERS:
-                yield rest * factor**p, "the wrong power"
+                yield rest * factor**p, "a reciprocal" if p == -1 else "the wrong power"
         for new, how in _inside(base, symbols):
             if new != ZERO:
                 yield rest * new**exponent, how

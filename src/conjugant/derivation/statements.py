@@ -80,12 +80,14 @@ class Writer:
         return write(x(*found.at) ** found.power)
 
     def distribution(self, found: Conditional, given: str | None = None) -> Statement:
-        """`given` is by default the variables that it depends on, and the data."""
+        """`given` is by default what it depends on, and the data. "q" is for a factor of q."""
         write, formulas = self.printer(), dict(found.formulas)
         parents = [write(x()) for name, x in self.joint.variables.items() if name in found.given]
         word = write.pick("{}", r"\text{{{}}}").format
         left = self.subject(found, write) + write.pick(" | ", r" \mid ")
         left += word(given) if given else ", ".join([*parents, word("data")])
+        if given == "q":
+            left = "q" + write.bracket(self.subject(found, write))
         arguments, equations = list[str](), list[tuple[str, str]]()
         if "shift" in formulas:
             arguments, equations = self._normal(found, write)
@@ -103,8 +105,9 @@ class Writer:
             arguments.append(f"{label} = {value}")
         name = write.pick(found.family.name, rf"\operatorname{{{found.family.name}}}")
         right = name + write.bracket(write.pick(", ", r",\; ").join(arguments))
+        equations += self.definitions(found.formulas.values())
         return Statement(
-            left, write.tidied(right), [*equations, *self.definitions(found.formulas.values())]
+            write.tidied(left), write.tidied(right), equations, "=" if given == "q" else "~"
         )
 
     def _normal(
@@ -156,6 +159,7 @@ class Writer:
     def symbols(self, formulas: Sequence[Expr]) -> list[tuple[str, str, str, str]]:
         """Each symbol, what it is, its shape, and its value if that is short."""
         every = dict.fromkeys([*self.joint.variables.values(), *symbols_in(formulas)])
+        every = {s: None for s in every if not (s.kind == "variable" and s.value)}  # No moments.
         arrays = [s for s in every if s.kind != "size" and (s.offset is None or s.kind != "data")]
         sizes = [
             *(axis for s in arrays for axis in s.axes),

@@ -45,13 +45,13 @@ class ByFormula:
     statement: the right distribution, as a sentence.
     causes: a sentence for each wrong parameter that a slip accounts for.
     wrong: the parameters that differ. None if the claim is of another family.
-        of_a_power: the family is that of a power of the variable, so a Jacobian can be missed.
+        symbolic: a slip was named that is more than a bare number, as a Jacobian's would be.
     """
 
     statement: str = ""
     causes: Sequence[str] = ()
     wrong: Sequence[str] | None = None
-    of_a_power: bool = False
+    symbolic: bool = False
 
     @property
     def text(self) -> str:
@@ -81,7 +81,7 @@ def explain_by_formula(
         if readable := [each for each in claimed if each is not None]:
             points = [p for p, each in zip(points, claimed, strict=True) if each is not None]
             search = _Search(joint, right, steps, points, readable)
-            return ByFormula(statement, search.causes(), search.wrong, right.power != 1)
+            return ByFormula(statement, search.causes(), search.wrong, search.symbolic)
     return ByFormula(statement)
 
 
@@ -125,6 +125,7 @@ class _Search:
     points: Sequence[Point]
     claimed: Sequence[Sequence[Array]]
     wrong: list[str] = field(default_factory=list)
+    symbolic: bool = False
 
     def causes(self) -> list[str]:
         names, causes = list(self.right.parameters), list[str]()
@@ -247,6 +248,7 @@ class _Search:
             source = f", from {slip.source}" * bool(slip.source)
             return slip.words.format(old=text(slip.old) + source, new=text(slip.new))
 
+        self.symbolic |= any(not (slip.old - slip.new).is_number for slip in found)
         whole = add(*shares.values())
         should = f"should be {text(whole)}"
         if len(found) > 1:

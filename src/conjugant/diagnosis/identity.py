@@ -180,7 +180,7 @@ def _diagnose_factor(
     counted = any("the number of" in fault.text for fault in faults)
     weigh = not partners and len(faults) > 1
     if not (rewritten := cause):
-        counted = counted or (bool(derived.causes) and not derived.of_a_power)
+        counted = counted or derived.symbolic
         weigh = weigh and not derived.causes
         cause = explain_by_terms(conditional, noise, counted=counted, weigh=weigh)
     cause = f"{cause} {derived.statement if rewritten else derived.text}".strip()

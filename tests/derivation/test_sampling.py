@@ -1,0 +1,118 @@
+"""The derived Gibbs sampler, its source, and the mean-field updates."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pymc as pm
+import pytest
+from derivation_support import MODELS, NAMES, X, counts, y
+from scipy import stats
+
+import conjugant as cj
+from conjugant import claims
+from conjugant.derivation import runtime
+
+LEVEL = 1e-4
+"""Of each Kolmogorov-Smirnov test, on independent draws."""
+
+
+@pytest.mark.parametrize(("p", "a", "b"), [(-11, 0.25, 30), (0.01, 1e-3, 1e-3), (3, 50, 1e-4)])
+def test_generalised_inverse_gaussian_draws(p, a, b):
+    drawn = runtime.generalised_inverse_gaussian(np.random.default_rng(0), np.full(20_000, p), a, b)
+    theirs = stats.geninvgauss.rvs(p, (a * b) ** 0.5, 0, (b / a) ** 0.5, 20_000, random_state=1)
+    assert stats.ks_2samp(drawn, theirs).pvalue > LEVEL
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(0, np.inf), (40, np.inf), (-np.inf, -9), (0, 1)])
+def test_truncated_normal_draws(lower, upper):
+    drawn = runtime.truncated_normal(np.random.default_rng(0), np.full(5000, 4.0), 2, lower, upper)
+    exact = stats.truncnorm(2 * lower - 1, 2 * upper - 1, 0.5, 0.5)
+    assert stats.kstest(drawn, exact.cdf).pvalue > LEVEL
+
+
+def test_wishart_draws():
+    scale, direction = np.array([[2, 0.7], [0.7, 1]]), np.array([1.0, -2.0])
+    inverse = np.broadcast_to(np.linalg.inv(scale), (5000, 2, 2))
+    drawn = runtime.wishart(np.random.default_rng(0), np.full(5000, 4.5), inverse)
+    ratio = direction @ drawn @ direction / (direction @ scale @ direction)
+    assert stats.kstest(ratio, stats.chi2(4.5).cdf).pvalue > LEVEL
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_block_drawn_in_parts_is_the_whole_normal(width):
+    rng = np.random.default_rng(0)
+    rows = np.eye(width) * rng.uniform(2, 3, (3, 1, 1)) + 0.4
+    cross, shift = rng.normal(size=(3 * width, 2)) / 2, rng.normal(size=3 * width + 2)
+    whole = np.block([[runtime.linalg.block_diag(*rows), cross], [cross.T, 4 * np.eye(2)]])
+    parts = rows, shift[:-2], cross, 4 * np.eye(2), shift[-2:]
+    drawn = np.array([runtime.normal_in_parts(rng, *parts) for _ in range(2000)])
+    white = (drawn - np.linalg.solve(whole, shift)) @ np.linalg.cholesky(whole)
+    assert stats.kstest((white**2).sum(axis=1), stats.chi2(len(shift)).cdf).pvalue > LEVEL
+
+
+@pytest.mark.parametrize("exact", [stats.gamma(3, scale=0.01), stats.poisson(4)])
+def test_a_slice_step_keeps_its_target(exact):
+    rng, whole = np.random.default_rng(0), hasattr(exact.dist, "pmf")
+    starts = exact.rvs(3000, random_state=rng)
+
+    def log_density(x):
+        return x * np.log(4) - runtime.special.gammaln(x + 1) if whole else 2 * np.log(x) - 100 * x
+
+    moved = np.array([runtime.slice_step(rng, log_density, x, 0, np.inf) for x in starts])
+    levels = exact.cdf(moved) - (exact.pmf(moved) * rng.random(3000) if whole else 0)
+    assert stats.kstest(levels, "uniform").pvalue > LEVEL
+    assert (moved != starts).mean() > 0.5
+
+
+def test_the_source_runs_alone_and_an_intercept_mixes_with_its_slope(tmp_path):
+    derivation = cj.derive(MODELS["everyday"](), names=NAMES, seed=1)
+    drawn = derivation.sample(500, 2, seed=1, tune=20).posterior["a"].to_numpy()
+    assert drawn.shape == (2, 500)
+    assert abs(np.corrcoef(drawn[0, 1:], drawn[0, :-1])[0, 1]) < 0.2  # Apart, it is 0.999.
+    (tmp_path / "sampler.py").write_text(derivation.source())
+    script = (
+        "import sys, sampler; print(sampler.sample(20, 2)['b'].shape, 'conjugant' in sys.modules)"
+    )
+    ran = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert ran.stdout == "(2, 20) False\n", ran.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["random_intercepts", "lasso"])
+def test_a_sweep_passes_the_transition_check(name):
+    model = MODELS[name]()
+    step = cj.derive(model, seed=1).step
+    result = cj.verify(model, claims.Transition(step), mcmc=False, seed=1)
+    assert result.verdict == "agree", result.diagnosis
+
+
+@pytest.mark.slow
+def test_gibbs_is_a_sampler_that_verify_takes():
+    claim = {"p": stats.beta(2 + counts.sum(), 3 + (12 - counts).sum())}
+    result = cj.verify(MODELS["beta_binomial"](), claim, sampler="gibbs", seed=1)
+    assert (result.verdict, result.sampling.sampler) == ("agree", "gibbs")
+
+
+def test_what_cannot_be_read_is_sampled_on_the_models_own_density():
+    with pm.Model() as model:
+        pm.Gumbel("x", 1, 2)
+    derivation = cj.derive(model, seed=1)
+    drawn = derivation.sample(300, 1, seed=1, tune=10).posterior["x"].to_numpy().ravel()
+    assert stats.kstest(drawn[::3], stats.gumbel_r(1, 2).cdf).pvalue > LEVEL
+    with pytest.raises(cj.NoClosedFormError, match="needs PyMC"):
+        derivation.source()
+
+
+@pytest.mark.slow
+def test_mean_field_updates_reach_bishops_fixed_point():
+    with pm.Model() as model:
+        alpha = pm.Gamma("alpha", 2.5, 1.5)
+        pm.Normal("t", X @ pm.Normal("w", 0, tau=alpha, shape=4), 1, observed=y)
+    updates = cj.derive(model, names=NAMES, seed=1).mean_field()
+    assert "rate = b_alpha + ‖E[w]‖²/2 + " in repr(updates)
+    alpha, w = updates.factors["alpha"].mean(), updates.factors["w"]
+    np.testing.assert_allclose(np.linalg.inv(w.cov), alpha * np.eye(4) + X.T @ X)
+    assert alpha == pytest.approx((2.5 + 2) / (1.5 + (w.mean @ w.mean + np.trace(w.cov)) / 2))
