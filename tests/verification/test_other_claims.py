@@ -233,7 +233,7 @@ def test_a_discrete_variable_is_sampled():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("sampler", "used"), [(None, "nutpie"), ("slice", "slice")])
+@pytest.mark.parametrize(("sampler", "used"), [(None, "nuts"), ("slice", "slice")])
 def test_a_count_that_is_only_predicted_is_not_sampled(sampler, used):
     with pm.Model(coords={"day": ["a", "b"]}) as model:
         rate = pm.Gamma("rate", 2, 1, initval=3.0)
