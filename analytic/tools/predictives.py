@@ -6,6 +6,7 @@ from conjugant.analytic.distributions.univariate import Normal
 from conjugant.analytic.fit import Distribution, Fit, coded_rows, counted
 from conjugant.analytic.tools.arguments import require_data
 from conjugant.analytic.tools.ordinary import least_squares
+from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import GaussianProcess, MultiOutput
@@ -39,7 +40,11 @@ def three_predictives(
         raise InputError(
             f"The fit is of {counted(fit.rows, 'row')}, but the data have {data.rows}."
         )
-    design = coded_rows(new_rows, fit.labels)
+    return at_design(fit, data, coded_rows(new_rows, fit.labels), minimum_norm=minimum_norm)
+
+
+def at_design(fit: Fit, data: Data, design: Array, *, minimum_norm: bool = False) -> Predictives:
+    """The three predictives at rows that are coded already."""
     classical, mode = least_squares(data, minimum_norm=minimum_norm), fit.mode
     if known := getattr(fit.model_settings, "noise_precision", None):
         ml_sd = map_sd = known**-0.5

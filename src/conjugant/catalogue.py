@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from conjugant.analytic.fit import Fit
+from conjugant.analytic.fits.named import fit_by_name
 from conjugant.analytic.notation import Formulas
 from conjugant.core import settings
 from conjugant.core.data import Data
@@ -52,9 +53,7 @@ def fit(variant: Variant, data: Data) -> Fit:
     if not isinstance(data, Data):
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
     _check_outputs(variant, data.outputs)
-    result: Fit = closed_form.fit(variant, data)
-    result.estimated = variant.estimated
-    return result
+    return fit_by_name(lambda v: closed_form.fit(v, data), variant, data.names, data.outputs)
 
 
 def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
@@ -68,9 +67,9 @@ def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
 
     factor = reduce_chunks(chunks)
     _check_outputs(variant, factor.outputs)
-    result: Fit = closed_form.from_factor(variant, factor)
-    result.estimated = variant.estimated
-    return result
+    return fit_by_name(
+        lambda v: closed_form.from_factor(v, factor), variant, factor.names, factor.outputs
+    )
 
 
 def formulas(name: str) -> Formulas:
@@ -92,9 +91,11 @@ def pymc_model(variant: Variant, data: Data) -> Any:
 
 def variant_model(variant: Variant, exact: Fit, data: Data) -> "VariantModel":
     """The variant's PyMC side. It reads the user's settings; `exact` supplies those left out."""
+    from conjugant.models.named import in_design_order
     from conjugant.models.variant_model import GaussianProcessModel, VariantModel, completed
 
     module = side("models", type(variant))
+    variant = in_design_order(variant, exact.variant, data)
     if isinstance(variant, settings.EmpiricalBayes):
         return VariantModel(module, module.model_settings(variant, exact, data), data)
     kind = GaussianProcessModel if isinstance(variant, settings.GaussianProcess) else VariantModel

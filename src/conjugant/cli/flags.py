@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
@@ -14,13 +15,14 @@ from conjugant import catalogue, kernels
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.settings import MultiOutput, Reference, Variant
+from conjugant.core.validation import BY_NAME
 from conjugant.io import reading
 from conjugant.io.scripts import definitions
 
 type Flags = Mapping[str, Any]
 
 _HELP = {
-    "prior_mean": "The weights' prior mean.",
+    "prior_mean": "The weights' prior mean; by name as 'x=1, z=2'.",
     "prior_precision": "The weights' prior precision; zero is flat.",
     "noise_precision": "One over the noise variance.",
     "flat_intercept": "Leave the intercept unpenalised; the default unless the prior is given.",
@@ -159,13 +161,31 @@ def _parse(name: str, text: Any) -> Any:
     if isinstance(text, bool) or _choices(name, _SETTINGS[name]):
         return text
     try:
+        if name in BY_NAME and ("=" in text or "{" in text):
+            return _by_name(name, text.strip())
         # Vectors need brackets: a bare 0,5 might be meant as one half.
         return ast.literal_eval(text.strip()) if text.strip().startswith("[") else float(text)
+    except InputError:
+        raise
     except (ValueError, SyntaxError, TypeError):
+        named = ", or names such as 'x=0.5, z=2'" * (name in BY_NAME)
         raise InputError(
             f"{_flag(name)} takes a number such as 0.5, or numbers in brackets such as "
-            f"'[0, 0.5]', not {text!r}."
+            f"'[0, 0.5]'{named}, not {text!r}."
         ) from None
+
+
+def _by_name(name: str, text: str) -> Any:
+    """A dict as Python writes it, or `x=1, z=2`. Commas inside a name's brackets belong to it."""
+    if text.startswith("{"):
+        return ast.literal_eval(text)
+    pairs = [part.rpartition("=") for part in re.split(r",(?![^(\[]*[)\]])", text)]
+    if not all(key for key, _, _ in pairs):
+        raise ValueError(text)
+    values = {key.strip(): float(value) for key, _, value in pairs}
+    if len(values) < len(pairs):
+        raise InputError(f"{_flag(name)} names a coefficient twice in {text!r}.")
+    return values
 
 
 def _choices(name: str, kind: Any) -> tuple[str, ...]:

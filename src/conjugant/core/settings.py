@@ -7,6 +7,7 @@ left out is chosen from the data's scale at the first fit, and `fit.variant` hol
 the prior on the weights. Gamma priors take a shape and a rate.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, cast
 
@@ -16,6 +17,9 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.validation import Settings
 from conjugant.kernels import KERNELS, Kernel
+
+type PerWeight = ArrayLike | Mapping[str, ArrayLike]
+"""In the design's order, or by coefficient name. A weight that is not named keeps its default."""
 
 
 class Variant(Settings):
@@ -58,8 +62,8 @@ class Gaussian(Variant):
     """w ~ N(prior_mean, inverse(prior_precision)), with known noise. The mode is ridge."""
 
     name: ClassVar[str] = "gaussian"
-    prior_mean: ArrayLike = 0.0
-    prior_precision: ArrayLike | None = None
+    prior_mean: PerWeight = 0.0
+    prior_precision: PerWeight | None = None
     noise_precision: float | None = None
     flat_intercept: bool | None = None
 
@@ -69,8 +73,8 @@ class NormalGamma(Variant):
     """Noise precision ~ Gamma; given it, w has precision prior_precision * noise precision."""
 
     name: ClassVar[str] = "normal-gamma"
-    prior_mean: ArrayLike = 0.0
-    prior_precision: ArrayLike | None = None
+    prior_mean: PerWeight = 0.0
+    prior_precision: PerWeight | None = None
     shape: float | None = None
     rate: float | None = None
     flat_intercept: bool | None = None
@@ -101,8 +105,8 @@ class MultiOutput(Variant):
     """Noise covariance ~ InverseWishart(dof, scale); given it, the weights are matrix normal."""
 
     name: ClassVar[str] = "multi-output"
-    prior_mean: ArrayLike = 0.0
-    prior_precision: ArrayLike | None = None
+    prior_mean: PerWeight = 0.0
+    prior_precision: PerWeight | None = None
     dof: float | None = None
     scale: ArrayLike | None = None
     flat_intercept: bool | None = None
@@ -146,8 +150,8 @@ class SemiConjugate(Variant):
     """Independent priors: Gaussian on the weights, Gamma on the noise precision."""
 
     name: ClassVar[str] = "semi-conjugate"
-    prior_mean: ArrayLike = 0.0
-    prior_precision: ArrayLike | None = None
+    prior_mean: PerWeight = 0.0
+    prior_precision: PerWeight | None = None
     shape: float | None = None
     rate: float | None = None
     flat_intercept: bool | None = None
@@ -174,6 +178,6 @@ class Lasso(Variant):
     """Weights of density (c/2) exp(-c |w|) with c = prior_rate, and known noise. Zero is flat."""
 
     name: ClassVar[str] = "lasso"
-    prior_rate: ArrayLike | None = None
+    prior_rate: PerWeight | None = None
     noise_precision: float | None = None
     flat_intercept: bool | None = None

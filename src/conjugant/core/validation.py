@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
@@ -32,6 +33,8 @@ _RULES = {
     "variance": (0, _POSITIVE),
     "offset": (0, _NOT_NEGATIVE),
 }
+BY_NAME = ("prior_mean", "prior_precision", "prior_rate")
+"""Settings that may be a dict from coefficients' names to values."""
 _WITHOUT_TARGETS = frozenset(
     "prior_mean shape hyper_shape dof g column_scale flat_intercept standardise basis".split()  # noqa: SIM905
 )
@@ -47,7 +50,13 @@ class Settings:
     def __post_init__(self) -> None:
         for name, value in self._items():
             if value is not None and name in _RULES:
-                object.__setattr__(self, name, _checked(name, value))
+                check = _checked_names if isinstance(value, Mapping) else _checked
+                object.__setattr__(self, name, check(name, value))
+
+    @property
+    def by_name(self) -> dict[str, dict[str, Any]]:
+        """The settings that were given by coefficient name."""
+        return {k: dict(v) for k, v in self._items() if k in BY_NAME and isinstance(v, dict)}
 
     def as_dict(self) -> dict[str, Any]:
         """The settings as plain JSON values."""
@@ -87,6 +96,8 @@ class Settings:
 
 def as_vector(value: Any, size: int, name: str) -> Array:
     """A setting given as one number or one for each weight, as (size,)."""
+    if isinstance(value, Mapping):
+        raise InputError(f"{name} cannot be given by name here: give one number or {size}.")
     if np.shape(value) not in ((), (size,)):
         raise InputError(f"{name} must be one number or {size}, not of shape {np.shape(value)}.")
     return np.full(size, value, dtype=np.float64)
@@ -99,6 +110,20 @@ def as_matrix(value: Any, size: int, name: str) -> Array:
     if np.shape(value) != (size, size):
         raise InputError(f"{name} must be {size} by {size}, not of shape {np.shape(value)}.")
     return np.asarray(value, dtype=np.float64)
+
+
+def _checked_names(name: str, values: Mapping[Any, Any]) -> dict[str, Any]:
+    if name not in BY_NAME:
+        raise InputError(f"{name} cannot be given by name; {', '.join(BY_NAME)} can.")
+    checked = {}
+    for key, value in values.items():
+        if not isinstance(key, str):
+            raise InputError(f"The keys of {name} must be coefficients' names, not {key!r}.")
+        # With several targets, a coefficient has a mean for each.
+        if finite_array(value, f"{name} of {key!r}").ndim > (name == "prior_mean"):
+            raise InputError(f"{name} of {key!r} must be one number.")
+        checked[key] = _plain(_checked(name, value))
+    return checked
 
 
 def _checked(name: str, value: Any) -> float | Array:

@@ -58,7 +58,9 @@ def _spelling(value: Any) -> str | None:
 def _is_words(value: Any) -> bool:
     if isinstance(value, dict):
         return all(map(_is_words, value.items()))
-    return all(map(_is_words, value)) if isinstance(value, list | tuple) else isinstance(value, str)
+    if isinstance(value, list | tuple):
+        return all(map(_is_words, value))
+    return isinstance(value, str | float)
 
 
 @cache
