@@ -37,7 +37,9 @@ def to_prior(penalty: float, noise_precision: float, *, q: float = 2) -> Gaussia
 
 def from_prior(variant: Gaussian | Lasso) -> float:
     """The penalty whose minimiser is the variant's mode: q is 2 for Gaussian and 1 for Lasso."""
-    if isinstance(variant, Gaussian) and not np.any(variant.prior_mean):
+    if getattr(variant, "by_name", None):
+        raise InputError("A penalty needs one number as the prior's strength, not one by name.")
+    if isinstance(variant, Gaussian) and not np.asarray(variant.prior_mean).any():
         strength, multiple = variant.prior_precision, 1
     elif isinstance(variant, Lasso):
         strength, multiple = variant.prior_rate, 2
