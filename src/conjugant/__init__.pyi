@@ -36,6 +36,9 @@ from .core.settings import Variant as Variant
 from .integrations.arviz_export import to_datatree as to_datatree
 from .integrations.scikit_learn import Regressor as Regressor
 from .io.reading import read as read
+from .marking.exercise import Exercise as Exercise
+from .marking.exercises import EXERCISES as EXERCISES
+from .marking.submissions import mark as mark
 from .reports import lessons as lessons
 from .results.result import Result as Result
 from .results.result import ResultSet as ResultSet

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from conjugant import __version__
-from conjugant.cli import checking, derivations, deriving, fitting, publishing
+from conjugant.cli import checking, derivations, deriving, fitting, marking, publishing
 from conjugant.cli.flags import OneValueEach
 from conjugant.cli.status import reported
 
@@ -73,6 +73,7 @@ for _command in (
     deriving.derive,
     derivations.calibrate,
     publishing.lessons,
+    marking.mark,
     publishing.report,
 ):
     _register(_command)

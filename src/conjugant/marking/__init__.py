@@ -1,0 +1,1 @@
+"""Mark students' functions against closed forms, each in a process of its own."""
