@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugant.core.arrays import Array, Points, Seed, finite_array
-from conjugant.core.data import Coding, Data, column_names, numbered
+from conjugant.core.data import Coding, Data, as_row_weights, column_names, numbered
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Variant
 
@@ -185,14 +185,39 @@ class Fit(ABC):
     def sd(self) -> Array:
         return self.posterior.marginal(self.posterior.variables[0]).std()
 
-    def predict(self, new_rows: Any, *, noise: bool = True, joint: bool = False) -> Any:
+    def predict(
+        self,
+        new_rows: Any,
+        *,
+        noise: bool = True,
+        joint: bool = False,
+        row_weights: ArrayLike | None = None,
+    ) -> Any:
         """The predictive at new inputs, coded as the training data were.
 
         `noise=False` gives the latent function. The result is a `Distribution`, or with
-        `joint=True` a `JointDistribution`.
+        `joint=True` a `JointDistribution`. `row_weights` are the new rows'. Left out, they come
+        from the expression that the data were read with if the rows have its columns, or are 1.
         """
-        design = coded_rows(new_rows, self.labels)
-        return (self.jointly if joint else self.pointwise)(design, noise=noise)
+        with_weights = getattr(self.labels.coding, "weighted_design", None)
+        if noise and row_weights is None and with_weights and (found := with_weights(new_rows)):
+            design, row_weights = found
+        else:
+            design = coded_rows(new_rows, self.labels)
+        weights = None if row_weights is None else as_row_weights(row_weights, len(design))
+        if noise:
+            return self.noisy(design, weights, joint=joint)
+        return (self.jointly if joint else self.pointwise)(design, noise=False)
+
+    def noisy(self, design: Array, row_weights: Array | None, *, joint: bool = False) -> Any:
+        """The predictive of targets at design rows that may have weights."""
+        if row_weights is None:
+            return (self.jointly if joint else self.pointwise)(design, noise=True)
+        return self.weighted_predictive(design, row_weights, joint=joint)
+
+    def weighted_predictive(self, design: Array, row_weights: Array, *, joint: bool) -> Any:
+        """`noisy`, where there are weights."""
+        raise InputError(f"The {self.variant.name} variant predicts only rows of weight 1.")
 
     @property
     def columns(self) -> int:

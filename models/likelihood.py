@@ -21,7 +21,9 @@ class Likelihood:
         single = {rv: rv.type() for rv in model.free_RVs}
         design, targets = pt.dmatrix(), model["targets"].type()
         node = model["t"].owner
-        replacements = {**single, model["design"]: design}
+        replacements, row_weights = {**single, model["design"]: design}, pt.dvector()
+        if "row_weights" in model.named_vars:
+            replacements[model["row_weights"]] = row_weights
         latent, *rest = clone_replace(list(node.op.dist_params(node)), replacements)
         # Without the training rows' size, so that the shape follows the parameters.
         _, noisy = node.op.make_node(
@@ -30,19 +32,24 @@ class Likelihood:
         batched = {value: pt.tensor(shape=(None, *value.type.shape)) for value in single.values()}
         outputs = vectorize_graph([latent, noisy, pm.logp(noisy, targets)], batched)
         self._generators = list(collect_default_updates(outputs[:2]))
-        self._predict = interpreted([design, *batched.values()], outputs[:2])
-        self._score = interpreted([design, targets, *batched.values()], outputs[2])
+        self._predict = interpreted([design, row_weights, *batched.values()], outputs[:2])
+        self._score = interpreted([design, row_weights, targets, *batched.values()], outputs[2])
         self._outputs = model["targets"].get_value(borrow=True).shape[1:]
 
     def predict(self, design: Array, points: Points, seed: int) -> tuple[Array, Array]:
-        """Latent and noisy predictions, (points, rows) or (points, rows, outputs)."""
+        """Latent and noisy predictions at rows of weight 1, (points, rows, ...)."""
         reseed_rngs(self._generators, seed)
         with np.errstate(all="ignore"):
-            latent, noisy = self._predict(design, *(points[name] for name in self._names))
+            values = (points[name] for name in self._names)
+            latent, noisy = self._predict(design, np.ones(len(design)), *values)
         return latent, noisy
 
-    def log_likelihood(self, design: Array, targets: Array, points: Points) -> Array:
+    def log_likelihood(
+        self, design: Array, targets: Array, points: Points, row_weights: Array | None = None
+    ) -> Array:
         """(points, rows)."""
         targets = targets.reshape(len(design), *self._outputs)
+        row_weights = np.ones(len(design)) if row_weights is None else row_weights
+        values = (points[name] for name in self._names)
         with np.errstate(all="ignore"):
-            return np.asarray(self._score(design, targets, *(points[name] for name in self._names)))
+            return np.asarray(self._score(design, row_weights, targets, *values))

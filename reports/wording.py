@@ -145,7 +145,8 @@ def sensitivity_sentence(result: Result) -> str:
 
 
 def subject_sentence(subject: Subject) -> str:
-    sizes = [counted(subject.rows, "row"), counted(len(subject.columns), "column")]
+    row = "weighted row" if subject.weighted else "row"
+    sizes = [counted(subject.rows, row), counted(len(subject.columns), "column")]
     if len(subject.targets) > 1:
         sizes.append(counted(len(subject.targets), "target"))
     sentence = _listed(sizes, "and") + (f" from {subject.path}" if subject.path else "")

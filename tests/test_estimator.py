@@ -22,7 +22,8 @@ KNOWN = {"prior_precision": 2.0, "noise_precision": 4.0}
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", [None, *(pytest.param(n, marks=pytest.mark.slow) for n in SINGLE)])
 def test_passes_scikit_learns_checks(name):
-    check_estimator(cj.Regressor(name and VARIANTS[name]()))
+    reason = {"check_sample_weight_equivalence_on_dense_data": "A weight is no count of rows."}
+    check_estimator(cj.Regressor(name and VARIANTS[name]()), expected_failed_checks=reason)
 
 
 @pytest.mark.parametrize("name", [name for name in SINGLE if name != "lasso"])

@@ -175,12 +175,13 @@ class ConjugateFit(LinearFit):
             in_beta = gamma_integral(float(beta.shape), float(beta.rate)) - self.log_prior_integral
         else:
             in_beta = (n * np.log(beta) - beta * self.solution.squares) / 2
-        return float(self.solution.log_occam_factor - n * LOG_TWO_PI / 2 + in_beta)
+        constant = self.factor.log_jacobian - n * LOG_TWO_PI / 2
+        return float(self.solution.log_occam_factor + constant + in_beta)
 
     def loo_by_formula(self, data: Data) -> Array:
         if self.exact_fit:
             raise NoClosedFormError("The fit is exact, so no row can be left out under this prior.")
-        residuals, one_minus_h = self.solution.loo_terms(data, all_rows=data is self.data)
+        residuals, one_minus_h = self.solution.loo_terms(data, all_rows=self.holds(data))
         beta = self.posterior.noise
         if isinstance(beta, Gamma):
             return student_loo(residuals[:, 0], one_minus_h, float(beta.shape), beta.rate)

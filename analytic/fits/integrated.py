@@ -142,7 +142,7 @@ class IntegratedFit(LinearFit):
 
     @property
     def log_evidence(self) -> float:
-        return self.grid.log_total
+        return self.grid.log_total + self.factor.log_jacobian
 
     @property
     def evidence_comparable(self) -> bool:

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from conjugant.analytic.distributions.scaled import Divided, JointlyDivided
 from conjugant.analytic.fit import Fit
-from conjugant.analytic.linalg.factor import TriangularFactor, target_columns
+from conjugant.analytic.linalg.factor import (
+    TriangularFactor,
+    equal_noise,
+    log_jacobians,
+    target_columns,
+)
 from conjugant.analytic.linalg.solve import ImproperError
 from conjugant.analytic.linalg.triangles import unit_columns
 from conjugant.core.arrays import Array
@@ -42,7 +49,7 @@ class LinearFit(Fit):
 
     @abstractmethod
     def loo_by_formula(self, data: Data) -> Array:
-        """Leave-one-out without refitting; `nan` wherever that would not be accurate."""
+        """Leave-one-out of rows of equal noise, without refitting; `nan` where inaccurate."""
 
     def refit_same_prior(self, factor: TriangularFactor) -> Fit:
         """The fit of other rows under this very prior, even if these rows helped to shape it."""
@@ -53,7 +60,24 @@ class LinearFit(Fit):
         reduced = self.refit_same_prior(others)
         if reduced.exact_fit:
             return np.nan
-        return float(reduced.jointly(row.design, noise=True).logpdf(row.targets.ravel()))
+        predictive = reduced.noisy(row.design, row.row_weights, joint=True)
+        return float(predictive.logpdf(row.targets.ravel()))
+
+    def weighted_predictive(self, design: Array, row_weights: Array, *, joint: bool) -> Any:
+        roots = np.sqrt(row_weights)[:, None]
+        if joint:
+            divisors = np.repeat(roots, len(self.target_names))
+            return JointlyDivided(self.jointly(roots * design, noise=True), divisors)
+        scaled = self.pointwise(roots * design, noise=True)
+        return Divided(scaled, roots if np.ndim(scaled.mean()) == 2 else roots[:, 0])
+
+    @cached_property
+    def _scaled(self) -> Data | None:
+        return self.data and equal_noise(self.data)
+
+    def holds(self, data: Data) -> bool:
+        """Whether `loo_by_formula` was given all of the fit's own rows."""
+        return data is self._scaled
 
     def update(self, data: Data) -> Self:
         self.require_same_columns(data)
@@ -82,8 +106,9 @@ class LinearFit(Fit):
         if data is None:
             raise InputError("This fit keeps no rows: pass the fitted rows to loo.")
         self.require_fitted(data)
+        scaled = (data is self.data and self._scaled) or equal_noise(data)
         with np.errstate(all="ignore"):
-            values = self.loo_by_formula(data)
+            values = self.loo_by_formula(scaled) + log_jacobians(data)
         doubtful = np.flatnonzero(np.isnan(values))
         if not len(doubtful):
             return values
@@ -112,12 +137,13 @@ class LinearFit(Fit):
 def fitted_indices(fitted: Data, some: Data) -> NDArray[np.intp]:
     """The index of each of `some` rows among the `fitted` ones."""
     if some is fitted or all(
-        np.array_equal(getattr(some, part), getattr(fitted, part)) for part in ("targets", "design")
+        np.array_equal(getattr(some, part), getattr(fitted, part))
+        for part in ("targets", "design", "relative_precisions")
     ):
         return np.arange(fitted.rows)
 
     def keys(data: Data) -> list[bytes]:
-        rows = np.c_[data.design, data.targets] + 0.0  # No negative zero.
+        rows = np.c_[data.design, data.targets, data.relative_precisions] + 0.0  # No negative zero.
         return [row.tobytes() for row in rows]
 
     near = np.flatnonzero(np.isin(target_columns(fitted)[:, 0], target_columns(some)[:, 0]))

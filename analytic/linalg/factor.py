@@ -2,6 +2,9 @@
 
 If there is a constant column it is placed first, and a typical value is taken from every other
 column before any arithmetic. A far offset, such as a timestamp's, then costs no digits.
+
+Row weights enter here. A row times the root of its weight has the common noise precision, so every
+formula holds for the scaled rows, and the density of the targets as given gains a Jacobian.
 """
 
 from __future__ import annotations
@@ -34,6 +37,7 @@ class TriangularFactor:
         shift: (weights + outputs,), zero without an intercept.
         levels: (weights,), the value of each constant column and nan for the others.
         intercept: the first constant column that is not zero.
+        log_jacobian: what the row weights add to the log evidence.
     """
 
     shifted: Array
@@ -44,6 +48,7 @@ class TriangularFactor:
     names: tuple[str, ...]
     target_names: tuple[str, ...]
     coding: Coding | None
+    log_jacobian: float = 0.0
 
     @classmethod
     def of(cls, data: Data) -> TriangularFactor:
@@ -60,14 +65,15 @@ class TriangularFactor:
         order = _order(intercept, weights)
         shift = np.zeros(width) if intercept is None else _typical(ranked, intercept, small)
         if small:
-            triangle = triangle_of(joined(design, targets, order) - shift)
+            triangle = triangle_of(weighted(joined(design, targets, order) - shift, data))
         else:
-            triangle = reduce_rows(design, targets, order, shift, sample)
+            roots = None if data.row_weights is None else np.sqrt(data.row_weights)
+            triangle = reduce_rows(design, targets, order, shift, sample, roots)
         # Squares of larger entries, summed, would overflow.
         if not lapack.dlange("M", triangle) < 1e150:
             raise InputError(OUT_OF_RANGE)
         labels = data.names, data.target_names, data.coding
-        return cls(triangle, shift, levels, intercept, rows, *labels)
+        return cls(triangle, shift, levels, intercept, rows, *labels, _log_jacobian(data))
 
     @property
     def weights(self) -> int:
@@ -105,7 +111,7 @@ class TriangularFactor:
     def fewest_rows(self, data: Data | None) -> tuple[Array, Array]:
         """A design and one output's targets that stand in for the factor's `data`."""
         if data is not None and 0 < data.rows < self.weights:
-            return data.design, data.targets
+            return weighted(data.design, data), weighted(data.targets, data)
         return self.design, self.targets[:, 0]
 
     def residual_rounding(self, weights: Array) -> float:
@@ -124,21 +130,21 @@ class TriangularFactor:
             if self.intercept is None or constant[self.intercept]:
                 rows = joined(data.design, target_columns(data), self.order) - self.shift
                 levels = np.where(constant, self.levels, np.nan)
-                triangle = stack(self.shifted, rows)
-                return self._grown(triangle, self.shift, levels, self.intercept, data.rows)
+                triangle = stack(self.shifted, weighted(rows, data))
+                return self._grown(triangle, self.shift, levels, self.intercept, data)
         return self.merge(TriangularFactor.of(data))
 
     def merge(self, other: TriangularFactor) -> TriangularFactor:
         """The factor of both factors' rows."""
         if not (self.rows and other.rows):
             full = self if self.rows else other
-            return self._grown(full.shifted, full.shift, full.levels, full.intercept, other.rows)
+            return self._grown(full.shifted, full.shift, full.levels, full.intercept, other)
         levels = np.where(self.levels == other.levels, self.levels, np.nan)
         intercept = next(map(int, np.flatnonzero(np.abs(levels) > 0)), None)
         shifts = (part.shift for part in (self, other) if part.intercept == intercept)
         shift = next(shifts, np.zeros_like(self.shift))
         rows = np.vstack([part._reframed(intercept, shift) for part in (self, other)])
-        return self._grown(triangle_of(rows), shift, levels, intercept, other.rows)
+        return self._grown(triangle_of(rows), shift, levels, intercept, other)
 
     def _reframed(self, intercept: int | None, shift: Array) -> Array:
         if intercept == self.intercept:
@@ -151,10 +157,38 @@ class TriangularFactor:
         return np.asarray(rows + np.outer(rows[:, 0] / self.levels[intercept], change))
 
     def _grown(
-        self, shifted: Array, shift: Array, levels: Array, intercept: int | None, added: int
+        self,
+        shifted: Array,
+        shift: Array,
+        levels: Array,
+        intercept: int | None,
+        added: Data | TriangularFactor,
     ) -> TriangularFactor:
         labels = self.names, self.target_names, self.coding
-        return TriangularFactor(shifted, shift, levels, intercept, self.rows + added, *labels)
+        more = _log_jacobian(added) if isinstance(added, Data) else added.log_jacobian
+        rows, jacobian = self.rows + added.rows, self.log_jacobian + more
+        return TriangularFactor(shifted, shift, levels, intercept, rows, *labels, jacobian)
+
+
+def weighted(values: Array, data: Data) -> Array:
+    """(rows, ...) values, each row times the root of its weight in `data`."""
+    return values if data.row_weights is None else (values.T * np.sqrt(data.row_weights)).T
+
+
+def equal_noise(data: Data) -> Data:
+    """The rows, scaled so that they need no weights."""
+    if data.row_weights is None:
+        return data
+    return Data(weighted(data.design, data), weighted(data.targets, data))
+
+
+def log_jacobians(data: Data) -> Array:
+    """(rows,): the log density of each row's targets as given, less that of its scaled ones."""
+    return data.outputs / 2 * np.log(data.relative_precisions)
+
+
+def _log_jacobian(data: Data) -> float:
+    return 0.0 if data.row_weights is None else float(log_jacobians(data).sum())
 
 
 def target_columns(data: Data) -> Array:

@@ -20,19 +20,24 @@ def joined(design: Array, targets: Array, order: Order) -> Array:
     return np.concatenate((design[:, order], targets), axis=1)
 
 
-def reduce_rows(design: Array, targets: Array, order: Order, shift: Array, sample: slice) -> Array:
-    """The triangular factor of [design[:, order], targets] - shift.
+def reduce_rows(
+    design: Array, targets: Array, order: Order, shift: Array, sample: slice, roots: Array | None
+) -> Array:
+    """The triangular factor of [design[:, order], targets] - shift, each row times its root.
 
     A Gram matrix costs a quarter of a QR factorisation, but squares the condition number. So
     columns that look dependent on the `sample` are first made nearly orthogonal, with its factor.
     """
-    width = len(shift)
+    width, moved = len(shift), shift.any()
     runs = list(blocks(len(design), width, _BLOCK_CELLS, least=512))
 
     def shifted(runs: Iterable[slice]) -> Iterator[Array]:
         for run in runs:
             rows = joined(design[run], targets[run], order)
-            rows -= shift
+            if moved:
+                rows -= shift
+            if roots is not None:
+                rows *= roots[run, None]
             yield rows
 
     # With fewer rows, the sample's own factorisation would cost what the Gram matrix saves.
@@ -44,10 +49,10 @@ def reduce_rows(design: Array, targets: Array, order: Order, shift: Array, sampl
                     blas.dtrmm(1.0, preconditioner, rows.T, trans_a=1, overwrite_b=1).T
                     for rows in shifted(runs)
                 )
-            elif shift.any():
+            elif moved:
                 gram = _gram(shifted(runs))
             else:
-                gram = _gram_in_place(design, targets, order, runs)
+                gram = _gram_in_place(design, targets, order, runs, roots)
         if (root := _safe_cholesky(gram)) is not None:
             return (
                 root
@@ -75,12 +80,16 @@ def _gram(parts: Iterable[Array]) -> Array:
     return np.asarray(sum(blas.dsyrk(1.0, rows.T) for rows in parts))
 
 
-def _gram_in_place(design: Array, targets: Array, order: Order, runs: list[slice]) -> Array:
-    """The Gram matrix of [design[:, order], targets], without a copy of any row."""
+def _gram_in_place(
+    design: Array, targets: Array, order: Order, runs: list[slice], roots: Array | None
+) -> Array:
+    """The Gram matrix of [design[:, order], targets], without joining them."""
+    targets = targets if roots is None else targets * roots[:, None]
     left = right = np.zeros(())
     for run in runs:
-        left = left + design[run].T @ design[run]
-        right = right + design[run].T @ targets[run]
+        rows = design[run] if roots is None else np.einsum("ij,i->ij", design[run], roots[run])
+        left = left + rows.T @ rows
+        right = right + rows.T @ targets[run]
     right = right[order]
     return np.block([[left[order][:, order], right], [right.T, targets.T @ targets]])
 

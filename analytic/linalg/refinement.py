@@ -13,8 +13,8 @@ import numpy as np
 from conjugant.analytic.linalg.triangles import Root, lengths, stack
 from conjugant.core.arrays import EPS, Array
 
-type Rows = tuple[Array, Array]
-"""A design (rows, weights) and its targets (rows, outputs)."""
+type Rows = tuple[Array, Array, Array]
+"""A design (rows, weights), its targets (rows, outputs) and its row weights (rows, 1)."""
 
 _BITS = 20
 """Two slices' product takes 40 of a double's 53 bits, which leaves 13 for a sum of them."""
@@ -30,21 +30,24 @@ def refine(parts: Sequence[Rows], root: Root, mean: Array, condition: float) -> 
     """
     scales = _power_of_two(root.restore(lengths(root.triangle)))
     pieces = [
-        (design[start : start + _MOST_ROWS], targets[start : start + _MOST_ROWS])
-        for design, targets in parts
-        for start in range(0, len(design), _MOST_ROWS)
+        [array[start : start + _MOST_ROWS] for array in part]
+        for part in parts
+        for start in range(0, len(part[0]), _MOST_ROWS)
     ]
     for _ in range(4):
         total, carry, residuals = np.zeros_like(mean), np.zeros_like(mean), []
-        for design, targets in pieces:
-            slices = _slices(design / scales, 1.0)
+        for design, targets, row_weights in pieces:
+            # Powers of two scale a row exactly, and leave it a weight between 1 and 4.
+            exact = _power_of_two(np.sqrt(row_weights)) / 2
+            scaled, rest = design * exact / scales, row_weights / exact**2
+            slices = _slices(scaled, 1.0)
             fitted, fitted_low = _product(slices, mean * scales[:, None])
-            rough, rough_low = _two_sum(targets, -fitted)
+            rough, rough_low = _two_sum(targets * exact, -fitted)
             residual, residual_low = _two_sum(rough, rough_low - fitted_low)
-            high, low = _product([part.T for part in slices], residual)
+            high, low = _product([part.T for part in slices], rest * residual)
             total, lost = _two_sum(total, high)
-            carry += lost + low + (design.T @ residual_low) / scales[:, None]
-            residuals.append(residual)
+            carry += lost + low + scaled.T @ (rest * residual_low)
+            residuals.append(residual / exact)
         gradient = (total + carry) * scales[:, None]
         white = root.project(gradient.T).T
         step = root.solve(white)
@@ -54,8 +57,8 @@ def refine(parts: Sequence[Rows], root: Root, mean: Array, condition: float) -> 
         if (left <= np.maximum(np.abs(mean), EPS * np.abs(step))).all():
             break
     triangle = np.zeros((mean.shape[1],) * 2, order="F")
-    for (design, _), residual in zip(pieces, residuals, strict=True):
-        triangle = stack(triangle, residual - design @ step)
+    for (design, _, row_weights), residual in zip(pieces, residuals, strict=True):
+        triangle = stack(triangle, np.sqrt(row_weights) * (residual - design @ step))
     return mean, triangle
 
 

@@ -99,8 +99,8 @@ def solve(
     if prior.rank:
         if not prior.proper:
             require_identified(factor, prior.flat)
-        parts.append((prior.rows, prior.rows @ prior.mean))
-        triangle = stack(triangle, joined(*parts[0], order))
+        parts.append((prior.rows, prior.rows @ prior.mean, np.ones((len(prior.rows), 1))))
+        triangle = stack(triangle, joined(*parts[0][:2], order))
     root = Root(triangle[:weights, :weights], order)
     mean, residual = root.solve(triangle[:weights, weights:]), triangle[weights:, weights:]
     if parts and (data is None or not data.rows):
@@ -115,7 +115,7 @@ def solve(
     if not math.isfinite(condition):
         raise InputError(OUT_OF_RANGE)
     if data and rough:
-        parts.append((data.design, target_columns(data)))
+        parts.append((data.design, target_columns(data), data.relative_precisions[:, None]))
         mean, residual = refine(parts, root, mean, condition)
     return Solution(prior, root, mean, residual)
 

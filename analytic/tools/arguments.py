@@ -13,11 +13,13 @@ from conjugant.core.errors import InputError
 STORED = replace(limits.DRAW_CELLS, what="stored values", remedy="ask for fewer at a time")
 
 
-def require_data(data: Data, *, one_output: bool = True) -> None:
+def require_data(data: Data, *, one_output: bool = True, weighted: bool = False) -> None:
     if not isinstance(data, Data):
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
     if not data.rows:
         raise InputError("The data have no rows.")
+    if data.row_weights is not None and not weighted:
+        raise InputError("This tool takes no row weights: conjugant.fit does.")
     if one_output and data.outputs > 1:
         raise InputError(f"This tool takes one target, not {data.outputs}.")
 

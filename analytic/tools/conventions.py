@@ -13,7 +13,7 @@ from conjugant.core.settings import Gaussian, Lasso
 
 def cost(data: Data, weights: ArrayLike, penalty: float = 0.0, *, q: float = 2.0) -> Array:
     """|t - Xw|² / 2 + (penalty / 2) sum |w|^q, for weights of shape (..., weights)."""
-    require_data(data)
+    require_data(data, weighted=True)
     w = finite_array(weights, "The weights")
     if w.shape[-1:] != (data.weights,):
         raise InputError(f"The weights need a last axis of {data.weights}, not shape {w.shape}.")

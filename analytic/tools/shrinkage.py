@@ -26,7 +26,7 @@ _CANCELLATION = 1e-6
 
 def ridge(data: Data, penalty: float, *, flat_intercept: bool = False) -> Array:
     """The ridge weights: (weights,), or (weights, outputs)."""
-    require_data(data, one_output=False)
+    require_data(data, one_output=False, weighted=True)
     factor = TriangularFactor.of(data)
     each = with_flat_intercept(
         positive(penalty, "penalty", or_zero=True), flat_intercept, factor, "penalty"

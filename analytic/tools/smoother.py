@@ -14,7 +14,8 @@ from conjugant.core.errors import InputError
 class EquivalentKernel:
     """k(x, x') = noise precision * f(x)' S f(x'), with S the weights' posterior covariance.
 
-    Under a prior of mean zero, the predictive mean at x is the sum of k(x, x_i) t_i.
+    Under a prior of mean zero, the predictive mean at x is the sum of k(x, x_i) t_i, each term
+    times its row weight if there is one.
     Every method takes inputs as `fit.predict` does.
     """
 

@@ -91,7 +91,8 @@ class MultiOutputFit(LinearFit):
     @property
     def log_evidence(self) -> float:
         each = self.solution.log_occam_factor - (self.rows - self.prior.flat_count) * LOG_TWO_PI / 2
-        return self.noise.size * each + self.noise.log_normaliser - self.noise_prior.log_normaliser
+        in_noise = self.noise.log_normaliser - self.noise_prior.log_normaliser
+        return self.noise.size * each + in_noise + self.factor.log_jacobian
 
     def leverages(self, design: Array) -> Array:
         return self.solution.root.leverages(design)
@@ -104,7 +105,7 @@ class MultiOutputFit(LinearFit):
         return MatrixStudent(design @ self.mean, across, self.noise)
 
     def loo_by_formula(self, data: Data) -> Array:
-        residuals, one_minus_h = self.solution.loo_terms(data, all_rows=data is self.data)
+        residuals, one_minus_h = self.solution.loo_terms(data, all_rows=self.holds(data))
         dof, half = self.noise.dof, self.noise.size / 2
         share = (self.noise.root.project(residuals) ** 2).sum(axis=1) / one_minus_h
         share = np.where(share < 1 - CANCELLATION, share, np.nan)

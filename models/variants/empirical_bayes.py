@@ -32,9 +32,11 @@ def model_settings(variant: EmpiricalBayes, fit: Any, data: Data) -> Gaussian:
 
 def column_variances(data: Data) -> Array:
     """Each column's mean square: about its mean if there is an intercept, unless it is constant."""
-    squares = np.einsum("ij,ij->j", data.design, data.design) / data.rows
+    each = data.relative_precisions
+    squares = np.einsum("i,ij,ij->j", each, data.design, data.design) / data.rows
     if data.intercept is not None:
-        variances = np.array([column.var() for column in data.design.T])
+        centred = (column - np.average(column, weights=each) for column in data.design.T)
+        variances = np.array([each @ column**2 for column in centred]) / data.rows
         # A column that varies only in its last two or three digits is constant.
         squares = np.where(variances > (256 * EPS) ** 2 * squares, variances, squares)
     return np.where(squares > 0, squares, 1.0)
@@ -65,7 +67,8 @@ def copies(data: Data) -> int:
 def evidence_gains(settings: Gaussian, data: Data) -> Array:
     """How much higher the log evidence gets at the best other precisions that a search finds."""
     mean, precision = mean_and_precision(settings, data)
-    rows = np.sqrt(settled(settings.noise_precision)) * triangle(data.design, data.targets)
+    rows = triangle(data.design, data.targets, row_weights=data.row_weights)
+    rows *= np.sqrt(settled(settings.noise_precision))
     root = precision_root(precision)
     prior = np.column_stack([root, root @ mean])
     count = data.rows - copies(data) + len(prior) - data.weights

@@ -14,7 +14,7 @@ from conjugant.models.variants.priors import partly_flat_weights
 
 
 def model(settings: GPrior, data: Data, observe: Observe = observe_rows) -> Any:
-    root = zellner_root(data.design, data.intercept, settled(settings.g))
+    root = zellner_root(data.design, data.intercept, settled(settings.g), data.row_weights)
     with pm.Model(coords={"coef": data.names}) as built:
         noise_precision = pm.HalfFlat("noise_precision")
         pm.Potential("noise_prior", -pm.math.log(noise_precision))
@@ -23,10 +23,13 @@ def model(settings: GPrior, data: Data, observe: Observe = observe_rows) -> Any:
     return built
 
 
-def zellner_root(design: Array, intercept: int | None, g: float) -> Array:
-    """root' root = X'X / g, for the predictors X centred if there is an intercept."""
+def zellner_root(
+    design: Array, intercept: int | None, g: float, row_weights: Array | None = None
+) -> Array:
+    """root' root = X'WX / g, for row weights W and predictors X, centred if with an intercept."""
     if intercept is None:
-        return np.asarray(triangle(design) / np.sqrt(g))
+        return np.asarray(triangle(design, row_weights=row_weights) / np.sqrt(g))
     # Factoring with the constant column first centres the others.
     order = np.argsort(np.arange(design.shape[1]) != intercept, kind="stable")
-    return np.asarray(triangle(design[:, order])[1:, np.argsort(order)] / np.sqrt(g))
+    factor = triangle(design[:, order], row_weights=row_weights)
+    return np.asarray(factor[1:, np.argsort(order)] / np.sqrt(g))

@@ -26,11 +26,15 @@ def model(settings: GaussianProcess, data: Data) -> Any:
             mean_func=pm.gp.mean.Constant(settings.prior_mean),
             cov_func=covariance(settled(settings.kernel), inputs.shape[1]),
         )
-        sigma = settled(settings.noise_precision) ** -0.5
+        sigma = noise_precisions(settings, data) ** -0.5
         built.gp.marginal_likelihood(
             "t", pm.Data("X", inputs), data.targets, sigma=sigma, jitter=0.0
         )
     return built
+
+
+def noise_precisions(settings: GaussianProcess, data: Data) -> Array:
+    return settled(settings.noise_precision) * data.relative_precisions
 
 
 def kernel_inputs(kernel: kernels.Kernel, design: Array) -> Array:
@@ -83,7 +87,7 @@ def centred(settings: GaussianProcess, data: Data) -> Any:
     mean, gram = np.full(data.rows, settings.prior_mean), prior_covariance(settings, data.design)
     with pm.Model() as built:
         latent = pm.MvNormal("f", mean, gram, method="svd")
-        pm.Normal("t", latent, tau=settings.noise_precision, observed=data.targets)
+        pm.Normal("t", latent, tau=noise_precisions(settings, data), observed=data.targets)
     return built
 
 
@@ -101,7 +105,8 @@ def non_centred(settings: GaussianProcess, data: Data, rows: Any, new_design: Ar
     mean = settled(settings.prior_mean)
     regression = np.column_stack([features[: data.rows], data.targets - mean])
     others_prior = np.eye(rank - size, rank + 1)
-    stacked = np.vstack([np.sqrt(settled(settings.noise_precision)) * regression, others_prior])
+    regression *= np.sqrt(noise_precisions(settings, data))[:, None]
+    stacked = np.vstack([regression, others_prior])
     # In the triangular factor, integrating out the leading variables is dropping their rows.
     left = triangle(stacked)[rank - size : rank, rank - size :]
     with pm.Model() as built:

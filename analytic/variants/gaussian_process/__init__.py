@@ -15,6 +15,7 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from conjugant.analytic.distributions.joint import Elliptical
+from conjugant.analytic.distributions.scaled import JointlyDivided
 from conjugant.analytic.distributions.univariate import LOG_TWO_PI, Normal, doubles
 from conjugant.analytic.fit import Fit
 from conjugant.analytic.fits.defaults import DataScales
@@ -59,12 +60,13 @@ class GaussianProcessFit(Fit):
         GP_ROWS.enforce(data.rows, "The fit")
         # A copy, so that later changes to the caller's arrays cannot reach the fit.
         self.variant, self.data = variant, data.take(np.arange(data.rows))
+        self._roots = np.sqrt(data.relative_precisions)
         self.names = tuple(f"f{row}" for row in range(data.rows))
         self.target_names, self.rows, self.coding = data.target_names, data.rows, data.coding
 
     @abstractmethod
     def _prior_axes(self) -> tuple[Array, Array]:
-        """The kernel matrix's eigenvectors, and the roots of its eigenvalues."""
+        """The eigenvectors of the row-weighted kernel matrix, and the roots of its eigenvalues."""
 
     @property
     def labels(self) -> Data:
@@ -73,7 +75,7 @@ class GaussianProcessFit(Fit):
     @cached_property
     def posterior(self) -> LatentPosterior:
         return LatentPosterior(
-            self, self.data.design, self.variant.noise_precision, self._prior_axes
+            self, self.data.design, self.variant.noise_precision, self._prior_axes, self._roots
         )
 
     @property
@@ -107,6 +109,15 @@ class GaussianProcessFit(Fit):
             if value is not None
         ]
 
+    def weighted_predictive(self, design: Array, row_weights: Array, *, joint: bool) -> Any:
+        roots, sd = np.sqrt(row_weights), self.variant.noise_precision**-0.5
+        if not joint:
+            alone = self.pointwise(design, noise=False)
+            return Normal(alone.mean(), np.hypot(alone.std(), sd / roots))
+        latent: Any = self.jointly(design, noise=False)
+        scaled = Elliptical(roots * latent.centre, roots[:, None] * latent.loadings, sd)
+        return JointlyDivided(scaled, roots)
+
     def require_fitted(self, data: Data) -> None:
         self.require_same_columns(data)
         fitted_indices(self.data, data)
@@ -115,7 +126,15 @@ class GaussianProcessFit(Fit):
         self.require_same_columns(data)
         mine = self.data
         design, targets = np.vstack([mine.design, data.design]), np.r_[mine.targets, data.targets]
-        both = Data(design, targets, mine.names, mine.target_names, coding=mine.coding)
+        weights = np.r_[mine.relative_precisions, data.relative_precisions]
+        both = Data(
+            design,
+            targets,
+            mine.names,
+            mine.target_names,
+            row_weights=weights if (weights != 1).any() else None,
+            coding=mine.coding,
+        )
         return self._continued(type(self)(self.variant, both))
 
     def merge(self, other: Self) -> Self:
@@ -130,12 +149,14 @@ class FunctionSpaceFit(GaussianProcessFit):
         super().__init__(variant, data)
         self._noise = 1 / self.variant.noise_precision
         C = self._covariances(data.design).T
-        C[np.diag_indices(data.rows)] += self._noise  # C = K + I / β = LLᵀ
+        C[np.diag_indices(data.rows)] += (
+            self._noise / data.relative_precisions
+        )  # C = K + I / β = LLᵀ
         self._lower, failed = lapack.dpotrf(C, lower=True, overwrite_a=True, clean=False)
         # Latent variances are differences of numbers this much larger than themselves.
         # Beside the noise variance they must keep three digits.
         rounding = EPS * np.sqrt(data.rows) * self.variant.kernel.variance
-        if failed or rounding > 1e-3 * self._noise:
+        if failed or (rounding * data.relative_precisions > 1e-3 * self._noise).any():
             raise InputError(
                 "The noise variance is too small beside the kernel's variance for double "
                 "precision, and no jitter is added: lower noise_precision."
@@ -155,12 +176,15 @@ class FunctionSpaceFit(GaussianProcessFit):
         return doubles(blas.dtrsm(1.0, self._lower, columns, **options))
 
     def _prior_axes(self) -> tuple[Array, Array]:
-        values, axes = linalg.eigh(self._covariances(self.data.design), driver="evd")
+        values, axes = linalg.eigh(
+            self._covariances(self.data.design) * np.outer(self._roots, self._roots), driver="evd"
+        )
         return axes, np.sqrt(np.maximum(values, 0))
 
     @property
     def mean(self) -> Array:
-        return doubles(self.data.targets - self._noise * self._u)  # m₀ + Ku = t − u / β
+        variances = self._noise / self.data.relative_precisions
+        return doubles(self.data.targets - variances * self._u)  # m₀ + Ku = t − u / β
 
     @property
     def log_evidence(self) -> float:
@@ -221,10 +245,14 @@ class WeightSpaceFit(GaussianProcessFit):
         return covariance.features(self.variant.kernel, design)
 
     def _featured(self, data: Data) -> Data:
-        return Data(self._features(data.design), data.targets - self.variant.prior_mean)
+        return Data(
+            self._features(data.design),
+            data.targets - self.variant.prior_mean,
+            row_weights=data.row_weights,
+        )
 
     def _prior_axes(self) -> tuple[Array, Array]:
-        loadings = self._rows.design @ np.linalg.inv(self._prior.rows)
+        loadings = self._roots[:, None] * self._rows.design @ np.linalg.inv(self._prior.rows)
         axes, sds, _ = linalg.svd(loadings, full_matrices=False)
         return axes, sds
 
@@ -257,16 +285,26 @@ def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
     kernel = kernel or SquaredExponential()
     if mean is None:
         given = covariance.is_complete(kernel) or not data.rows
-        mean = 0.0 if given else float(data.targets[0] + np.mean(data.targets - data.targets[0]))
+        mean = (
+            0.0
+            if given
+            else float(
+                data.targets[0]
+                + np.average(data.targets - data.targets[0], weights=data.row_weights)
+            )
+        )
     if isinstance(kernel, Linear | Induced):
         features = covariance.features(kernel, data.design)
-        scales = DataScales.given(variant, TriangularFactor.of(Data(features, data.targets - mean)))
+        rows = Data(features, data.targets - mean, row_weights=data.row_weights)
+        scales = DataScales.given(variant, TriangularFactor.of(rows))
         kernel = covariance.complete_finite(kernel, scales, data.weights)
         noise = noise or scales.noise_precision
         return WeightSpaceFit(
             replace(variant, kernel=kernel, prior_mean=mean, noise_precision=noise), data
         )
-    kernel, noise, limits = maximise_evidence(kernel, noise, data.design, data.targets - mean)
+    kernel, noise, limits = maximise_evidence(
+        kernel, noise, data.design, data.targets - mean, data.relative_precisions
+    )
     result = FunctionSpaceFit(
         replace(variant, kernel=kernel, prior_mean=mean, noise_precision=noise), data
     )

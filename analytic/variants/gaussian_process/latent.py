@@ -22,13 +22,15 @@ _RESOLVED = 1e-4
 class LatentPosterior:
     """The normal posterior of "f", along the kernel matrix's eigenvectors.
 
-    `find_axes` returns those as (rows, k) columns, and the prior's sd along each.
+    `find_axes` returns those as (rows, k) columns, and the prior's sd along each. With row
+    weights, they are those of f times `roots`, which the rows observe with equal noise.
     """
 
     fit: Fit
     design: Array
     noise_precision: float
     find_axes: Callable[[], tuple[Array, Array]]
+    roots: Array
     variables = ("f",)
 
     @cached_property
@@ -40,12 +42,13 @@ class LatentPosterior:
     @cached_property
     def joint(self) -> Elliptical:
         axes, lengths, _ = self._axes
-        return Elliptical(self.fit.mean, axes * lengths)
+        return Elliptical(self.fit.mean, axes * lengths / self.roots[:, None])
 
     def scores(self, points: Points) -> Array:
         """Normal scores, one for each axis on which the prior varies beyond its rounding."""
         axes, lengths, resolved = self._axes
-        scores: Array = (points["f"] - self.fit.mean) @ axes[:, resolved] / lengths[resolved]
+        deviations = (points["f"] - self.fit.mean) * self.roots
+        scores: Array = deviations @ axes[:, resolved] / lengths[resolved]
         return scores
 
     def logpdf(self, points: Points) -> Array:
@@ -55,7 +58,7 @@ class LatentPosterior:
                 "The kernel matrix is singular to rounding, so the latent values have no density."
             )
         standard = Normal(np.zeros(1), 1.0).logpdf(self.scores(points))
-        density: Array = standard.sum(axis=-1) - np.log(lengths).sum()
+        density: Array = standard.sum(axis=-1) - np.log(lengths / self.roots).sum()
         return density
 
     def rvs(self, size: int, random_state: Seed = None) -> dict[str, Array]:

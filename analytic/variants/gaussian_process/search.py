@@ -35,7 +35,7 @@ _RESOLUTION = 2.0**-10
 
 
 def maximise_evidence(
-    kernel: Any, noise_precision: float | None, design: Array, deviations: Array
+    kernel: Any, noise_precision: float | None, design: Array, deviations: Array, row_weights: Array
 ) -> tuple[Any, float, tuple[str, ...]]:
     """The kernel and the noise precision in full, and the settings that ended at a limit."""
     if covariance.is_complete(kernel) and noise_precision:
@@ -46,17 +46,20 @@ def maximise_evidence(
             "The targets do not vary, so they set no scale: give the kernel's lengthscale and "
             "variance, and noise_precision."
         )
-    rows = np.unique(np.column_stack([design, deviations]), axis=0)
+    # The noise's range is that of a typical row, whatever the weights' units.
+    typical = float(np.exp(np.log(row_weights).mean()))
+    every = np.column_stack([design, deviations, row_weights / typical])
+    rows = np.unique(every, axis=0)
     # If inputs repeat only in exact copies of a row, the evidence grows without end as the noise
     # vanishes, so each copy counts once.
     if len(np.unique(design, axis=0)) < len(rows):
-        rows = np.column_stack([design, deviations])[np.lexsort((deviations, *design.T[::-1]))]
-    design, deviations = rows[:, :-1], rows[:, -1]
+        rows = every[np.lexsort(every.T[::-1])]
+    design, deviations, row_weights = rows[:, :-2], rows[:, -2], rows[:, -1]
     noise = Range("noise_precision", power, *np.log(_NOISES))
     if noise_precision:
-        noise = Range("noise_precision", 1 / noise_precision, 0.0, 0.0)
+        noise = Range("noise_precision", 1 / noise_precision / typical, 0.0, 0.0)
     ranges = (*covariance.ranges(kernel, design, power), noise)
-    evidence = _Evidence(kernel, ranges, design, deviations, power)
+    evidence = _Evidence(kernel, ranges, design, deviations, power, row_weights)
     best = evidence.maximum()
     limits = [
         span.name
@@ -64,7 +67,7 @@ def maximise_evidence(
         if span.low < span.high and not span.low + _RESOLUTION < value < span.high - _RESOLUTION
     ]
     kernel, variance = evidence.settings(best)
-    return kernel, noise_precision or 1 / variance, tuple(limits)
+    return kernel, noise_precision or 1 / variance / typical, tuple(limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,7 @@ class _Evidence:
     design: Array
     deviations: Array
     power: float
+    row_weights: Array
 
     @property
     def bounds(self) -> Array:
@@ -138,8 +142,11 @@ class _Evidence:
         kernel, parts = self.settings(point)[0], []
         for rows in groups:
             matrix = covariance.covariances(kernel, self.design[rows], self.design[rows])
-            values, vectors = linalg.eigh(matrix / self.power, driver="evd")
-            parts.append((np.maximum(values, 0), (self.deviations[rows] @ vectors) ** 2))
+            roots = np.sqrt(self.row_weights[rows])
+            values, vectors = linalg.eigh(
+                matrix * np.outer(roots, roots) / self.power, driver="evd"
+            )
+            parts.append((np.maximum(values, 0), (roots * self.deviations[rows] @ vectors) ** 2))
         values, squares = np.hstack(parts)
         gains = _grid(self.ranges[amplitudes[0]]) if amplitudes else np.zeros(1)
         noises = _grid(self.ranges[-1])
@@ -159,7 +166,7 @@ class _Evidence:
         (kernel, noise), rows = self.settings(point), len(self.design)
         gradient = np.zeros(len(point))
         C = covariance.covariances(kernel, self.design, self.design).T
-        C[np.diag_indices(rows)] += noise
+        C[np.diag_indices(rows)] += noise / self.row_weights
         lower, failed = lapack.dpotrf(C, lower=True, overwrite_a=True)
         if failed:  # Only beside a given setting; the fit itself then says so.
             return 1e10, gradient
@@ -168,7 +175,7 @@ class _Evidence:
         if not slopes:
             return float(cost), gradient
         inverse = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].T
-        gradient[-1] = noise * (inverse.trace() - u @ u)
+        gradient[-1] = noise * ((inverse.diagonal() - u**2) / self.row_weights).sum()
         # Only one triangle of the inverse is filled in, so it counts twice and the diagonal once.
         inverse[np.diag_indices(rows)] /= 2
         for run in blocks(rows, rows, least=128):

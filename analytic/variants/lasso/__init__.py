@@ -101,7 +101,8 @@ class LassoFit(LinearFit):
     @property
     def log_evidence(self) -> float:
         prior = np.log(self._rates[self._rates > 0] / 2).sum()
-        return float(self.posterior.log_total + prior - self.rows * self._log_row_constant)
+        constant = self.factor.log_jacobian - self.rows * self._log_row_constant
+        return float(self.posterior.log_total + prior + constant)
 
     @property
     def _log_row_constant(self) -> float:

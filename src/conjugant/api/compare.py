@@ -6,6 +6,7 @@ from typing import Any
 
 from conjugant import catalogue, engine
 from conjugant.analytic.fit import Fit
+from conjugant.analytic.linalg.factor import equal_noise
 from conjugant.analytic.tools import least_squares
 from conjugant.api.sampling import Sampling
 from conjugant.api.verify import check_pymc
@@ -20,7 +21,12 @@ from conjugant.core.data import Data
 from conjugant.core.draws import Kind, Progress
 from conjugant.core.errors import InputError
 from conjugant.core.records import Status, number
-from conjugant.core.settings import GaussianProcess, Variant, with_proper_defaults
+from conjugant.core.settings import (
+    GaussianProcess,
+    Variant,
+    require_weights_taken,
+    with_proper_defaults,
+)
 from conjugant.results.provenance import call, settle_seed, spelled
 from conjugant.results.result import Result
 
@@ -68,6 +74,7 @@ def compare(
     elif smc_evidence:
         raise InputError("smc_evidence checks a built-in variant's log evidence, not your own's.")
     else:
+        require_weights_taken(variant, data)
         model, claim = variant.model(data), variant.claim(data)
         result = check_pymc(model, claim, sampling, seed, command, say)
         result = replace(result, settings=variant.as_dict())
@@ -143,7 +150,7 @@ def _noiseless(result: Result, data: Data) -> str:
     """The usual cause, if it applies, of an identity that cannot be resolved."""
     if result.check("identity").status != Status.INCONCLUSIVE:
         return ""
-    line = least_squares(data, minimum_norm=True)
+    line = least_squares(equal_noise(data), minimum_norm=True)
     if not line.exact or line.rank == data.rows:
         return ""
     return (

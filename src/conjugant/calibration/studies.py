@@ -201,6 +201,7 @@ class OwnVariantStudy(Study):
         self, variant: Variant, data: Data | None, sampler: SamplerChoice, mcmc: bool
     ) -> None:
         self.variant, self.given = variant, _bundled(variant) if data is None else data
+        settings.require_weights_taken(variant, self.given)
         model = variant.model(self.given)
         if not isinstance(model, pm.Model) or len(model.observed_RVs) != 1:
             raise InputError("To be calibrated, a variant's model must observe only the targets.")

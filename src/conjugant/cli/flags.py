@@ -49,6 +49,7 @@ _HELP = {
     "separator": "The character between cells, or 'tab'.",
     "encoding": "Of a text file, such as cp1252.",
     "header_row": "The row that holds the column names, from 1.",
+    "row_weights": "A column, or such as '1 / se**2': multiplies each row's noise precision.",
     "sheet": "The name of a workbook's sheet.",
 }
 

@@ -61,7 +61,9 @@ class LatentValues(Predicting):
         self._picks = np.eye(len(self.design))
         # Noise around f is a regression on the identity matrix.
         noise = Flat(noise_precision=built.settings.noise_precision)
-        self._likelihood = Likelihood(flat.model(noise, Data(self._picks, self._picks[0])))
+        self._likelihood = Likelihood(
+            flat.model(noise, Data(self._picks, self._picks[0], row_weights=1))
+        )
 
     @cached_property
     def log_evidence(self) -> float:
@@ -86,17 +88,22 @@ class LatentValues(Predicting):
 
     def log_likelihoods(self, rows: Data, places: Sequence[int], points: Points) -> Array:
         at = [self._at_inputs[k] if k < 0 else np.searchsorted(self.rows, k) for k in places]
-        return self._likelihood.log_likelihood(self._picks[at], rows.targets, {"w": points["f"]})
+        return self._likelihood.log_likelihood(
+            self._picks[at], rows.targets, {"w": points["f"]}, rows.row_weights
+        )
 
 
 def process_claims(fit: Any, data: Data, model: LatentValues) -> list[Claim]:
     """The latent values, then the claims that every fit makes."""
     # Each entry of the kernel matrix is rounded. That reaches the quadratic form through the
     # solved targets, and the determinant through the inverse's trace.
-    noise, sds = fit.variant.noise_precision, model.prior_sds(data.design)
+    noise, sds = (
+        fit.variant.noise_precision * data.relative_precisions,
+        model.prior_sds(data.design),
+    )
     solved = noise * np.abs(data.targets - fit.mean)
     sizes = (sds @ solved) ** 2 + solved @ (np.abs(data.targets) + abs(fit.variant.prior_mean))
-    logs = noise * (sds @ sds) + data.rows * (4 + abs(np.log(noise)))
+    logs = noise @ sds**2 + (4 + np.abs(np.log(noise))).sum()
     bound = float(rounding_bound(sizes, logs, model.log_evidence))
     return [
         _Latent(fit, model, bound),
@@ -119,7 +126,8 @@ class _Latent(Claim):
         # A posterior variance is what is left of the prior's.
         lost = rounding_bound(0) * model.prior_sds(model.design) ** 2 * fit.rows**0.5
         # Rounding moves a prediction by at most this much of the larger of its sd and the noise's.
-        sds = np.sqrt(np.abs(np.diag(cov)) + 1 / fit.variant.noise_precision)
+        noise = 1 / fit.variant.noise_precision / fit.data.relative_precisions.max()
+        sds = np.sqrt(np.abs(np.diag(cov)) + noise)
         allowed = 2 * self.bound + float(np.max(4 * lost / sds**2 + rounding_bound(mean / sds)))
         shift = np.max(np.abs(mean - claimed.mean()) / sds)
         stretch = np.max(np.abs(cov - claimed.cov()) / np.outer(sds, sds))
@@ -128,7 +136,7 @@ class _Latent(Claim):
         mode = _equal("mode", "latent mean, which is its mode,", shift, allowed)
         off = [Parameter("mean", claimed.mean(), mean, np.diag(sds))] * (mode.status == Status.FAIL)
         if stretch > MARGIN * allowed:
-            noisy = np.eye(len(cov)) / fit.variant.noise_precision
+            noisy = np.eye(len(cov)) * noise
             off.append(Parameter("covariance", claimed.cov() + noisy, cov + noisy))
         scales = KnownNumbers.of(model, {})
         findings = [f for p in off for f in describe(p, "a new target", "f", scales)]

@@ -82,18 +82,23 @@ def prediction_claims(fit: Fit, data: Data, model: Predicting, rounding: float) 
         HeldOut("leave-one-out", named, fit.loo(rows), likelihood, rounding),
     ]
     with suppress(NoClosedFormError):
-        claims.append(_joint_density(fit, model, rounding))
+        claims.append(_joint_density(fit, data, model, rounding))
     return claims
 
 
-def _joint_density(fit: Fit, model: Predicting, rounding: float) -> Claim:
+def _joint_density(fit: Fit, data: Data, model: Predicting, rounding: float) -> Claim:
     places = model.inputs.together
-    design, joint = (
-        model.inputs.design[places],
-        fit.jointly(model.inputs.design[places], noise=True),
-    )
+    design = model.inputs.design[places]
+    # The new rows take the data's extreme weights, so that weighted predictions are checked too.
+    given = data.row_weights
+    weights = None if given is None else np.linspace(given.min(), given.max(), len(places))
+    joint = fit.noisy(design, weights, joint=True)
     targets = joint.rvs(_JOINT_DRAWS, 0)
-    rows = Data(np.tile(design, (_JOINT_DRAWS, 1)), targets.reshape(_JOINT_DRAWS * len(places), -1))
+    rows = Data(
+        np.tile(design, (_JOINT_DRAWS, 1)),
+        targets.reshape(_JOINT_DRAWS * len(places), -1),
+        row_weights=None if weights is None else np.tile(weights, _JOINT_DRAWS),
+    )
     from_end = list(np.tile(places - len(model.inputs.x), _JOINT_DRAWS))
 
     def log_likelihood(points: Points) -> Array:

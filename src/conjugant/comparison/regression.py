@@ -52,7 +52,7 @@ class Regression(Predicting, PyMCModel):
         return self._likelihood.predict(self.inputs.design, points, seed)
 
     def log_likelihoods(self, rows: Data, places: Sequence[int], points: Points) -> Array:
-        return self._likelihood.log_likelihood(rows.design, rows.targets, points)
+        return self._likelihood.log_likelihood(rows.design, rows.targets, points, rows.row_weights)
 
 
 def regression_claims(

@@ -19,6 +19,7 @@ def factor_rounding(fit: Any) -> Callable[[Point], float]:
     lengths, target_lengths = (np.linalg.norm(part, axis=0) for part in (design, targets))
     known: Any = getattr(fit.model_settings, "noise_precision", None)
     volume = np.abs(np.log(lengths[lengths > 0])).sum() * targets.shape[1]
+    volume += abs(fit.factor.log_jacobian)
     # A Gamma or Wishart prior counts as twice its shape in rows.
     shapes = (getattr(fit.variant, name, 0) or 0 for name in ("shape", "hyper_shape", "dof"))
     count, evidence = fit.rows + fit.columns + 2 * sum(shapes), fit.known_log_evidence

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
@@ -55,6 +55,8 @@ class Data:
         targets: (rows,), or (rows, outputs) for several outputs.
         names: one for each column of the design; by default a data frame's own.
         target_names: one for each output.
+        row_weights: (rows,), or None for all ones. A row's noise precision is its weight times
+            the noise precision.
         predictor: name and raw values of the only predictor, when the whole design is a function
             of one numeric input. Figures draw curves along it.
         row_numbers: the number by which each row is found in its source: a file's row as a
@@ -65,6 +67,7 @@ class Data:
     targets: Array
     names: tuple[str, ...]
     target_names: tuple[str, ...]
+    row_weights: Array | None
     coding: Coding | None
     predictor: tuple[str, Array] | None
     origin: Origin
@@ -77,6 +80,7 @@ class Data:
         names: Sequence[str] | None = None,
         target_names: Sequence[str] | None = None,
         *,
+        row_weights: ArrayLike | None = None,
         coding: Coding | None = None,
         predictor: tuple[str, Array] | None = None,
         origin: Origin | None = None,
@@ -100,6 +104,7 @@ class Data:
             targets=values,
             names=_labels(column_names(design) if names is None else names, "w", matrix.shape[1]),
             target_names=_labels(target_names, "t", outputs),
+            row_weights=None if row_weights is None else as_row_weights(row_weights, len(matrix)),
             coding=coding,
             predictor=predictor,
             origin=origin or _NOWHERE,
@@ -118,6 +123,11 @@ class Data:
     def outputs(self) -> int:
         return len(self.target_names)
 
+    @property
+    def relative_precisions(self) -> Array:
+        """`row_weights`, or ones where there are none."""
+        return np.ones(self.rows) if self.row_weights is None else self.row_weights
+
     @cached_property
     def intercept(self) -> int | None:
         """The first column that is constant and not zero, if there is one."""
@@ -131,7 +141,8 @@ class Data:
     @property
     def subject(self) -> Subject:
         """What a result keeps of these data."""
-        return Subject(self.rows, self.names, self.target_names, **asdict(self.origin))
+        labels, weighted = (self.names, self.target_names), self.row_weights is not None
+        return Subject(self.rows, *labels, **asdict(self.origin), weighted=weighted)
 
     def take(self, rows: slice | Sequence[int] | NDArray[Any]) -> Data:
         """The same columns and coding, on some of the rows."""
@@ -141,6 +152,7 @@ class Data:
             self.targets[index],
             self.names,
             self.target_names,
+            row_weights=None if self.row_weights is None else self.row_weights[index],
             coding=self.coding,
             predictor=self.predictor and (self.predictor[0], self.predictor[1][index]),
             origin=self.origin,
@@ -154,13 +166,30 @@ class Data:
             targets,
             self.names,
             self.target_names,
+            row_weights=self.row_weights,
             coding=self.coding,
             predictor=self.predictor,
             row_numbers=self.row_numbers,
         )
 
     def __repr__(self) -> str:
-        return f"Data({self.rows} rows: {', '.join(self.target_names)} on {', '.join(self.names)})"
+        rows = f"{self.rows} {'rows' if self.row_weights is None else 'weighted rows'}"
+        return f"Data({rows}: {', '.join(self.target_names)} on {', '.join(self.names)})"
+
+
+def as_row_weights(given: ArrayLike, rows: int, place: Callable[[int], str] | None = None) -> Array:
+    """(rows,) positive weights, from as many numbers or from one. `place` names a row."""
+    values = finite_array(given, "The row weights")
+    if values.shape not in ((), (rows,), (rows, 1)):
+        raise InputError(f"There are {rows} rows, but the row weights have shape {values.shape}.")
+    weights = np.full(rows, values.ravel())
+    if rows and weights.min() <= 0:
+        row = int(np.argmax(weights <= 0))
+        raise InputError(
+            f"Row weights must be positive, but {place(row) if place else f'row {row + 1}'} has "
+            f"{weights[row]:g}: leave out a row that should not count."
+        )
+    return weights
 
 
 def numbers_at(numbers: RowNumbers, index: slice | NDArray[Any]) -> RowNumbers:

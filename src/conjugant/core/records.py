@@ -131,6 +131,7 @@ class Subject:
     path: str | None = None
     formula: str | None = None
     dropped_rows: int = 0
+    weighted: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,10 @@ class Variant(Settings):
     """One regression variant. `name` is its spelling in reports and on the command line.
 
     A variant of your own is a subclass that defines `model` and `claim`. Give it settings by making
-    it a frozen dataclass.
+    it a frozen dataclass. Set `takes_row_weights` if both read `data.row_weights`.
     """
+
+    takes_row_weights: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
@@ -39,6 +41,15 @@ class Variant(Settings):
     def claim(self, data: Data) -> Any:
         """Its posterior, in any form that `verify` takes."""
         raise InputError(f"{type(self).__name__} must define claim(self, data).")
+
+
+def require_weights_taken(own: Variant, data: Data) -> None:
+    """Refuse weighted rows for a user's variant whose two sides would agree by ignoring them."""
+    if data.row_weights is not None and not own.takes_row_weights:
+        raise InputError(
+            f"These rows have weights: read data.row_weights in {type(own).__name__}, and set "
+            "takes_row_weights = True on it."
+        )
 
 
 def with_proper_defaults[V: Variant](variant: V) -> V:

@@ -81,8 +81,9 @@ def _observe(
     outputs = data.outputs
     roots = np.linalg.cholesky(precision.reshape(-1, outputs, outputs))
     means = latent.reshape(len(latent), data.rows, outputs)
-    white = (data.targets.reshape(data.rows, outputs) - means) @ roots
+    scales = np.sqrt(data.relative_precisions)[:, None]
+    white = (data.targets.reshape(data.rows, outputs) - means) * scales @ roots
     constant = np.log(np.linalg.diagonal(roots) / np.sqrt(2 * np.pi)).sum(axis=1, keepdims=True)
-    log_likelihood = constant - np.vecdot(white, white) / 2
-    replicates = means + rng.standard_normal(out=white) @ np.linalg.inv(roots)
+    log_likelihood = constant + outputs * np.log(scales.T) - np.vecdot(white, white) / 2
+    replicates = means + rng.standard_normal(out=white) @ np.linalg.inv(roots) / scales
     return log_likelihood, replicates.reshape(latent.shape)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from conjugant import catalogue
 from conjugant.analytic.fit import Fit
 from conjugant.bases import INTERCEPT
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import GaussianProcess, MultiOutput, NormalGamma, Variant
@@ -39,12 +39,13 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.variant = variant
         self.fit_intercept = fit_intercept
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`sample_weight` multiplies each row's noise precision; a zero leaves the row out."""
         variant = self._variant()
         if isinstance(variant, MultiOutput):
             raise InputError("Regressor takes one target: fit MultiOutput with conjugant.fit.")
         self._constant = bool(self.fit_intercept) and not isinstance(variant, GaussianProcess)
-        data = self._data(X, y, reset=True)
+        data = self._data(X, y, sample_weight, reset=True)
         try:
             return self._keep(catalogue.fit(variant, data))
         except InputError as error:
@@ -53,11 +54,13 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             # scikit-learn's checks recognise this refusal by its wording.
             raise InputError(f"With only 1 sample: {error}") from None
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn from more rows. Settings that were left out stay as the first rows set them."""
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y)
-        return self._keep(self.fit_.update(self._data(X, y, reset=False)))
+            return self.fit(X, y, sample_weight)
+        return self._keep(self.fit_.update(self._data(X, y, sample_weight, reset=False)))
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The predictive mean, and if asked its standard deviation, noise included."""
@@ -104,11 +107,19 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _design(self, features: Array) -> Array:
         return np.hstack([np.ones((len(features), int(self._constant))), features])
 
-    def _data(self, X: ArrayLike, y: ArrayLike, *, reset: bool) -> Data:
+    def _data(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, *, reset: bool) -> Data:
         features, targets = validate_data(self, X, y, reset=reset, dtype=np.float64, y_numeric=True)
         given = getattr(self, "feature_names_in_", [f"x{j}" for j in range(features.shape[1])])
         names = [*[INTERCEPT] * self._constant, *given]
-        return Data(self._design(features), np.array(targets), names)
+        design, targets = self._design(features), np.array(targets)
+        if weights is None:
+            return Data(design, targets, names)
+        weights = finite_array(np.asarray(weights), "sample_weight")
+        # Ones stand in for the zeros, so that a message names the right row.
+        data = Data(design, targets, names, row_weights=np.where(weights == 0, 1, weights))
+        if not weights.any():
+            raise InputError("Every sample weight is zero.")
+        return data if weights.all() else data.take(np.flatnonzero(weights))
 
     def _keep(self, fit: Fit) -> Self:
         self._weights: Array | None = None

@@ -39,9 +39,12 @@ def read(
     if unknown := options.keys() - known:
         raise InputError(f"There is no option {min(unknown)!r}; there are {', '.join(known)}.")
     if isinstance(formula, str) and like is None:
-        namespace = visible_from(sys._getframe(1), formula) if context is None else context
+        code = f"{formula} {options.get('row_weights') or ''}"
+        namespace = visible_from(sys._getframe(1), code) if context is None else context
         return learn(source, formula, namespace, ReadOptions(**options))
     coding = getattr(like, "coding", None)
     if formula is None and isinstance(coding, FormulaCoding):
+        if options.get("row_weights", coding.options.row_weights) != coding.options.row_weights:
+            raise InputError("Rows read with like= keep the row_weights of the earlier ones.")
         return coding.data(source, replace(coding.options, **options))
     raise InputError("Give either a formula, such as 'y ~ x', or like= with data read earlier.")

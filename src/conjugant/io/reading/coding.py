@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from conjugant.core.arrays import Array, finite_array
-from conjugant.core.data import Data, Origin
+from conjugant.core.data import Data, Origin, as_row_weights
 from conjugant.core.errors import InputError
 from conjugant.io.reading.cells import Style
 from conjugant.io.reading.columns import ColumnType
-from conjugant.io.reading.formula import Aliases, mentioned, parse
+from conjugant.io.reading.formula import Aliases, mentioned, parse, parse_row_weights
 from conjugant.io.reading.frames import read_frame
 from conjugant.io.reading.matrix import Layout, RowLabel, build
 from conjugant.io.reading.options import ReadOptions
@@ -26,18 +26,24 @@ from conjugant.io.reading.table import RawTable, loose, shown
 
 
 def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: ReadOptions) -> Data:
-    table = open_table(source, mentioned(formula), options)
+    code = options.row_weights
+    table = open_table(source, mentioned(f"{formula} + {code or ''}"), options)
     left, right, names = parse(formula, table, namespace)
     expected: dict[str, ColumnType | None] = dict.fromkeys(names.used_by([*left, *right]))
     expected.update({str(term): "number" for term in left if str(term) in expected})
+    weighting = [] if code is None else parse_row_weights(code, table, namespace, names)
+    expected |= {key: expected.get(key) for key in names.used_by(weighting)}
     rows = complete_rows(table, names, expected, options)
     targets, trained_targets = _Side.learn(left, rows, names)
     if trained_targets.layout.levels:
         raise InputError("A target must be a number, not a category.")
     design, trained_design = _Side.learn(right, rows, names)
-    sides = trained_design, trained_targets
+    weights, trained_weights = _Side.learn(weighting, rows, names) if weighting else (None, None)
+    if trained_weights and trained_weights.layout.levels:
+        raise InputError(f"The row weights {code!r} must be numbers, not categories.")
+    sides = trained_design, trained_targets, trained_weights
     coding = FormulaCoding(formula, options, names, rows.kinds, rows.styles, *sides)
-    return coding.assemble(design, targets, rows, source)
+    return coding.assemble(design, targets, weights, rows, source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +117,7 @@ class FormulaCoding:
     styles: Mapping[str, Style]
     right: _Side
     left: _Side
+    weighting: _Side | None
 
     @property
     def inputs(self) -> list[str]:
@@ -146,6 +153,25 @@ class FormulaCoding:
             return self.along(values)
         return self._design_of(read_frame({self.inputs[0]: np.atleast_1d(values)}))
 
+    def weighted_design(self, new_rows: Any) -> tuple[Array, Array | None] | None:
+        """`design`, with the new rows' weights if they hold the columns that those need."""
+        if self.weighting is None:
+            return None
+        expected = {key: self.kinds[key] for key in self.weighting.keys}
+        needed = [self.names.written[key] for key in expected]
+        if not is_table(new_rows):
+            if self.right.keys != self.weighting.keys or needed[1:] or np.ndim(new_rows) > 1:
+                return None
+            new_rows = {needed[0]: np.atleast_1d(new_rows)}
+        table = open_table(new_rows, set(map(loose, self.inputs)), self.options)
+        if not all(map(table.find, needed)):
+            return self._design_of(table), None
+        rows = complete_rows(
+            table, self.names, expected, self.options, self.styles, predicting=True
+        )
+        weights = self.weighting.apply(rows.frame, self.names, rows.place)
+        return self._design_of(table), as_row_weights(weights, len(weights), rows.place)
+
     def along(self, values: Array) -> Array:
         inputs = finite_array(values, "The new inputs").reshape(-1)
         frame = Columns({self.right.keys[0]: inputs}, len(inputs))
@@ -163,9 +189,13 @@ class FormulaCoding:
         rows = complete_rows(table, self.names, self.kinds, options, self.styles)
         design = self.right.apply(rows.frame, self.names, rows.place)
         targets = self.left.apply(rows.frame, self.names, rows.place)
-        return self.assemble(design, targets, rows, source)
+        side = self.weighting
+        weights = None if side is None else side.apply(rows.frame, self.names, rows.place)
+        return self.assemble(design, targets, weights, rows, source)
 
-    def assemble(self, design: Array, targets: Array, rows: CompleteRows, source: Any) -> Data:
+    def assemble(
+        self, design: Array, targets: Array, weights: Array | None, rows: CompleteRows, source: Any
+    ) -> Data:
         predictor = None
         if self._is_curve():
             predictor = self.inputs[0], rows.frame.columns[self.right.keys[0]].copy()
@@ -174,6 +204,9 @@ class FormulaCoding:
             targets,
             self.right.labels(self.names),
             self.left.labels(self.names),
+            row_weights=None
+            if weights is None
+            else as_row_weights(weights, len(design), rows.place),
             coding=self,
             predictor=predictor,
             origin=Origin(path_of(source), self.formula, rows.dropped),

@@ -17,7 +17,7 @@ from typing import Any
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import Factor, Token
+from formulaic.parser.types import Factor, Term, Token
 
 from conjugant.core import limits
 from conjugant.core.errors import InputError
@@ -82,6 +82,20 @@ def parse(formula: str, table: RawTable, namespace: Mapping[str, Any]) -> tuple[
             raise InputError("To multiply by a number, write it as in I(2 * x).")
     limits.WEIGHTS.enforce(len(sides.rhs), "The formula")
     return sides.lhs, sides.rhs, binder.names
+
+
+def parse_row_weights(
+    code: str, table: RawTable, namespace: Mapping[str, Any], names: Aliases
+) -> Any:
+    """The one term of a column's name or of an expression, whose stand-ins join `names`."""
+    binder = _Binder(table, namespace)
+    binder.names, binder.stand_ins = names, {name: key for key, name in names.columns.items()}
+    text = _QUOTED.sub(binder.quote, f"`{code}`" if table.find(code) else code)
+    try:
+        ast.parse(text.strip(), mode="eval")
+        return [Term([Factor(binder.code(f"I({text})"), eval_method="python")])]
+    except SyntaxError as error:
+        raise InputError(f"The row weights {code!r} are not valid: {error.msg}.") from None
 
 
 class _Binder(ast.NodeTransformer):

@@ -22,6 +22,8 @@ class ReadOptions:
         encoding: the encoding of a text file.
         header_row: the row that holds the column names, counted from 1.
         sheet: the name of a workbook's sheet.
+        row_weights: a column, or an expression such as "1 / se**2", that multiplies each row's
+            noise precision.
     """
 
     drop_missing: bool = False
@@ -32,6 +34,7 @@ class ReadOptions:
     encoding: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    row_weights: str | None = None
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", "\\t"):  # A real tab is hard to type in a shell.
@@ -44,6 +47,8 @@ class ReadOptions:
             "encoding": (_is_encoding(self.encoding or "utf-8"), "an encoding such as cp1252"),
             "header_row": (row is None or (isinstance(row, int) and row > 0), "1 or more"),
         }
+        if not isinstance(self.row_weights, str | None):
+            raise InputError("row_weights must name a column, or be text such as '1 / se**2'.")
         for name, (valid, wanted) in rules.items():
             if not valid:
                 raise InputError(f"{spelled(name)} must be {wanted}, not {getattr(self, name)!r}.")
