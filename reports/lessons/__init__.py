@@ -1,8 +1,9 @@
-"""Eleven interactive lessons on linear regression, and each of their figures as a function.
+"""Interactive lessons on linear regression, and each of their figures as a function.
 
 Every `plot_` function returns a Matplotlib figure, whose `get_label()` says what it shows.
 """
 
+from conjugant.reports.lessons.approximations import plot_approximations, plot_what_rows_mend
 from conjugant.reports.lessons.basis_functions import plot_bases, plot_overfitting
 from conjugant.reports.lessons.bias_variance import (
     plot_bias_variance,
@@ -39,6 +40,7 @@ from conjugant.reports.lessons.three_ways import (
 __all__ = [
     "build",
     "noisy_sine",
+    "plot_approximations",
     "plot_bad_prior",
     "plot_bases",
     "plot_bias_variance",
@@ -68,4 +70,5 @@ __all__ = [
     "plot_three_kernels",
     "plot_three_penalties",
     "plot_three_ways",
+    "plot_what_rows_mend",
 ]

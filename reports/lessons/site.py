@@ -20,6 +20,7 @@ from conjugant.core.errors import InputError
 from conjugant.io.folders import check_folder, write_folder, wrote
 from conjugant.reports import pages
 from conjugant.reports.lessons import (
+    approximations,
     basis_functions,
     bias_variance,
     descent,
@@ -49,6 +50,7 @@ LESSONS: dict[int, Lesson] = {
     9: kernels.LESSON,
     10: model_choice.LESSON,
     11: slips.LESSON,
+    12: approximations.LESSON,
 }
 _CENTREPIECE = 8
 

@@ -7,6 +7,7 @@ from sklearn.linear_model import Lasso, Ridge
 
 import conjugant as cj
 from conjugant.reports.lessons import (
+    approximations,
     basis_functions,
     bias_variance,
     descent,
@@ -304,3 +305,35 @@ def test_11_verify_catches_every_slip_and_passes_the_right_derivation():
 )
 def test_11_each_diagnosis_names_the_slip(derivation, words):
     assert words in slips.verdicts()[derivation].diagnosis
+
+
+@pytest.mark.slow
+def test_12_both_approximations_are_what_they_are_called():
+    exact, others = approximations.approximate(5, 1.0)
+    model = cj.pymc_model(approximations.VARIANT, approximations.line_data(5, 1.0))
+    laplace, field = others.values()
+    normal = stats.multivariate_normal(exact.mean, laplace.cov)
+    factors = stats.norm(exact.mean, np.sqrt(field.cov.diagonal()))
+    for claim in (
+        cj.claims.Laplace({"w": normal, "noise_precision": laplace.noise}),
+        cj.claims.MeanField({"w": factors, "noise_precision": field.noise}),
+    ):
+        cj.testing.assert_agrees(cj.verify(model, claim, seed=1))
+
+
+def test_12_rows_mend_laplace_and_only_centring_mends_mean_field():
+    for centre in (0.0, 1.0):
+        shares = np.array(
+            [[*approximations.held(n, centre).values()] for n in approximations.SIZES]
+        )
+        assert (shares < 0.9).all()
+        assert (np.diff(shares[:, 0]) > 0).all()
+        # Evenly spread inputs have a variance of 1/3, so 1 - rho² = 1 / (1 + 3 centre²).
+        limit = 2 * stats.norm.cdf(stats.norm.ppf(0.95) / np.sqrt(1 + 3 * centre**2)) - 1
+        assert shares[-1] == pytest.approx([0.9, limit], abs=1 / approximations.SIZES[-1])
+
+
+def test_12_the_exact_region_holds_nine_tenths_of_the_exact_draws():
+    region = cj.lessons.plot_approximations().axes[0].patches[0].get_path()
+    draws = approximations.approximate(5, 1.0)[0].posterior.rvs(20_000, random_state=0)["w"]
+    assert region.contains_points(draws).mean() == pytest.approx(0.9, abs=4 * 0.3 / 20_000**0.5)

@@ -93,6 +93,7 @@ def test_a_notebook_can_show_a_figure_without_pyplot():
         ("predictive", {"rows": 0}),
         ("three_ways", {"prior_precision": -1}),
         ("equivalent_kernel", {"basis": "Fourier"}),
+        ("approximations", {"rows": 1}),
         ("slip", {"derivation": "Z"}),
         ("own_three_ways", {"data": cj.datasets.manatees(), "rows": 14}),
         ("own_scores", {"data": cj.datasets.manatees(), "strength": 0}),
@@ -138,6 +139,7 @@ REPRODUCES = {
     "choosing-a-model": lambda _, out: np.allclose(
         np.reshape(numbers(out), (10, 3)).T[1:], model_choice.criteria(25, 0.1)[1:], atol=0.005
     ),
+    "approximations": lambda _, out: shown(out, cj.lessons.plot_approximations()),
     "find-the-slip": lambda names, out: (
         np.isclose(names["rate"], slips.claim("A").rate) and out.startswith("disagree")
     ),
