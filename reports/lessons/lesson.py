@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -67,5 +68,7 @@ class Lesson:
         if self.output:
             return self.output()
         text = io.StringIO()
-        exec(self.snippet, {"print": partial(print, file=text)})
+        # A diagnosis uses the names of Conjugant's caller. On its own stack, that is the snippet.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(exec, self.snippet, {"print": partial(print, file=text)}).result()
         return text.getvalue().rstrip()
