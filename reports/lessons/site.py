@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.io.folders import check_folder, write_folder, wrote
+from conjugant.marking.exercises import starters
 from conjugant.reports import pages
 from conjugant.reports.lessons import (
     approximations,
@@ -79,14 +80,15 @@ def build(
     addresses = {number: f"{number:02}-{lesson.name}.html" for number, lesson in LESSONS.items()}
     exhibits = [exhibit for lesson in lessons.values() for exhibit in lesson.exhibits]
     pictures = [f"figures/{each.name}.{kind}" for each in exhibits for kind in ("svg", "png")]
-    check_folder(out, ["index.html", *(addresses[number] for number in lessons), *pictures])
+    starter = {number: starters(number) for number in lessons}
+    files = {f"exercises/{n}": text.encode() for own in starter.values() for n, text in own.items()}
+    check_folder(out, ["index.html", *(addresses[number] for number in lessons), *pictures, *files])
     links = {
         number: page
         for number, page in addresses.items()
         if number in lessons or (wrote(Path(out), page) and Path(out, page).is_file())
     }
 
-    files: dict[str, bytes] = {}
     covers, shared = {}, {"lessons": {number: LESSONS[number] for number in links}, "links": links}
     # The teacher's data come first, so that a fault in them shows before the long work.
     for number in sorted(lessons, key=lambda number: data is None or number != _CENTREPIECE):
@@ -103,6 +105,7 @@ def build(
             reels=reels,
             code=_coloured(lesson.snippet),
             printed=printed,
+            starters=list(starter[number]),
             **shared,
             **facts,
         )

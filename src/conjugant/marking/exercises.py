@@ -17,15 +17,13 @@ type Array = Any
 EXERCISES: dict[str, Exercise] = {}
 
 
-def starters() -> dict[int, dict[str, str]]:
-    """For each lesson that has exercises, the text of their starter files by file name."""
-    files: dict[int, dict[str, str]] = {}
-    for each in EXERCISES.values():
-        assert each.lesson is not None
-        command = f"conjugant mark {each.function}.py --exercise {each.name}"
-        text = f"# Lesson {each.lesson}. Check your answer with:\n#   {command}\n{each.starter}"
-        files.setdefault(each.lesson, {})[f"{each.function}.py"] = text
-    return files
+def starters(lesson: int) -> dict[str, str]:
+    """The text of a lesson's starter files, by file name."""
+    return {
+        f"{each.function}.py": f"# Check with: conjugant mark {each.function}.py\n{each.starter}"
+        for each in EXERCISES.values()
+        if each.lesson == lesson
+    }
 
 
 def _exercise[F: Callable[..., Any]](

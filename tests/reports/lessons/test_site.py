@@ -115,7 +115,8 @@ def test_pages_are_small_and_every_link_leads_to_a_file(site):
     for page in pages:
         assert page.stat().st_size < 3e6, page.name
         linked |= set(re.findall(r'<a [^>]*href="([^"]*)"', page.read_text(encoding="utf-8")))
-    written = {path.relative_to(site).as_posix() for path in (*pages, *site.glob("figures/*"))}
+    others = (*site.glob("figures/*"), *site.glob("exercises/*"))
+    written = {path.relative_to(site).as_posix() for path in (*pages, *others)}
     assert linked == written
     for exhibit in (each for lesson in LESSONS.values() for each in lesson.exhibits):
         assert (site / f"figures/{exhibit.name}.png").read_bytes().startswith(b"\x89PNG")
