@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from conjugant.core.arrays import Array, Points, Seed, finite_array
 from conjugant.core.data import Coding, Data, as_row_weights, column_names, numbered
 from conjugant.core.errors import InputError, NoClosedFormError
+from conjugant.core.groups import refuse_groups
 from conjugant.core.settings import Variant
 
 _EXACT_FIT = "The fit is exact: with no residual, the spreads only reflect rounding in the targets."
@@ -232,7 +233,12 @@ class Fit(ABC):
     def require_same_columns(self, data: Data) -> None:
         if not isinstance(data, Data):
             raise InputError("The rows must come from conjugant.read or conjugant.Data.")
+        refuse_groups(data.groups, "This fit")
         require_same_columns(self.labels, data)
+
+    def weight_columns(self, data: Data) -> Data:
+        """Fitted rows, with a column for each entry of `mean`."""
+        return data
 
     @abstractmethod
     def require_fitted(self, data: Data) -> None:

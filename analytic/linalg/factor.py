@@ -21,6 +21,7 @@ from conjugant.analytic.linalg.triangles import Order, lengths, stack, triangle_
 from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Coding, Data
 from conjugant.core.errors import InputError
+from conjugant.core.groups import refuse_groups
 from conjugant.core.limits import DESIGN_CELLS, WEIGHTS
 
 OUT_OF_RANGE = "The squares of these values leave double precision: change their units."
@@ -52,6 +53,7 @@ class TriangularFactor:
 
     @classmethod
     def of(cls, data: Data) -> TriangularFactor:
+        refuse_groups(data.groups, "This method")
         design, targets = data.design, target_columns(data)
         rows, weights = design.shape
         width, small = weights + targets.shape[1], design.size <= _FEW_CELLS
@@ -179,6 +181,7 @@ def equal_noise(data: Data) -> Data:
     """The rows, scaled so that they need no weights."""
     if data.row_weights is None:
         return data
+    refuse_groups(data.groups, "This method")
     return Data(weighted(data.design, data), weighted(data.targets, data))
 
 

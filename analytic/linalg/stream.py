@@ -6,6 +6,7 @@ from conjugant.analytic.fit import require_same_columns
 from conjugant.analytic.linalg.factor import TriangularFactor
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
+from conjugant.core.groups import refuse_groups
 
 
 def reduce_chunks(chunks: Iterable[Data]) -> TriangularFactor:
@@ -19,6 +20,7 @@ def reduce_chunks(chunks: Iterable[Data]) -> TriangularFactor:
     for chunk in chunks:
         if not isinstance(chunk, Data):
             raise InputError("Each chunk must come from conjugant.read or conjugant.Data.")
+        refuse_groups(chunk.groups, "A stream")
         if factor is None:
             factor = TriangularFactor.of(chunk)
         else:

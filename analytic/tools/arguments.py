@@ -9,6 +9,7 @@ from conjugant.core import limits
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
+from conjugant.core.groups import refuse_groups
 
 STORED = replace(limits.DRAW_CELLS, what="stored values", remedy="ask for fewer at a time")
 
@@ -16,6 +17,7 @@ STORED = replace(limits.DRAW_CELLS, what="stored values", remedy="ask for fewer 
 def require_data(data: Data, *, one_output: bool = True, weighted: bool = False) -> None:
     if not isinstance(data, Data):
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
+    refuse_groups(data.groups, "This tool")
     if not data.rows:
         raise InputError("The data have no rows.")
     if data.row_weights is not None and not weighted:

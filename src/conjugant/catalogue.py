@@ -16,6 +16,7 @@ from conjugant.analytic.notation import Formulas
 from conjugant.core import settings
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
+from conjugant.core.groups import refuse_groups
 from conjugant.core.settings import Variant
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ FILES: dict[type[Variant], str] = {
     settings.SemiConjugate: "semi_conjugate",
     settings.Hierarchical: "hierarchical",
     settings.Lasso: "lasso",
+    settings.Mixed: "mixed",
 }
 VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES}
 
@@ -53,6 +55,8 @@ def fit(variant: Variant, data: Data) -> Fit:
     if not isinstance(data, Data):
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
     _check_outputs(variant, data.outputs)
+    if not isinstance(variant, settings.Mixed):
+        refuse_groups(data.groups, f"The {variant.name} variant")
     return fit_by_name(lambda v: closed_form.fit(v, data), variant, data.names, data.outputs)
 
 

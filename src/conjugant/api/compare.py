@@ -86,7 +86,7 @@ def _check_size(variant: Variant, data: Data, sampling: Sampling) -> None:
         raise InputError("The first argument must be a variant, such as conjugant.Reference().")
     if not isinstance(data, Data):
         raise InputError("The data must come from conjugant.read or conjugant.Data.")
-    limits.SAMPLED_WEIGHTS.enforce(data.weights * data.outputs, "This comparison")
+    limits.SAMPLED_WEIGHTS.enforce(len(data.expanded_names) * data.outputs, "This comparison")
     if isinstance(variant, GaussianProcess):
         limit = limits.GP_COMPARED_ROWS if sampling.by_default else limits.GP_SAMPLED_ROWS
         limit.enforce(data.rows, "This comparison")
@@ -118,7 +118,7 @@ def _built_in(
         claims = process_claims(fit, data, latent)
         backend = partial(built.latent_sampler, latent.rows, latent.new)
     else:
-        model, claims = regression_claims(fit, data, built, compiled=sampling.by_default)
+        model, claims = regression_claims(fit, data.expanded(), built, compiled=sampling.by_default)
         backend = built.sampler
     length = sampling.length(model, adaptive=sampling.by_default)
     claims += [_smc_evidence(fit, built.pymc)] if smc_evidence else []
@@ -150,7 +150,7 @@ def _noiseless(result: Result, data: Data) -> str:
     """The usual cause, if it applies, of an identity that cannot be resolved."""
     if result.check("identity").status != Status.INCONCLUSIVE:
         return ""
-    line = least_squares(equal_noise(data), minimum_norm=True)
+    line = least_squares(equal_noise(data.expanded()), minimum_norm=True)
     if not line.exact or line.rank == data.rows:
         return ""
     return (

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 from conjugant import catalogue, kernels
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
-from conjugant.core.settings import MultiOutput, Reference, Variant
+from conjugant.core.settings import Mixed, MultiOutput, Reference, Variant
 from conjugant.core.validation import BY_NAME
 from conjugant.io import reading
 from conjugant.io.scripts import definitions
@@ -37,6 +37,8 @@ _HELP = {
     "hyper_shape": "Of the weight precision's Gamma prior.",
     "hyper_rate": "Of the weight precision's Gamma prior.",
     "prior_rate": "One over the Laplace scale.",
+    "variances": "Of group terms: at their REML values, or one integrated out.",
+    "group_scale": "The sd of each column of the group terms, or their Cholesky factor.",
     "kernel": "The covariance function.",
     "lengthscale": "The kernel's, for all columns or for each.",
     "variance": "The kernel's.",
@@ -109,6 +111,8 @@ def any_given(flags: Flags) -> bool:
 
 
 def default_variant(data: Data) -> str:
+    if data.groups:
+        return Mixed.name
     return MultiOutput.name if data.outputs > 1 else Reference.name
 
 

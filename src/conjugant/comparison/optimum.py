@@ -14,8 +14,8 @@ class EvidenceMaximum(Claim):
 
     gains: Callable[[], Array]
     rounding: float
+    which: str = "maximum over both precisions"
 
     def check(self, context: Context) -> Outcome:
-        which = "maximum over both precisions"
-        best = check_mode(0.0, self.gains(), self.rounding, which, "The log evidence")
+        best = check_mode(0.0, self.gains(), self.rounding, self.which, "The log evidence")
         return Outcome([replace(best, name="evidence maximum")])

@@ -27,8 +27,11 @@ from conjugant.core.settings import EmpiricalBayes, Lasso
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.compiled import compiled_gradient
+from conjugant.models.variants import mixed
 from conjugant.models.variants.empirical_bayes import evidence_gains
 
+_REML_GAIN = 1e-8
+"""What a variance's stand-in for zero may lose. It is a move of 1e-4 of its standard error."""
 _REWEIGHTINGS = 30
 """Enough for the widths of a lasso's weights to settle to a few percent, which is all they need."""
 
@@ -85,6 +88,11 @@ def regression_claims(
     if isinstance(fit.variant, EmpiricalBayes):
         gains = partial(evidence_gains, built.settings, data)
         claims.append(EvidenceMaximum(gains, rounding({"w": fit.mean})))
+    if "group_scale" in fit.estimated and built.data.groups:
+        known = "noise_precision" not in fit.estimated
+        gains = partial(mixed.evidence_gains, built.settings, built.data, known_noise=known)
+        allowed = max(rounding({"w": fit.mean}), _REML_GAIN)
+        claims.append(EvidenceMaximum(gains, allowed, "maximum over the variances"))
     return model, [*claims, *rest]
 
 

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.errors import InputError
+from conjugant.core.groups import GroupTerm
+from conjugant.core.limits import DESIGN_CELLS
 from conjugant.core.records import Subject
 
 type RowNumbers = range | NDArray[np.integer[Any]]
@@ -57,6 +59,7 @@ class Data:
         target_names: one for each output.
         row_weights: (rows,), or None for all ones. A row's noise precision is its weight times
             the noise precision.
+        groups: the formula's group terms. `design` then holds the fixed effects alone.
         predictor: name and raw values of the only predictor, when the whole design is a function
             of one numeric input. Figures draw curves along it.
         row_numbers: the number by which each row is found in its source: a file's row as a
@@ -68,6 +71,7 @@ class Data:
     names: tuple[str, ...]
     target_names: tuple[str, ...]
     row_weights: Array | None
+    groups: tuple[GroupTerm, ...]
     coding: Coding | None
     predictor: tuple[str, Array] | None
     origin: Origin
@@ -81,6 +85,7 @@ class Data:
         target_names: Sequence[str] | None = None,
         *,
         row_weights: ArrayLike | None = None,
+        groups: Sequence[GroupTerm] = (),
         coding: Coding | None = None,
         predictor: tuple[str, Array] | None = None,
         origin: Origin | None = None,
@@ -105,6 +110,7 @@ class Data:
             names=_labels(column_names(design) if names is None else names, "w", matrix.shape[1]),
             target_names=_labels(target_names, "t", outputs),
             row_weights=None if row_weights is None else as_row_weights(row_weights, len(matrix)),
+            groups=tuple(groups),
             coding=coding,
             predictor=predictor,
             origin=origin or _NOWHERE,
@@ -153,6 +159,7 @@ class Data:
             self.names,
             self.target_names,
             row_weights=None if self.row_weights is None else self.row_weights[index],
+            groups=[term.take(index) for term in self.groups],
             coding=self.coding,
             predictor=self.predictor and (self.predictor[0], self.predictor[1][index]),
             origin=self.origin,
@@ -167,14 +174,36 @@ class Data:
             self.names,
             self.target_names,
             row_weights=self.row_weights,
+            groups=self.groups,
             coding=self.coding,
             predictor=self.predictor,
             row_numbers=self.row_numbers,
         )
 
+    @property
+    def expanded_names(self) -> tuple[str, ...]:
+        """The names of the fixed effects, and then of every group's effects."""
+        return self.names + tuple(name for term in self.groups for name in term.names)
+
+    def expanded(self) -> Data:
+        """The same rows with no group terms, but a column for each group effect."""
+        if not self.groups:
+            return self
+        DESIGN_CELLS.enforce(self.rows * len(self.expanded_names), "A column for each group")
+        return Data(
+            np.hstack([self.design, *(term.matrix().toarray() for term in self.groups)]),
+            self.targets,
+            self.expanded_names,
+            self.target_names,
+            row_weights=self.row_weights,
+            origin=self.origin,
+            row_numbers=self.row_numbers,
+        )
+
     def __repr__(self) -> str:
         rows = f"{self.rows} {'rows' if self.row_weights is None else 'weighted rows'}"
-        return f"Data({rows}: {', '.join(self.target_names)} on {', '.join(self.names)})"
+        terms = ", ".join([*self.names, *(term.label for term in self.groups)])
+        return f"Data({rows}: {', '.join(self.target_names)} on {terms})"
 
 
 def as_row_weights(given: ArrayLike, rows: int, place: Callable[[int], str] | None = None) -> Array:

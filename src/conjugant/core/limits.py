@@ -24,6 +24,8 @@ DESIGN_CELLS = Limit(
 )
 WEIGHTS = Limit("weights", 5_000, "use fewer columns")
 CATEGORIES = Limit("categories", 1_000, "leave the column out if it is an ID, or group its values")
+SHARED_EFFECTS = Limit("effects outside the largest grouping", 5_000, "use fewer groups")
+INTEGRATED_GROUPS = Limit("groups", 2_000, "use REML, which is as good with so many")
 JOINT_ROWS = Limit("rows in one covariance matrix", 10_000, "use fewer rows at a time")
 GP_ROWS = Limit("Gaussian process rows", 10_000, "use a basis with the gaussian variant")
 GP_COMPARED_ROWS = Limit("Gaussian process rows", 3_000, "use conjugant fit, which does not sample")

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugant.core.data import Data
@@ -192,3 +193,35 @@ class Lasso(Variant):
     prior_rate: PerWeight | None = None
     noise_precision: float | None = None
     flat_intercept: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Mixed(Variant):
+    """Flat fixed effects, and normal effects for the groups of a formula's terms such as (1 | g).
+
+    The variances are at their REML values; one variance can instead be "integrated", under a flat
+    prior on its sd. `group_scale` fixes them: it is the sd of each of the terms' columns, or the
+    lower Cholesky factor of their covariance.
+    """
+
+    name: ClassVar[str] = "mixed"
+    variances: Literal["reml", "integrated"] = "reml"
+    group_scale: ArrayLike | None = None
+    noise_precision: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.variances not in ("reml", "integrated"):
+            raise InputError(f"variances must be 'reml' or 'integrated', not {self.variances!r}.")
+        if self.group_scale is None:
+            return
+        if self.variances == "integrated" or self.noise_precision is None:
+            raise InputError("group_scale fixes the variances: give it with noise_precision alone.")
+        scale = np.asarray(self.group_scale, float)
+        scale = scale if scale.ndim == 2 else np.diag(scale.ravel())
+        if np.triu(scale, 1).any() or (scale.diagonal() <= 0).any():
+            raise InputError("group_scale must be positive sds, or a lower Cholesky factor.")
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        return () if self.variances == "integrated" else super().estimated

@@ -29,6 +29,7 @@ _RULES = {
     "scale": (2, _SEMIDEFINITE),
     "prior_rate": (1, _NOT_NEGATIVE),
     "column_scale": (1, _NOT_NEGATIVE),
+    "group_scale": (2, _ANY),
     "lengthscale": (1, _POSITIVE),
     "variance": (0, _POSITIVE),
     "offset": (0, _NOT_NEGATIVE),

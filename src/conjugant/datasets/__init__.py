@@ -10,7 +10,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.io.reading import read
 
-__all__ = ["manatees", "sine", "two_outputs"]
+__all__ = ["manatees", "schools", "sine", "two_outputs"]
 
 
 def manatees(formula: str = "manatees_killed ~ powerboats_thousands") -> Data:
@@ -25,12 +25,26 @@ def manatees(formula: str = "manatees_killed ~ powerboats_thousands") -> Data:
         data.targets,
         data.names,
         data.target_names,
+        groups=data.groups,
         coding=data.coding,
         predictor=data.predictor,
         # Where the package is installed is no part of a report.
         origin=replace(data.origin, path="manatees.csv"),
         row_numbers=data.row_numbers,
     )
+
+
+def schools(formula: str = "effect ~ 1 + (1 | school)") -> Data:
+    """The effect of coaching on test scores in eight schools (Rubin, 1981).
+
+    The rows are weighted by their standard errors `se`, so the noise precision is 1.
+    """
+    columns = {
+        "school": list("ABCDEFGH"),
+        "effect": [28, 8, -3, 7, -1, 1, 18, 12],
+        "se": [15, 10, 16, 11, 9, 11, 10, 18],
+    }
+    return read(pd.DataFrame(columns, range(1, 9)), formula, context={}, row_weights="1 / se**2")
 
 
 def sine(formula: str = "t ~ 0 + gaussian(x, 9, width=0.1)", rows: int = 25, seed: int = 0) -> Data:

@@ -40,7 +40,7 @@ def to_datatree(
     points = fit.posterior.rvs(chains * draws, rng)
     drawn = {"posterior": points}
     if data is not None:
-        log_likelihood, replicates = _observe(fit, data, points, rng)
+        log_likelihood, replicates = _observe(fit, fit.weight_columns(data), points, rng)
         drawn["log_likelihood"] = {"t": log_likelihood}
         drawn["posterior_predictive"] = {"t": replicates}
     groups = {

@@ -14,10 +14,12 @@ import pandas as pd
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data, Origin, as_row_weights
 from conjugant.core.errors import InputError
+from conjugant.core.groups import GroupTerm
 from conjugant.io.reading.cells import Style
 from conjugant.io.reading.columns import ColumnType
 from conjugant.io.reading.formula import Aliases, mentioned, parse, parse_row_weights
 from conjugant.io.reading.frames import read_frame
+from conjugant.io.reading.groups import Grouping, require_distinct
 from conjugant.io.reading.matrix import Layout, RowLabel, build
 from conjugant.io.reading.options import ReadOptions
 from conjugant.io.reading.rows import Columns, CompleteRows, complete_rows
@@ -28,11 +30,14 @@ from conjugant.io.reading.table import RawTable, loose, shown
 def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: ReadOptions) -> Data:
     code = options.row_weights
     table = open_table(source, mentioned(f"{formula} + {code or ''}"), options)
-    left, right, names = parse(formula, table, namespace)
+    left, right, groups, names = parse(formula, table, namespace)
     expected: dict[str, ColumnType | None] = dict.fromkeys(names.used_by([*left, *right]))
     expected.update({str(term): "number" for term in left if str(term) in expected})
     weighting = [] if code is None else parse_row_weights(code, table, namespace, names)
     expected |= {key: expected.get(key) for key in names.used_by(weighting)}
+    for terms, grouping in groups:
+        expected |= {key: expected.get(key) for key in names.used_by(terms)}
+        expected |= dict.fromkeys(grouping.keys, "category")
     rows = complete_rows(table, names, expected, options)
     targets, trained_targets = _Side.learn(left, rows, names)
     if trained_targets.layout.levels:
@@ -42,7 +47,8 @@ def learn(source: Any, formula: str, namespace: Mapping[str, Any], options: Read
     if trained_weights and trained_weights.layout.levels:
         raise InputError(f"The row weights {code!r} must be numbers, not categories.")
     sides = trained_design, trained_targets, trained_weights
-    coding = FormulaCoding(formula, options, names, rows.kinds, rows.styles, *sides)
+    grouped = tuple((_Side.learn(terms, rows, names)[1], grouping) for terms, grouping in groups)
+    coding = FormulaCoding(formula, options, names, rows.kinds, rows.styles, *sides, grouped)
     return coding.assemble(design, targets, weights, rows, source)
 
 
@@ -118,6 +124,7 @@ class FormulaCoding:
     right: _Side
     left: _Side
     weighting: _Side | None
+    groups: tuple[tuple[_Side, Grouping], ...] = ()
 
     @property
     def inputs(self) -> list[str]:
@@ -157,20 +164,43 @@ class FormulaCoding:
         """`design`, with the new rows' weights if they hold the columns that those need."""
         if self.weighting is None:
             return None
-        expected = {key: self.kinds[key] for key in self.weighting.keys}
-        needed = [self.names.written[key] for key in expected]
+        needed = [self.names.written[key] for key in self.weighting.keys]
         if not is_table(new_rows):
             if self.right.keys != self.weighting.keys or needed[1:] or np.ndim(new_rows) > 1:
                 return None
             new_rows = {needed[0]: np.atleast_1d(new_rows)}
         table = open_table(new_rows, set(map(loose, self.inputs)), self.options)
-        if not all(map(table.find, needed)):
-            return self._design_of(table), None
+        return self._design_of(table), self._weights_of(table)
+
+    def _weights_of(self, table: RawTable) -> Array | None:
+        expected = {key: self.kinds[key] for key in self.weighting.keys} if self.weighting else {}
+        if not (self.weighting and all(table.find(self.names.written[key]) for key in expected)):
+            return None
         rows = complete_rows(
             table, self.names, expected, self.options, self.styles, predicting=True
         )
         weights = self.weighting.apply(rows.frame, self.names, rows.place)
-        return self._design_of(table), as_row_weights(weights, len(weights), rows.place)
+        return as_row_weights(weights, len(weights), rows.place)
+
+    def grouped(self, new_rows: Any) -> tuple[Array, list[GroupTerm], Array | None] | None:
+        """The design, group terms and row weights of new rows, if they are a frame or a file."""
+        if not is_table(new_rows):
+            return None
+        keys = self.right.keys + [k for side, by in self.groups for k in (*side.keys, *by.keys)]
+        expected = {key: self.kinds[key] for key in keys}
+        table = open_table(new_rows, {loose(self.names.written[k]) for k in keys}, self.options)
+        rows = complete_rows(
+            table, self.names, expected, self.options, self.styles, predicting=True
+        )
+        design = self.right.apply(rows.frame, self.names, rows.place)
+        return design, self._terms(rows), self._weights_of(table)
+
+    def _terms(self, rows: CompleteRows) -> list[GroupTerm]:
+        terms = []
+        for side, grouping in self.groups:
+            values = side.apply(rows.frame, self.names, rows.place)
+            terms += grouping.terms(side.labels(self.names), values, rows.frame)
+        return require_distinct(terms)
 
     def along(self, values: Array) -> Array:
         inputs = finite_array(values, "The new inputs").reshape(-1)
@@ -207,6 +237,7 @@ class FormulaCoding:
             row_weights=None
             if weights is None
             else as_row_weights(weights, len(design), rows.place),
+            groups=self._terms(rows),
             coding=self,
             predictor=predictor,
             origin=Origin(path_of(source), self.formula, rows.dropped),
@@ -222,7 +253,7 @@ class FormulaCoding:
 
     def _is_curve(self) -> bool:
         """Whether the design is a function of one number."""
-        if len(self.inputs) != 1 or self.right.layout.levels:
+        if len(self.inputs) != 1 or self.right.layout.levels or self.groups:
             return False
         key = self.right.keys[0]
         if self.kinds[key] not in ("number", "date"):
@@ -239,12 +270,15 @@ class FormulaCoding:
             return self is other
         return self._layout() == other._layout() and all(
             self._reproduces(mine, theirs, other.names)
-            for mine, theirs in ((self.right, other.right), (self.left, other.left))
+            for mine, theirs in zip(self._sides, other._sides, strict=True)
         )
 
+    @property
+    def _sides(self) -> list[_Side]:
+        return [self.right, self.left, *(side for side, _ in self.groups)]
+
     def _layout(self) -> list[Any]:
-        sides = (self.right, self.left)
-        return [(s.labels(self.names), list(s.layout.levels.values())) for s in sides]
+        return [(s.labels(self.names), list(s.layout.levels.values())) for s in self._sides]
 
     def _reproduces(self, mine: _Side, theirs: _Side, their_names: Aliases) -> bool:
         if not (self.names.computed or their_names.computed):

@@ -8,7 +8,7 @@ import ast
 import builtins
 import re
 from collections.abc import Iterable, Mapping, MutableMapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Number
 from types import ModuleType
@@ -22,6 +22,7 @@ from formulaic.parser.types import Factor, Term, Token
 from conjugant.core import limits
 from conjugant.core.errors import InputError
 from conjugant.io.reading.functions import FUNCTIONS
+from conjugant.io.reading.groups import Grouping, split
 from conjugant.io.reading.table import RawTable, loose, shown
 
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(?:"([^"]*)"|'([^']*)')\s*\)|"[^"]*"|'[^']*'""")
@@ -65,23 +66,33 @@ def mentioned(formula: str) -> set[str]:
     return {loose(name) for name in quoted + _NOT_CALLED.findall(_QUOTED.sub(" ", formula)) if name}
 
 
-def parse(formula: str, table: RawTable, namespace: Mapping[str, Any]) -> tuple[Any, Any, Aliases]:
-    """The terms of the targets and of the design, each in the order written."""
+def parse(
+    formula: str, table: RawTable, namespace: Mapping[str, Any]
+) -> tuple[Any, Any, list[tuple[Any, Grouping]], Aliases]:
+    """The terms of the targets, of the design and of each group term, in the order written."""
     binder = _Binder(table, namespace)
     try:
-        text = _QUOTED.sub(binder.quote, formula)
+        text, written = split(_QUOTED.sub(binder.quote, formula))
+        groupings = [binder.grouping(grouping) for _, grouping in written]
         sides: Any = Formula(text, _parser=_Parser(binder), _ordering="none")
+        groups: list[Any] = [
+            Formula(f"{text.partition('~')[0]} ~ {each}", _parser=_Parser(binder), _ordering="none")
+            for each, _ in written
+        ]
     except (FormulaicError, SyntaxError) as error:
         cause = binder.names.restore(str(getattr(error, "msg", error)).splitlines()[0])
         raise InputError(f"The formula {formula!r} is not valid: {cause.rstrip('.')}.") from None
-    if not len(sides.rhs):
+    if not all(len(each.rhs) for each in (sides, *groups)):
         raise InputError(f"The formula {formula!r} leaves the design without a column.")
-    for factors in (term.factors for term in sides.rhs if len(term.factors) > 1):
+    for factors in (
+        term.factors for each in (sides, *groups) for term in each.rhs if len(term.factors) > 1
+    ):
         # formulaic would leave the number out of the label, and square it in 0 + 2:group.
         if any(factor.eval_method is Factor.EvalMethod.LITERAL for factor in factors):
             raise InputError("To multiply by a number, write it as in I(2 * x).")
     limits.WEIGHTS.enforce(len(sides.rhs), "The formula")
-    return sides.lhs, sides.rhs, binder.names
+    terms = [(each.rhs, grouping) for each, grouping in zip(groups, groupings, strict=True)]
+    return sides.lhs, sides.rhs, terms, binder.names
 
 
 def parse_row_weights(
@@ -105,6 +116,7 @@ class _Binder(ast.NodeTransformer):
         self.table, self.namespace, self.names = table, namespace, Aliases()
         self.stand_ins: dict[str, str] = {}
         self.bound: set[str] = set()
+        self.grouped: dict[str, str] = {}
 
     def quote(self, found: re.Match[str]) -> str:
         return self._new("quoted", found[found.lastindex]) if found.lastindex else found[0]
@@ -115,6 +127,15 @@ class _Binder(ast.NodeTransformer):
             self.stand_ins[actual] = self._new("column", written)
             self.names.columns[self.stand_ins[actual]] = actual
         return self.stand_ins[actual]
+
+    def grouping(self, written: Grouping) -> Grouping:
+        """Its columns get stand-ins of their own, since the formula may use them as numbers."""
+        keys = []
+        for name in map(self.names.restore, written.keys):
+            if (actual := self.table.require(name)) not in self.grouped:
+                self.grouped[actual] = self._new("column", name)
+            keys.append(self.grouped[actual])
+        return replace(written, name=self.names.restore(written.name), keys=tuple(keys))
 
     def code(self, source: str) -> str:
         tree = ast.parse(source, mode="eval")
@@ -217,7 +238,7 @@ class _Parser(DefaultFormulaParser):  # type: ignore[misc]
         if any(token.token == "." for token in tokens):
             limits.WEIGHTS.enforce(len(binder.table.variables), "The formula")
             targets = {name for t in tokens[:tilde] for name in _STAND_IN.findall(t.token)}
-            every = map(binder.column, binder.table.variables)
+            every = (binder.column(v) for v in binder.table.variables if v not in binder.grouped)
             others = [name for name in every if name not in targets]
             if not others:
                 raise InputError(
