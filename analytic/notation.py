@@ -23,6 +23,7 @@ SYMBOLS = {
     "scale": r"\Psi_0",
     "prior_rate": "c",
     "kernel": "k",
+    "group_scale": "L",
 }
 """The letter that stands for each setting."""
 

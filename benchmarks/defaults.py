@@ -44,6 +44,7 @@ FARAWAY = {
 }
 PEERS = dict.fromkeys(VARIANTS, "BayesianRidge") | {
     "flat": "least squares, normal",
+    "mixed": "least squares, normal",
     "reference": "least squares",
     "g-prior": "least squares",
     "lasso": "LassoCV",

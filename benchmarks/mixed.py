@@ -15,7 +15,11 @@ import conjugant as cj
 def table(count: int, groups: int) -> pd.DataFrame:
     """A line for each group `g`, and a level for each of 100 groups `h` that cross them."""
     rng = np.random.default_rng(count)
-    g, h, x = rng.integers(groups, size=count), rng.integers(100, size=count), rng.normal(size=count)
+    g, h, x = (
+        rng.integers(groups, size=count),
+        rng.integers(100, size=count),
+        rng.normal(size=count),
+    )
     level, slope, crossed = rng.normal(size=(3, groups))
     y = 1 + 2 * x + level[g] + slope[g] * x / 2 + crossed[h] / 2 + rng.normal(size=count)
     return pd.DataFrame({"y": y, "x": x, "g": g, "h": h})

@@ -4,7 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = ("closed_forms", "sampling", "calibration", "command_line", "features", "gibbs")
+BENCHMARKS = (
+    "closed_forms",
+    "sampling",
+    "calibration",
+    "command_line",
+    "features",
+    "mixed",
+    "gibbs",
+)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:

@@ -25,6 +25,7 @@ _TITLES = {
     "semi-conjugate": "Semi-conjugate regression",
     "hierarchical": "Hierarchical regression",
     "lasso": "Bayesian lasso",
+    "mixed": "Mixed model",
 }
 MEANINGS = {
     "identity": "PyMC’s log joint minus the exact log posterior is one constant, the log evidence.",

@@ -92,6 +92,7 @@ CASES = {
         cj.Hierarchical(hyper_shape=3.0, hyper_rate=0.7, **GAMMA),
         regression(4, 6),
     ),
+    "mixed": (cj.Mixed(), regression()),  # Group terms are in test_mixed.py.
     "lasso-one": (cj.Lasso(prior_rate=3.0, noise_precision=0.1), regression(6, 1, intercept=None)),
     "lasso-two": (cj.Lasso(prior_rate=[2.0, 5.0], noise_precision=0.5), regression(8, 2)),
     "lasso-orthogonal": (cj.Lasso(prior_rate=[0, 1, 5, 90], noise_precision=2.0), orthogonal()),

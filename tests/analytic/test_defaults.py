@@ -53,7 +53,7 @@ def test_units_change_no_conclusion(variant, target, columns):
 @given(seed=st.integers(0, 1000))
 def test_neither_origin_nor_units_change_a_prediction(name, shape, seed):
     (rows, weights), rng = shape, np.random.default_rng(seed)
-    if rows < weights and name in ("flat", "reference", "g-prior"):
+    if rows < weights and name in ("flat", "mixed", "reference", "g-prior"):
         return  # They refuse such data.
     place = rng.integers(weights)
     data = regression(rows + 3, weights, seed=seed, intercept=place)

@@ -23,7 +23,8 @@ def test_the_snippets_have_the_literal_models_density(monkeypatch):
         if "pm.Model" not in block:
             continue
         variant, model = scope["variant"], scope["model"]
-        literal = cj.pymc_model(variant, scope["pair" if "pair" in block else "data"])
+        rows = next((name for name in ("pair", "schools") if name in block), "data")
+        literal = cj.pymc_model(variant, scope[rows])
         point = {name: rng.normal(size=at.shape) for name, at in model.initial_point().items()}
         ours, theirs = (m.compile_logp(mode="FAST_COMPILE")(point) for m in (model, literal))
         assert_allclose(ours, theirs, rtol=1e-10, err_msg=variant.name)

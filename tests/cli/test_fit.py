@@ -149,3 +149,14 @@ def test_fit_and_help_stay_light_in_a_real_process(run):
     assert "scipy" in fitted
     assert not fitted & heavy
     assert not imports("--help") & (heavy | {"scipy", "pandas", "rich"})
+
+
+def test_a_group_term_chooses_the_mixed_variant_and_predicts_a_new_group(run, tmp_path):
+    (tmp_path / "rows.csv").write_text("y,g\n1,a\n2,a\n5,b\n7,b\n12,c\n10,c\n")
+    (tmp_path / "new.csv").write_text("g\na\nz\n")
+    command = "fit", str(tmp_path / "rows.csv"), "y ~ (1 | g)"
+    found = run(*command, "--predict", str(tmp_path / "new.csv"), "--json").json
+    assert found["variant"] == "mixed"
+    assert found["predictions"][1]["mean"] == pytest.approx(37 / 6)
+    assert "(1 | g) has 3 groups" in run(*command).out
+    assert "group_sd" in run(*command, "--variances", "integrated").out
