@@ -68,10 +68,11 @@ def fit(variant: Mixed, data: Data) -> Fit:
 
 
 def from_factor(variant: Mixed, factor: TriangularFactor, data: Data | None = None) -> Fit:
-    if variant.group_scale is not None or variant.variances == "integrated":
+    scales = () if variant.group_scale is None else variant.group_scale
+    if np.size(scales) or variant.variances == "integrated":
         raise InputError("These settings need a group term in the formula, such as (1 | g).")
     beta = flat.from_factor(Flat(noise_precision=variant.noise_precision), factor).noise_precision
-    return UngroupedFit(replace(variant, noise_precision=beta), factor, data)
+    return UngroupedFit(replace(variant, group_scale=(), noise_precision=beta), factor, data)
 
 
 def _require_identified(variant: Mixed, data: Data) -> None:
