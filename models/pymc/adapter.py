@@ -192,7 +192,8 @@ class PyMCModel(Model):
 
     @cached_property
     def joint(self) -> Joint | None:
-        with suppress(*FAILURES):
+        # A graph that the reader trips over must not cost the user a verdict.
+        with suppress(Exception):
             return read_joint(self, user_names())
         return None
 

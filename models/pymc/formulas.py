@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pymc as pm
 from pymc.distributions.distribution import support_point
+from pytensor.tensor import TensorType
 
 from conjugant.core import limits
 from conjugant.derivation.expressions import (
@@ -51,6 +52,9 @@ def _law_name(rv: Any) -> str:
 
 
 def _parameters(rv: Any) -> list[Any]:
+    if op_name(rv) == "TruncatedRV":
+        count = len(rv.owner.op.base_rv_op.ndims_params) + 2
+        return [v for v in rv.owner.inputs if isinstance(v.type, TensorType)][-count:]
     return list(rv.owner.op.dist_params(rv.owner))
 
 
@@ -150,6 +154,7 @@ class _Reader:
             term = Opaque(variables, lambda: partial(self._evaluated, k))
             what = "distribution" if owner in self.tensors.leaves else "operation"
             about = f"the {what} {op_name(owner).removesuffix('RV')}"
+            about += "" if isinstance(owner.type, TensorType) else " of pm.dims"
             return Symbol(self.symbols.names.new("f"), "opaque", (), term, about, needs=needs)()
 
     def _entry(self, x: Symbol, *at: Expr) -> Expr:

@@ -104,6 +104,7 @@ class Symbols:
     def size(self, key: Hashable, length: int, use: str = "") -> Symbol:
         if key not in self._sizes:
             self._sizes[key] = Symbol("", "size", value=int(length), support="positive")
+            self._sizes[key].equals = number(1) if length == 1 else None
         self.note(self._sizes[key], use)
         return self._root(self._sizes[key])
 
@@ -172,13 +173,16 @@ class Symbols:
         first = int(value[0])
         if len(value) == length:
             return at[0]
-        run = Symbol(f"from_{first}", "data", (), value, support="positive", offset=first)
+        label = f"from_{first}_to_{value[-1]}"
+        run = Symbol(label, "data", (), value, support="positive", offset=first)
         return self.entry(self.made(("run", first, len(value)), value.shape, lambda: run), at)
 
     def constant(self, key: Hashable, value: Any, at: Sequence[Expr], role: Role) -> Expr:
         """An entry of an unnamed constant. One number repeated is that number."""
         letter = role.letters.partition("/")[0]
-        about = f"{'a parameter' if letter else 'a constant'} in {role.owner}"
+        about = (
+            f"{'a parameter' if letter else 'data' if value.ndim else 'a constant'} in {role.owner}"
+        )
         owner = role.owner.rpartition(" of ")[2].removeprefix("the potential ")
         if value.ndim and value.size:
             first = value.flat[0]

@@ -80,6 +80,22 @@ def test_the_source_runs_alone_and_an_intercept_mixes_with_its_slope(tmp_path):
     assert ran.stdout == "(2, 20) False\n", ran.stderr
 
 
+def test_a_truncated_prior_and_slices_of_different_lengths():
+    with pm.Model() as model:
+        rate = pm.Truncated("rate", pm.Gamma.dist(2, 0.5), lower=3, upper=6)
+        pm.Poisson("k", rate, observed=counts)
+        f = pm.Normal("f", 0, 1, shape=4)
+        pm.Normal("a", f[1:3], 1, observed=y[:2])
+        pm.Normal("b", f[1:], 1, observed=y[2:5])
+    derivation = cj.derive(model, seed=1)
+    whole = stats.gamma(2 + counts.sum(), scale=1 / (0.5 + len(counts)))
+    exact = derivation.conditional("rate")
+    assert exact.pdf(3.2) == pytest.approx(whole.pdf(3.2) / (whole.cdf(6) - whole.cdf(3)))
+    drawn = derivation.sample(900, 1, seed=1, tune=10).posterior
+    assert stats.kstest(drawn["rate"][0, ::3], exact.cdf).pvalue > LEVEL
+    assert stats.kstest(drawn["f"][0, :, 3], stats.norm(y[4] / 2, 0.5**0.5).cdf).pvalue > LEVEL
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["random_intercepts", "lasso"])
 def test_a_sweep_passes_the_transition_check(name):

@@ -280,6 +280,8 @@ def is_binary(e: Expr) -> bool:
 def log(e: Expr) -> Expr:
     if e.op == "exp":
         return e.args[0]
+    if e.op == "power" and is_positive(e.args[0]):
+        return e.args[1] * log(e.args[0])
     if e.op == "sigmoid":
         return -call("softplus", -e.args[0])
     if e.op == "add" and (1 - e).op == "sigmoid":
@@ -294,6 +296,8 @@ def log(e: Expr) -> Expr:
 def delta(first: Expr, second: Expr) -> Expr:
     if first == second or (first.is_number and second.is_number):
         return number(first == second)
+    if any(i.op == "index" and i.size.value == 1 for i in (first, second)):
+        return ONE
     # As it is read: an entry, then an index, then a number.
     pair = sorted((first, second), key=lambda e: (e.is_number, e.tag[0] if e.op == "index" else 0))
     return Expr("delta", pair)

@@ -120,6 +120,7 @@ LOGNORMAL = Family(
     stats.lognorm,
     lambda precision, shift: {"s": precision**-0.5, "scale": np.exp(shift / precision)},
     "rng.lognormal({1} / {0}, {0} ** -0.5)",
+    "A lognormal's mean and variance are those of the log.",
 )
 GAMMA = Family(
     "Gamma",

@@ -17,7 +17,7 @@ from conjugant.derivation.blocks import coupling, normal_blocks, shift, size_of,
 from conjugant.derivation.code import Program, compiled, typed
 from conjugant.derivation.conditionals import Conditional, NoFormula, conditional
 from conjugant.derivation.expressions import Expr, Symbol, add, terms
-from conjugant.derivation.joint import Joint
+from conjugant.derivation.joint import Joint, Names
 from conjugant.derivation.notation import lowered
 
 _ENDS = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "unit": (0, 1), "integer": (0, np.inf)}
@@ -210,10 +210,16 @@ class Gibbs:
         ]
 
     @cached_property
-    def data(self) -> dict[str, Any]:
-        """An observed variable's values are under its own name."""
+    def keys(self) -> dict[Symbol, str]:
+        """Of the data. An observed variable's values are under its own name, and no others are."""
+        observed = self.joint.observed_as
+        names = Names(observed.values())
         symbols = (s for s in self.program.identifiers if s.kind == "data")
-        return {self.joint.observed_as.get(s, s.name): s.value for s in symbols}
+        return {s: observed.get(s) or names.new(s.name) for s in symbols}
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return {key: symbol.value for symbol, key in self.keys.items()}
 
     @cached_property
     def code(self) -> str:
@@ -224,7 +230,7 @@ class Gibbs:
                 setup.append(f"{own} = {s.value}")
             elif s.kind == "data":
                 kind = "int" if np.asarray(s.value).dtype.kind == "i" else "float"
-                key = self.joint.observed_as.get(s, s.name)
+                key = self.keys[s]
                 setup.append(f"{own} = np.asarray(data[{key!r}], {kind})" + "[()]" * (not s.axes))
         setup += [f"{own} = {text}" for text, own in self.program.fixed.items()]
         sweep = [*self._unpacked(), *self.lines, f"return {self._state()}"]

@@ -147,7 +147,9 @@ class Writer:
         """A table of the terms that hold the variable, and what each adds to each parameter."""
         summed = {name: p for name, p in found.parameters.items() if "" not in p.shares}
         rows = []
-        for label, term in found.terms.items():
+        # A flat prior has no term, but still adds its 1 to a shape.
+        flat = {t: ZERO for p in summed.values() for t, share in p.shares.items() if share != ZERO}
+        for label, term in (flat | dict(found.terms)).items():
             write = self.printer()
             self.subject(found, write)
             held = add(*(part for part in terms(term) if found.names[0] in part.needs))
