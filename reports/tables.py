@@ -17,6 +17,7 @@ import numpy as np
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import Row
 from conjugant.reports.text import MISSING, figure, measured, printable
+from conjugant.results.ranking import PROBABILITY, Ranking
 from conjugant.results.result import Result, ResultSet
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ LATEX_ESCAPES = str.maketrans(
 # Each number is shown down to the second digit of the first of these that its row has.
 _ERRORS = ("mcse", "sd")
 _SUMMARY = ("mean", "sd", "lower", "upper")
-_DIGITS = {"mcse": 2, "sd": 3}
+_DIGITS = {"mcse": 2, "sd": 3, "probability": 3}
+_TWO_DECIMALS = ("z", "loo", "loo_se", "loo_behind", "loo_behind_se", "log_evidence")
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,17 @@ class Table:
         return "\n".join([*head, *body, r"\hline", r"\end{tabular}", ""])
 
 
-def table(source: Result | ResultSet | Fit, probability: float = 0.95) -> Table:
-    """A result's exact against sampled values, or a fit's coefficients with central intervals."""
+def table(
+    source: Result | ResultSet | Ranking | Fit, probability: float = 0.95, *, part: str = "scores"
+) -> Table:
+    """A result's exact against sampled values, or a fit's coefficients with central intervals.
+
+    For a ranking, `part` is "scores", "coefficients", "predictions" or "sweep".
+    """
+    if isinstance(source, Ranking):
+        if probability != PROBABILITY:
+            raise InputError(f"A ranking holds only intervals of probability {PROBABILITY}.")
+        return Table(*source.cells(part))
     if isinstance(source, Result):
         return comparison_table(source.rows)
     if isinstance(source, ResultSet):
@@ -163,8 +174,10 @@ def _shown(column: str, row: dict[str, Any]) -> str:
     value = row[column]
     if isinstance(value, str | int):
         return printable(str(value))
-    if column == "z":
+    if column in _TWO_DECIMALS:
         return MISSING if value is None else f"{value:z.2f}"
+    if column == "value":
+        return f"{value:g}"
     if column in _DIGITS:
         return figure(value, _DIGITS[column])
     error = next((row[name] for name in _ERRORS if name in row), None)

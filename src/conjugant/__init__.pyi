@@ -41,6 +41,7 @@ from .marking.exercise import Exercise as Exercise
 from .marking.exercises import EXERCISES as EXERCISES
 from .marking.submissions import mark as mark
 from .reports import lessons as lessons
+from .results.ranking import Ranking as Ranking
 from .results.result import Result as Result
 from .results.result import ResultSet as ResultSet
 from .storage import load as load

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from conjugant import __version__
-from conjugant.cli import checking, derivations, deriving, fitting, marking, publishing
+from conjugant.cli import checking, derivations, deriving, fitting, marking, publishing, ranking
 from conjugant.cli.flags import OneValueEach
 from conjugant.cli.status import reported
 
@@ -41,6 +41,7 @@ def conjugant(
     Examples:
       conjugant suite
       conjugant fit data.csv "y ~ x"
+      conjugant rank data.csv "y ~ x" "y ~ x + z" --out out
       conjugant compare data.csv "y ~ x" --variant normal-gamma --out out
       conjugant verify my_derivation.py
       conjugant derive my_model.py
@@ -68,6 +69,7 @@ def _register(command: Callable[..., int]) -> None:
 for _command in (
     checking.suite,
     fitting.fit,
+    ranking.rank,
     checking.compare,
     derivations.verify,
     deriving.derive,

@@ -49,11 +49,12 @@ def report(
       conjugant report out --table latex > table.tex
     """
     from conjugant import storage
-    from conjugant.cli import outcome
+    from conjugant.cli import outcome, ranking
+    from conjugant.results.ranking import Ranking
 
     terminal.check_one_format(as_json, export)
-    if export:
-        return outcome.present(storage.load(folder), None, as_json, export)
     with terminal.working() as progress:
-        whole, page = storage.redraw(folder, progress)
+        whole, page = (storage.load(folder), None) if export else storage.redraw(folder, progress)
+    if isinstance(whole, Ranking):
+        return ranking.present(whole, page, as_json, export)
     return outcome.present(whole, page, as_json, export)

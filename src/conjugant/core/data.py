@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
@@ -143,6 +143,12 @@ class Data:
                 if (self.design[:, column] == head[0, column]).all():
                     return int(column)
         return None
+
+    def dropping(self, incomplete: NDArray[np.bool_]) -> Data:
+        """Without these rows, which are counted as dropped for a missing value."""
+        kept, dropped = self.take(~incomplete), self.origin.dropped_rows + int(incomplete.sum())
+        kept.__dict__["origin"] = replace(self.origin, dropped_rows=dropped)
+        return kept
 
     @property
     def subject(self) -> Subject:

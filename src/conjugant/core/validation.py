@@ -34,6 +34,7 @@ _RULES = {
     "variance": (0, _POSITIVE),
     "offset": (0, _NOT_NEGATIVE),
 }
+NUMERIC = frozenset(_RULES)
 BY_NAME = ("prior_mean", "prior_precision", "prior_rate")
 """Settings that may be a dict from coefficients' names to values."""
 _WITHOUT_TARGETS = frozenset(

@@ -58,8 +58,7 @@ def to_document(whole: Result | ResultSet, draws: list[DrawsFile | None]) -> dic
     }
 
 
-def from_document(document: Any) -> tuple[Result | ResultSet, list[DrawsFile | None]]:
-    """The inverse of `to_document`. Raises `ValueError` if the document is not one of those."""
+def check_version(document: Any) -> None:
     version = document.get("format_version") if isinstance(document, dict) else None
     if not isinstance(version, int) or version < 1:
         raise ValueError("it states no format version")
@@ -68,6 +67,11 @@ def from_document(document: Any) -> tuple[Result | ResultSet, list[DrawsFile | N
             f"This result is in format {version}, newer than the format {FORMAT_VERSION} that "
             "this Conjugant reads: upgrade Conjugant."
         )
+
+
+def from_document(document: Any) -> tuple[Result | ResultSet, list[DrawsFile | None]]:
+    """The inverse of `to_document`. Raises `ValueError` if the document is not one of those."""
+    check_version(document)
     envelope = msgspec.convert(document, _Envelope)
     saved = envelope.comparisons
     files = msgspec.convert([entry.get("draws") for entry in saved], list[DrawsFile | None])

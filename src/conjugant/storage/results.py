@@ -16,16 +16,25 @@ import numpy as np
 from conjugant.core.draws import Progress
 from conjugant.core.errors import InputError
 from conjugant.io import folders
+from conjugant.results.ranking import Ranking
 from conjugant.results.result import Result, ResultSet
+from conjugant.storage import ranking
 from conjugant.storage.document import DrawsFile, from_document, members, strict_json, to_document
+
+type Saved = Result | ResultSet | Ranking
 
 PAGE, RESULTS, DRAWS = FILES = ("index.html", "results.json", "draws.nc")
 
 
-def save(
-    whole: Result | ResultSet, folder: str | PathLike[str], progress: Progress | None = None
-) -> Path:
+def save(whole: Saved, folder: str | PathLike[str], progress: Progress | None = None) -> Path:
     """Write the pages, the results and the draws, whole or not at all. Returns the front page."""
+    if isinstance(whole, Ranking):
+        check_destination(folder)
+        files = _pages(whole, progress) | {
+            RESULTS: strict_json(ranking.to_document(whole)).encode()
+        }
+        folders.write_folder(folder, files, supersedes=FILES)
+        return Path(folder) / PAGE
     places = _places(whole)
     folders.check_folder(folder, [PAGE, RESULTS, *(place + PAGE for place in places)])
     files = _pages(whole, progress)
@@ -43,12 +52,15 @@ def save(
     return Path(folder) / PAGE
 
 
-def load(path: str | PathLike[str]) -> Result | ResultSet:
+def load(path: str | PathLike[str]) -> Saved:
     """Read back what `save` wrote, draws included, from its folder or its results.json."""
     source = _results_file(path)
     with folders.locked(source.parent):
         try:
-            whole, files = from_document(json.loads(source.read_bytes()))
+            document = json.loads(source.read_bytes())
+            if ranking.is_ranking(document):
+                return ranking.from_document(document)
+            whole, files = from_document(document)
             results = [
                 _with_draws(result, file and _read_draws(source.parent, file))
                 for result, file in zip(members(whole), files, strict=True)
@@ -60,9 +72,7 @@ def load(path: str | PathLike[str]) -> Result | ResultSet:
     return replace(whole, results=tuple(results)) if isinstance(whole, ResultSet) else results[0]
 
 
-def redraw(
-    path: str | PathLike[str], progress: Progress | None = None
-) -> tuple[Result | ResultSet, Path]:
+def redraw(path: str | PathLike[str], progress: Progress | None = None) -> tuple[Saved, Path]:
     """Draw a saved result's pages again, leaving its other files as they are."""
     folder = _results_file(path).parent
     inner = folder.resolve()
@@ -84,8 +94,12 @@ def check_destination(folder: str | PathLike[str], labels: Iterable[str] = ()) -
 
 
 def _pages(
-    whole: Result | ResultSet, progress: Progress | None, in_set: bool = False
+    whole: Saved, progress: Progress | None, in_set: bool = False
 ) -> dict[str, folders.Content]:
+    if isinstance(whole, Ranking):
+        from conjugant.reports.model_ranking import ranking_page
+
+        return {PAGE: ranking_page(whole).encode(errors="replace")}
     from conjugant.reports.overview import overview_page
     from conjugant.reports.report import report_page
 

@@ -20,6 +20,7 @@ from conjugant.io.reading.options import ReadOptions
 from conjugant.io.reading.table import RawTable
 from conjugant.io.reading.text import read_long_text, read_text
 from conjugant.io.reading.workbook import read_workbook
+from conjugant.io.streams import contents
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -60,7 +61,7 @@ def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Ra
     name = path_of(source)
     try:
         if name is None or name == "-":
-            content = _contents(getattr(sys.stdin, "buffer", sys.stdin) if name else source)
+            content = contents(getattr(sys.stdin, "buffer", sys.stdin) if name else source)
         else:
             path = Path(name).expanduser()
             with path.open("rb") as file:
@@ -70,9 +71,9 @@ def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Ra
                 limits.FILE_BYTES.enforce(path.stat().st_size, "The file")
                 if kind == "text" and (table := read_long_text(path, wanted, options)):
                     return table
-                content = path.read_bytes() if kind else _contents(file)
+                content = path.read_bytes() if kind else contents(file)
         if unpack := _UNPACKERS.get(_format(content)):
-            content = _contents(unpack(io.BytesIO(content)))
+            content = contents(unpack(io.BytesIO(content)))
     except (OSError, UnicodeError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name or 'the file'!r}: {cause}.") from None
@@ -93,12 +94,3 @@ def open_table(source: Any, wanted: Collection[str], options: ReadOptions) -> Ra
 
 def _format(content: bytes) -> str:
     return next((name for name, start in _SIGNATURES.items() if re.match(start, content)), "text")
-
-
-def _contents(stream: Any) -> bytes:
-    """A stream's bytes, read in pieces because a pipe does not tell its size."""
-    gathered = io.BytesIO()
-    while piece := stream.read(1 << 22):
-        gathered.write(piece.encode() if isinstance(piece, str) else piece)
-        limits.FILE_BYTES.enforce(gathered.tell(), "The input")
-    return gathered.getvalue()

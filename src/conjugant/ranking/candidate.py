@@ -1,0 +1,65 @@
+"""One of the ranked models, with its leave-one-out scores."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conjugant.analytic.linalg.solve import ImproperError
+from conjugant.catalogue import fit
+from conjugant.core.arrays import Array
+from conjugant.core.data import Data
+from conjugant.core.errors import InputError
+from conjugant.core.settings import GaussianProcess, Variant
+
+type Rows = NDArray[np.intp]
+
+_MOST_REFITS, _MOST_WORK = 500, 2e8
+"""Settings are chosen afresh for each row up to this many rows, and rows times a fit's size cubed.
+
+That bounds the refits to some seconds.
+"""
+_FOLDS = 10
+
+
+class Candidate:
+    def __init__(self, name: str, variant: Variant, data: Data) -> None:
+        self.name, self.variant, self.data = name, variant, data
+        try:
+            self.fit = fit(variant, data)
+        except InputError as error:
+            raise type(error)(f"{name!r}: {error}") from None
+
+    def without(self, rows: Rows) -> Data:
+        return self.data.take(np.delete(np.arange(self.data.rows), rows))
+
+    @cached_property
+    def folds(self) -> list[tuple[Rows, Variant]]:
+        """Rows, with the settings that were chosen without them: one row, except on large data."""
+        data = self.data
+        size = data.rows if isinstance(self.variant, GaussianProcess) else data.weights
+        cheap = data.rows <= _MOST_REFITS and data.rows * size**3 <= _MOST_WORK
+        count, folds = data.rows if cheap else min(_FOLDS, data.rows), []
+        # Rows are dealt out in the order of their targets, so that their own order does not matter.
+        ranked = np.lexsort(np.atleast_2d(data.targets.T))
+        for held in (ranked[fold::count] for fold in range(count)):
+            with suppress(ImproperError):
+                folds.append((held, fit(self.variant, self.without(held)).model_settings))
+        return folds
+
+    @cached_property
+    def loo(self) -> Array:
+        """ln p(t_i | every other row), under settings that were chosen without t_i."""
+        if not self.fit.estimated:
+            return self.fit.loo()
+        values = np.full(self.data.rows, np.nan)
+        for held, chosen in self.folds:
+            with suppress(ImproperError):
+                values[held] = fit(chosen, self.data).loo(self.data.take(held))
+        return values
+
+
+def total(pointwise: Array) -> tuple[float, float]:
+    """The sum over rows, and its standard error."""
+    return float(pointwise.sum()), float(np.sqrt(len(pointwise)) * pointwise.std())
