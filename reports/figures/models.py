@@ -108,9 +108,7 @@ def predictives(models: Numbered, *, prior: bool) -> Plate | None:
             "Where the prior is flat, the three medians coincide."
         )
     if any(curves.axis is None for _, curves, _ in drawn):
-        caption += (
-            " Separate rows are in the order of their targets."
-        )
+        caption += " Separate rows are in the order of their targets."
     keys: list[Key] = [("line", _METHODS[method], method) for method in methods]
     heading = "What the prior predicts" if prior else "ML, MAP and fully Bayesian predictions"
     panels = [_predictive(*each) for each in drawn]
@@ -171,8 +169,8 @@ def pit(models: Numbered) -> Plate | None:
     panels = [_pit(_title(number, model), model.pit) for number, model in models if model.pit]
     caption = (
         "Each target's CDF given every other row is uniform under a model that fits. This is "
-        "their ECDF minus the uniform one: a hump is bias, and an S is the wrong width. "
-        f"Independent uniform values stay inside the band at least {percent(_COVERAGE)} of the time."
+        "their ECDF minus the uniform one: a hump is bias, and an S is the wrong width. Independent"
+        f" uniform values stay inside the band at least {percent(_COVERAGE)} of the time."
     )
     keys = [("line", DRAWS_DARK, "rows"), ("area", FAINT, "what chance allows")]
     return Plate("Leave-one-out PIT", caption, panels, keys) if panels else None

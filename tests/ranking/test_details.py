@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import conjugant as cj
+from conjugant.catalogue import VARIANTS
 from conjugant.ranking.candidate import Candidate
 from conjugant.ranking.fit_check import pit_values
 from conjugant.reports.tables import table
@@ -78,6 +79,30 @@ def test_the_pit_never_sees_its_row(variant, data):
     ]
     expected = [each.cdf(t).flat[0] for each, t in zip(refits, data.targets, strict=True)]
     assert_allclose(pit_values(Candidate("", variant, data)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("variant", [cj.Reference(), cj.SemiConjugate(prior_precision=1, rate=1)])
+def test_row_weights_reach_the_pit_and_the_predictions(variant):
+    data, new = cj.read(COLUMNS, "y ~ z", row_weights="x"), {"z": [1], "x": [4]}
+    expected = [
+        cj.fit(variant, data.take(np.arange(16) != i))
+        .predict({"z": COLUMNS["z"][[i]]}, row_weights=data.row_weights[[i]])
+        .cdf(target)[0]
+        for i, target in enumerate(data.targets)
+    ]
+    assert_allclose(pit_values(Candidate("", variant, data)), expected, rtol=1e-6)
+    ranking = cj.rank_models({"a": (variant, data), "b": (KNOWN, LINE)}, predict=new)
+    (bayes,) = model(ranking, "a").predictions
+    assert_allclose(bayes.sd, cj.fit(variant, data).predict(new, row_weights=[4]).std())
+
+
+@pytest.mark.parametrize("kind", VARIANTS.values())
+def test_every_variant_is_summarised_or_says_why_not(kind):
+    data = LINE.take(slice(8))
+    one = model(cj.rank_models({"a": (kind(), data), "b": (KNOWN, data)}, predict=[2]), "a")
+    assert one.predictions[-1].mean[0] == pytest.approx(cj.fit(kind(), data).predict([2]).mean()[0])
+    parts = (one.coefficients, one.noise_sd, one.curves, one.pit, one.residuals)
+    assert sum(not part for part in parts) <= sum(note.startswith("No ") for note in one.notes)
 
 
 def test_the_prior_predictive_is_the_priors_own(ranking):

@@ -1,6 +1,7 @@
 """`rank_models`: models of the same targets, ranked by leave-one-out and by evidence."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from conjugant.analytic.fit import coded_rows
-from conjugant.core.arrays import Array
 from conjugant.core.data import Data
-from conjugant.core.errors import InputError
+from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Variant
 from conjugant.io.streams import rereadable
 from conjugant.ranking.candidate import Candidate
 from conjugant.ranking.details import details
+from conjugant.ranking.predictions import NewRows, has_plug_ins
 from conjugant.ranking.scores import ranked
 from conjugant.ranking.sweep import swept
 from conjugant.results.provenance import call
@@ -59,7 +60,7 @@ def rank_models(
         name: Candidate(name, _without(every_name - set(data.names), variant), data)
         for name, (variant, data) in models.items()
     }
-    new_rows = {} if predict is None else _designs(list(candidates.values()), predict)
+    new_rows = {} if predict is None else _predicted(list(candidates.values()), predict)
     scores, notes = ranked(list(candidates.values()), by)
     in_order = [candidates[score.name] for score in scores]
     points = () if sweep is None else tuple(swept(in_order, sweep))
@@ -80,9 +81,14 @@ def _without(absent: set[str], variant: Variant) -> Variant:
     return replace(variant, **kept)
 
 
-def _designs(candidates: Sequence[Candidate], new_rows: Any) -> dict[str, Array]:
+def _predicted(candidates: Sequence[Candidate], new_rows: Any) -> dict[str, NewRows]:
+    found = {}
     try:
         source = rereadable(new_rows)
-        return {one.name: coded_rows(source(), one.fit.labels) for one in candidates}
+        for one in candidates:
+            design = coded_rows(source(), one.fit.labels) if has_plug_ins(one) else None
+            with suppress(NoClosedFormError):  # The model's notes say that it cannot predict.
+                found[one.name] = NewRows(one.fit.predict(source()), design)
     except InputError as error:
         raise InputError(f"In the rows to predict: {error}") from None
+    return found

@@ -31,6 +31,15 @@ class Candidate:
         except InputError as error:
             raise type(error)(f"{name!r}: {error}") from None
 
+    def at(self, rows: Rows | slice) -> Data:
+        """Fitted rows, as the fit's predictives take them."""
+        return self.data.take(rows)
+
+    @property
+    def independent(self) -> bool:
+        """Whether a target's noise is independent of the other rows', given the weights."""
+        return not hasattr(self.variant, "correlation")
+
     def without(self, rows: Rows) -> Data:
         return self.data.take(np.delete(np.arange(self.data.rows), rows))
 

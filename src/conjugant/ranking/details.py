@@ -9,21 +9,20 @@ import scipy
 
 from conjugant import __version__
 from conjugant.analytic.fit import Fit
-from conjugant.core.arrays import Array
-from conjugant.core.errors import NoClosedFormError
+from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import number
 from conjugant.core.settings import GaussianProcess
 from conjugant.ranking import fit_check
 from conjugant.ranking.candidate import Candidate
-from conjugant.ranking.predictions import QUANTILES, curves, predictions, summary
+from conjugant.ranking.predictions import QUANTILES, NewRows, curves, predictions, summary
 from conjugant.ranking.scores import comparable, evidence_scores
 from conjugant.results.ranking import NOISE_SD, Details, Estimate, ModelSummary, SweepPoint
 
 
 def details(
-    candidates: Sequence[Candidate], new_rows: Mapping[str, Array], sweep: Sequence[SweepPoint]
+    candidates: Sequence[Candidate], new_rows: Mapping[str, NewRows], sweep: Sequence[SweepPoint]
 ) -> Details:
-    """`new_rows` holds each model's design at the rows to predict, if there are any."""
+    """`new_rows` holds each model's predictive at the rows to predict, if there are any."""
     return Details(
         tuple(_model(one, new_rows.get(one.name)) for one in candidates),
         tuple(evidence_scores(group) for group in comparable(candidates) if len(group) > 1),
@@ -37,14 +36,14 @@ def details(
     )
 
 
-def _model(candidate: Candidate, new_rows: Array | None) -> ModelSummary:
+def _model(candidate: Candidate, new_rows: NewRows | None) -> ModelSummary:
     exact, notes = candidate.fit, list(candidate.fit.notes)
     note = notes.append
 
     def part[T](what: str, make: Callable[[], T]) -> T | None:
         try:
             return make()
-        except NoClosedFormError as error:
+        except (InputError, NoClosedFormError) as error:
             note(f"No {what}. {error}")
             return None
 
@@ -57,7 +56,7 @@ def _model(candidate: Candidate, new_rows: Array | None) -> ModelSummary:
         subject=candidate.data.subject,
         coefficients=part("coefficients", lambda: coefficients(exact)) or (),
         noise_sd=part("noise sd", lambda: noise_sd(exact)),
-        curves=part("predictions", lambda: curves(candidate, note)),
+        curves=part("figure of predictions", lambda: curves(candidate, note)),
         predictions=()
         if new_rows is None
         else part("predictions", lambda: predictions(candidate, new_rows, note)) or (),

@@ -30,7 +30,7 @@ def first_target(values: Array) -> Array:
 
 
 def is_normal_or_student(candidate: Candidate) -> bool:
-    return isinstance(candidate.fit.pointwise(candidate.data.design[:1], noise=True), Normal)
+    return isinstance(candidate.fit.pointwise(candidate.at(slice(1)).design, noise=True), Normal)
 
 
 def pit_values(candidate: Candidate) -> Array:
@@ -38,6 +38,8 @@ def pit_values(candidate: Candidate) -> Array:
 
     A value counts only if its predictive has the density that the ranking gave that row.
     """
+    if not candidate.independent:
+        raise NoClosedFormError("It needs independent errors.")
     data, exact, loo = candidate.data, candidate.fit, candidate.loo
     folds = candidate.folds if exact.estimated else [(np.arange(data.rows), exact.model_settings)]
     values = np.full(data.rows, np.nan)
@@ -53,13 +55,14 @@ def pit_values(candidate: Candidate) -> Array:
             with np.errstate(all="ignore"):
                 keep(
                     held,
-                    _left_out(fit(chosen, data) if exact.estimated else exact, data.take(held)),
+                    _left_out(fit(chosen, data) if exact.estimated else exact, candidate.at(held)),
                 )
     many = np.isnan(values).sum() > _MOST_REFITS
     wanted = spread(data.rows, _MOST_REFITS if many else data.rows)
     for held, chosen in folds:
         for row in held[np.isin(held, wanted) & np.isnan(values[held])][:, None]:
-            keep(row, fit(chosen, candidate.without(row)).pointwise(data.design[row], noise=True))
+            left = candidate.at(row)
+            keep(row, fit(chosen, candidate.without(row)).noisy(left.design, left.row_weights))
             if np.isnan(values[row]):
                 raise NoClosedFormError("A row's predictive given the others has no exact CDF.")
     if np.isnan(values[wanted]).any():
@@ -71,7 +74,8 @@ def _left_out(exact: Fit, rows: Data) -> Normal:
     """A normal or Student predictive at fitted rows, with each row's own part taken back out."""
     noisy, latent = (exact.pointwise(rows.design, noise=noise) for noise in (True, False))
     assert isinstance(noisy, Normal) and isinstance(latent, Normal)
-    variance = np.square(noisy.scale) - np.square(latent.scale)
+    weights = rows.relative_precisions.reshape(-1, *[1] * (rows.outputs > 1))
+    variance = (np.square(noisy.scale) - np.square(latent.scale)) / weights
     one_minus_h, dof = 1 - np.square(latent.scale) / variance, getattr(noisy, "dof", np.inf)
     residuals = rows.targets - noisy.location
     if dof < np.inf:
@@ -90,7 +94,9 @@ def pit(candidate: Candidate) -> Pit:
 def residuals(candidate: Candidate) -> Residuals:
     """The targets less the posterior mean of the regression function."""
     data = candidate.data
-    fitted = first_target(candidate.fit.pointwise(data.design, noise=False).mean())
+    fitted = first_target(
+        candidate.fit.pointwise(candidate.at(slice(None)).design, noise=False).mean()
+    )
     if not np.isfinite(fitted).all():
         raise NoClosedFormError("The posterior has no mean.")
     left = first_target(data.targets) - fitted

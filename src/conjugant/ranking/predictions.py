@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,14 +31,33 @@ def summary(distribution: Distribution) -> list[Array]:
     return [distribution.mean(), distribution.std(), *(distribution.ppf(q) for q in QUANTILES)]
 
 
-def predictions(candidate: Candidate, design: Array, note: Note) -> tuple[Prediction, ...]:
+class NewRows(NamedTuple):
+    """The Bayesian predictive at some rows, and their design if ML and MAP can predict there."""
+
+    bayes: Distribution
+    design: Array | None
+
+
+def has_plug_ins(candidate: Candidate) -> bool:
+    """Whether maximum likelihood is ordinary least squares, with one vector of weights."""
+    data, exact = candidate.data, candidate.fit
+    return (
+        candidate.independent
+        and data.row_weights is None
+        and exact.names == data.names
+        and not isinstance(exact.variant, GaussianProcess | MultiOutput)
+    )
+
+
+def predictions(candidate: Candidate, rows: NewRows, note: Note) -> tuple[Prediction, ...]:
     """ML, MAP and Bayes at these rows, as far as each exists."""
-    exact = candidate.fit
-    methods = {"Bayes": exact.pointwise(design, noise=True)}
+    methods = {"Bayes": rows.bayes}
     try:
-        if isinstance(exact.variant, GaussianProcess | MultiOutput):
-            raise NoClosedFormError("They need one vector of weights.")
-        ml, mode, _ = at_design(exact, candidate.data, design)
+        if rows.design is None or not has_plug_ins(candidate):
+            raise NoClosedFormError(
+                "They need one vector of weights, and equal, independent noise."
+            )
+        ml, mode, _ = at_design(candidate.fit, candidate.data, rows.design)
         methods = {"ML": ml, "MAP": mode} | methods
     except (InputError, NoClosedFormError) as error:
         cause = str(error).partition(":")[0].rstrip(".")  # Its advice is for `three_predictives`.
@@ -47,9 +66,13 @@ def predictions(candidate: Candidate, design: Array, note: Note) -> tuple[Predic
 
 
 def curves(candidate: Candidate, note: Note) -> Curves:
+    if not candidate.independent:
+        raise NoClosedFormError("With correlated errors, only new rows are forecast.")
     data, targets = candidate.data, first_target(candidate.data.targets)
-    axis, dates, design = None, False, None
-    if data.predictor and data.coding:
+    axis, dates, design, weights = None, False, None, None
+    # Between the rows there is no row weight, and no group.
+    uniform = data.row_weights is None and candidate.fit.columns == data.weights
+    if data.predictor and data.coding and uniform:
         (axis, values), dates = data.predictor, data.coding.along_dates
         points = _GRID if is_normal_or_student(candidate) else _COARSE_GRID
         for beyond in (_BEYOND * np.ptp(values), 0):  # A log or a spline may end with the data.
@@ -63,9 +86,11 @@ def curves(candidate: Candidate, note: Note) -> Curves:
     if design is None:
         axis, dates = None, False
         shown = np.argsort(targets, kind="stable")[spread(data.rows, _SEPARATE_ROWS)]
-        design = data.design[shown]
+        rows = candidate.at(shown)
+        design, weights = rows.design, rows.row_weights
         x = observed = np.array([data.row_numbers[row] for row in shown.tolist()], dtype=float)
-    every = (*predictions(candidate, design, note), *_before_the_data(candidate, design, note))
+    every = [*predictions(candidate, NewRows(candidate.fit.noisy(design, weights), design), note)]
+    every += _before_the_data(candidate, design, weights, note)
     return Curves(
         axis,
         dates,
@@ -76,14 +101,16 @@ def curves(candidate: Candidate, note: Note) -> Curves:
     )
 
 
-def _before_the_data(candidate: Candidate, design: Array, note: Note) -> list[Prediction]:
+def _before_the_data(
+    candidate: Candidate, design: Array, weights: Array | None, note: Note
+) -> list[Prediction]:
     """The prior predictive. Where one weight is flat, such as the intercept, one row fixes it."""
     data, exact = candidate.data, candidate.fit
     targets = first_target(data.targets)
     typical = int(np.abs(targets - np.median(targets)).argmin())
     rows = slice(typical, typical + (not exact.evidence_comparable))
     try:
-        prior = fit(exact.model_settings, data.take(rows)).pointwise(design, noise=True)
+        prior = fit(exact.model_settings, data.take(rows)).noisy(design, weights)
         recorded = list(_recorded("prior", prior, candidate))
     except (InputError, NoClosedFormError):
         cause = "It has no closed form" if exact.evidence_comparable else "The prior is improper"

@@ -73,14 +73,15 @@ def _by_evidence(candidates: Sequence[Candidate]) -> Scored:
                 f"chosen from the targets: {', '.join(one.fit.estimated)}. Use a prior that is "
                 f"given in full or the g-prior{_INSTEAD}."
             )
-    groups = comparable(candidates)
-    if len(groups) > 1:
-        name = next(group[0].name for group in groups if _improper_factor(group[0]) is not None)
+    if len(set(map(_improper_factor, candidates))) > 1:
+        name = next(one.name for one in candidates if not one.fit.evidence_comparable)
         raise InputError(
             f"The evidence of {name!r} holds an arbitrary constant from an improper prior that the "
             f"other models do not share: use proper priors or the g-prior{_INSTEAD}."
         )
-    scores = {score.name: score for group in groups for score in evidence_scores(group)}
+    scores = {
+        score.name: score for group in comparable(candidates) for score in evidence_scores(group)
+    }
     return scores, [
         f"{c.name!r} has no exact evidence." for c in candidates if c.name not in scores
     ]
