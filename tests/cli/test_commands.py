@@ -15,7 +15,7 @@ from report_support import FORMAT_1, bare, result_set
 import conjugant as cj
 from conjugant.core.records import Status
 
-COMMANDS = ("suite", "fit", "compare", "verify", "calibrate", "lessons", "report")
+COMMANDS = ("suite", "fit", "rank", "compare", "verify", "calibrate", "lessons", "report")
 CLAIM = """
 import pymc as pm
 from scipy import stats

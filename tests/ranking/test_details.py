@@ -105,6 +105,20 @@ def test_every_variant_is_summarised_or_says_why_not(kind):
     assert sum(not part for part in parts) <= sum(note.startswith("No ") for note in one.notes)
 
 
+@pytest.mark.parametrize("variances", ["reml", "integrated"])
+def test_a_mixed_model_is_checked_within_its_groups(variances):
+    columns = COLUMNS | {"g": np.array(list("abcd") * 4), "y": COLUMNS["y"] + np.arange(16) % 4}
+    variant, data = cj.Mixed(variances=variances), cj.read(columns, "y ~ x + (1 | g)")
+    row = {name: values[:1] for name, values in columns.items()}
+    expected = cj.fit(variant, data.take(slice(1, None))).predict(row).cdf(data.targets[0])
+    assert pit_values(Candidate("", variant, data))[0] == pytest.approx(expected[0])
+    models = {"a": (variant, data), "b": (KNOWN, cj.read(columns, "y ~ x"))}
+    one = model(cj.rank_models(models, predict=row), "a")
+    assert [e.name for e in one.estimates] == ["Intercept", "x", "noise sd"]
+    assert one.residuals.fitted[0] == pytest.approx(one.predictions[0].mean[0])
+    assert one.curves
+
+
 def test_the_prior_predictive_is_the_priors_own(ranking):
     curves = model(ranking, "known").curves
     assert curves.predictions[-1].method == "prior"

@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from conjugant.analytic.fit import Fit
 from conjugant.analytic.linalg.solve import ImproperError
 from conjugant.catalogue import fit
 from conjugant.core.arrays import Array
@@ -30,10 +32,6 @@ class Candidate:
             self.fit = fit(variant, data)
         except InputError as error:
             raise type(error)(f"{name!r}: {error}") from None
-
-    def at(self, rows: Rows | slice) -> Data:
-        """Fitted rows, as the fit's predictives take them."""
-        return self.data.take(rows)
 
     @property
     def independent(self) -> bool:
@@ -67,6 +65,12 @@ class Candidate:
             with suppress(ImproperError):
                 values[held] = fit(chosen, self.data).loo(self.data.take(held))
         return values
+
+
+def design_of(exact: Fit, rows: Data) -> Any:
+    """The rows as the fit's predictives take them: with groups, sparse and with their columns."""
+    grouped: Any = exact
+    return grouped.full_design(rows.design, rows.groups) if rows.groups else rows.design
 
 
 def total(pointwise: Array) -> tuple[float, float]:

@@ -54,7 +54,7 @@ def _model(candidate: Candidate, new_rows: NewRows | None) -> ModelSummary:
         variant=candidate.variant.name,
         settings=exact.model_settings.as_dict() | exact.variant.as_dict(),
         subject=candidate.data.subject,
-        coefficients=part("coefficients", lambda: coefficients(exact)) or (),
+        coefficients=part("coefficients", lambda: coefficients(candidate)) or (),
         noise_sd=part("noise sd", lambda: noise_sd(exact)),
         curves=part("figure of predictions", lambda: curves(candidate, note)),
         predictions=()
@@ -66,12 +66,17 @@ def _model(candidate: Candidate, new_rows: NewRows | None) -> ModelSummary:
     )
 
 
-def coefficients(exact: Fit) -> tuple[Estimate, ...]:
+def coefficients(candidate: Candidate) -> tuple[Estimate, ...]:
+    """Those of the design's columns, which leaves out each group's own effects."""
+    exact, data = candidate.fit, candidate.data
     if isinstance(exact.variant, GaussianProcess):
         raise NoClosedFormError("A Gaussian process has no weights.")
-    columns = [np.ravel(values).tolist() for values in summary(exact.posterior.marginal("w"))]
+    columns = [
+        np.ravel(values[: data.weights]).tolist()
+        for values in summary(exact.posterior.marginal("w"))
+    ]
     several = len(exact.target_names) > 1
-    labels = (f"{n} ({t})" if several else n for n, t in product(exact.names, exact.target_names))
+    labels = (f"{n} ({t})" if several else n for n, t in product(data.names, exact.target_names))
     return tuple(
         Estimate(label, *map(number, values))
         for label, *values in zip(labels, *columns, strict=True)

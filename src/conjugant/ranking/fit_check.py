@@ -8,7 +8,7 @@ from conjugant.catalogue import fit
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
-from conjugant.ranking.candidate import Candidate, Rows
+from conjugant.ranking.candidate import Candidate, Rows, design_of
 from conjugant.results.ranking import PROBABILITY, Pit, Residuals
 
 MOST_POINTS = 300
@@ -30,7 +30,12 @@ def first_target(values: Array) -> Array:
 
 
 def is_normal_or_student(candidate: Candidate) -> bool:
-    return isinstance(candidate.fit.pointwise(candidate.at(slice(1)).design, noise=True), Normal)
+    return isinstance(
+        candidate.fit.pointwise(
+            design_of(candidate.fit, candidate.data.take(slice(1))), noise=True
+        ),
+        Normal,
+    )
 
 
 def pit_values(candidate: Candidate) -> Array:
@@ -55,14 +60,14 @@ def pit_values(candidate: Candidate) -> Array:
             with np.errstate(all="ignore"):
                 keep(
                     held,
-                    _left_out(fit(chosen, data) if exact.estimated else exact, candidate.at(held)),
+                    _left_out(fit(chosen, data) if exact.estimated else exact, data.take(held)),
                 )
     many = np.isnan(values).sum() > _MOST_REFITS
     wanted = spread(data.rows, _MOST_REFITS if many else data.rows)
     for held, chosen in folds:
         for row in held[np.isin(held, wanted) & np.isnan(values[held])][:, None]:
-            left = candidate.at(row)
-            keep(row, fit(chosen, candidate.without(row)).noisy(left.design, left.row_weights))
+            left, others = data.take(row), fit(chosen, candidate.without(row))
+            keep(row, others.noisy(design_of(others, left), left.row_weights))
             if np.isnan(values[row]):
                 raise NoClosedFormError("A row's predictive given the others has no exact CDF.")
     if np.isnan(values[wanted]).any():
@@ -72,7 +77,9 @@ def pit_values(candidate: Candidate) -> Array:
 
 def _left_out(exact: Fit, rows: Data) -> Normal:
     """A normal or Student predictive at fitted rows, with each row's own part taken back out."""
-    noisy, latent = (exact.pointwise(rows.design, noise=noise) for noise in (True, False))
+    noisy, latent = (
+        exact.pointwise(design_of(exact, rows), noise=noise) for noise in (True, False)
+    )
     assert isinstance(noisy, Normal) and isinstance(latent, Normal)
     weights = rows.relative_precisions.reshape(-1, *[1] * (rows.outputs > 1))
     variance = (np.square(noisy.scale) - np.square(latent.scale)) / weights
@@ -95,7 +102,7 @@ def residuals(candidate: Candidate) -> Residuals:
     """The targets less the posterior mean of the regression function."""
     data = candidate.data
     fitted = first_target(
-        candidate.fit.pointwise(candidate.at(slice(None)).design, noise=False).mean()
+        candidate.fit.pointwise(design_of(candidate.fit, data), noise=False).mean()
     )
     if not np.isfinite(fitted).all():
         raise NoClosedFormError("The posterior has no mean.")

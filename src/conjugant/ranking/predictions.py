@@ -13,7 +13,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import number
 from conjugant.core.settings import GaussianProcess, MultiOutput
-from conjugant.ranking.candidate import Candidate
+from conjugant.ranking.candidate import Candidate, design_of
 from conjugant.ranking.fit_check import MOST_POINTS, first_target, is_normal_or_student, spread
 from conjugant.results.ranking import PROBABILITY, Curves, Prediction
 
@@ -44,7 +44,7 @@ def has_plug_ins(candidate: Candidate) -> bool:
     return (
         candidate.independent
         and data.row_weights is None
-        and exact.names == data.names
+        and not data.groups
         and not isinstance(exact.variant, GaussianProcess | MultiOutput)
     )
 
@@ -71,7 +71,7 @@ def curves(candidate: Candidate, note: Note) -> Curves:
     data, targets = candidate.data, first_target(candidate.data.targets)
     axis, dates, design, weights = None, False, None, None
     # Between the rows there is no row weight, and no group.
-    uniform = data.row_weights is None and candidate.fit.columns == data.weights
+    uniform = data.row_weights is None and not data.groups
     if data.predictor and data.coding and uniform:
         (axis, values), dates = data.predictor, data.coding.along_dates
         points = _GRID if is_normal_or_student(candidate) else _COARSE_GRID
@@ -86,8 +86,8 @@ def curves(candidate: Candidate, note: Note) -> Curves:
     if design is None:
         axis, dates = None, False
         shown = np.argsort(targets, kind="stable")[spread(data.rows, _SEPARATE_ROWS)]
-        rows = candidate.at(shown)
-        design, weights = rows.design, rows.row_weights
+        rows = data.take(shown)
+        design, weights = design_of(candidate.fit, rows), rows.row_weights
         x = observed = np.array([data.row_numbers[row] for row in shown.tolist()], dtype=float)
     every = [*predictions(candidate, NewRows(candidate.fit.noisy(design, weights), design), note)]
     every += _before_the_data(candidate, design, weights, note)
@@ -110,6 +110,8 @@ def _before_the_data(
     typical = int(np.abs(targets - np.median(targets)).argmin())
     rows = slice(typical, typical + (not exact.evidence_comparable))
     try:
+        if data.groups:
+            raise NoClosedFormError("The fixed effects are flat.")
         prior = fit(exact.model_settings, data.take(rows)).noisy(design, weights)
         recorded = list(_recorded("prior", prior, candidate))
     except (InputError, NoClosedFormError):

@@ -112,7 +112,9 @@ def _improper_factor(candidate: Candidate) -> object:
     if exact.evidence_comparable:
         return None
     variant = exact.model_settings
-    if isinstance(variant, settings.Flat | settings.Reference):
+    if isinstance(variant, settings.Mixed) and variant.variances == "integrated":
+        return candidate  # Its flat prior on a group sd has a constant of its own.
+    if isinstance(variant, settings.Flat | settings.Reference | settings.Mixed):
         flat, noise = np.eye(data.weights), getattr(variant, "flat_on", None)
     elif isinstance(variant, settings.Lasso):
         flat = Prior.of(variant.prior_rate, 0.0, data.weights).flat

@@ -49,7 +49,7 @@ def _point(fitted: Candidate, setting: str, value: float, evidence: bool) -> Swe
     with suppress(NoClosedFormError):
         loo, error = total(fitted.loo)
     with suppress(NoClosedFormError):
-        estimates += coefficients(fitted.fit)
+        estimates += coefficients(fitted)
     with suppress(NoClosedFormError):
         estimates.append(noise_sd(fitted.fit))
     scores = map(number, (loo, error, fitted.fit.log_evidence if evidence else None))
