@@ -20,6 +20,7 @@ from conjugant.reports.lessons.kernels import (
 from conjugant.reports.lessons.least_squares import plot_many_outputs, plot_projection, plot_springs
 from conjugant.reports.lessons.model_choice import plot_model_choice
 from conjugant.reports.lessons.own_data import plot_own_scores, plot_own_three_ways
+from conjugant.reports.lessons.pooling import plot_pooling, plot_pooling_errors
 from conjugant.reports.lessons.predictive import plot_four_sizes, plot_predictive, plot_pymc_draws
 from conjugant.reports.lessons.regularisation import (
     plot_level_curves,
@@ -59,6 +60,8 @@ __all__ = [
     "plot_own_scores",
     "plot_own_three_ways",
     "plot_paths",
+    "plot_pooling",
+    "plot_pooling_errors",
     "plot_predictive",
     "plot_projection",
     "plot_pymc_draws",

@@ -30,6 +30,7 @@ from conjugant.reports.lessons import (
     least_squares,
     model_choice,
     own_data,
+    pooling,
     predictive,
     regularisation,
     sequential,
@@ -52,6 +53,7 @@ LESSONS: dict[int, Lesson] = {
     10: model_choice.LESSON,
     11: slips.LESSON,
     12: approximations.LESSON,
+    13: pooling.LESSON,
 }
 _CENTREPIECE = 8
 

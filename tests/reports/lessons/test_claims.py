@@ -14,6 +14,7 @@ from conjugant.reports.lessons import (
     kernels,
     least_squares,
     model_choice,
+    pooling,
     predictive,
     regularisation,
     sequential,
@@ -337,3 +338,21 @@ def test_12_the_exact_region_holds_nine_tenths_of_the_exact_draws():
     region = cj.lessons.plot_approximations().axes[0].patches[0].get_path()
     draws = approximations.approximate(5, 1.0)[0].posterior.rvs(20_000, random_state=0)["w"]
     assert region.contains_points(draws).mean() == pytest.approx(0.9, abs=4 * 0.3 / 20_000**0.5)
+
+
+def test_13_partial_pooling_is_the_pages_compromise_with_the_others_as_its_limits():
+    targets = pooling.simulate(0.5)[1]
+    none, complete, partial = pooling.estimates(targets, 0.5)
+    k = pooling.SIZES / (pooling.SIZES + 4)
+    assert partial == pytest.approx(k * none + (1 - k) * np.average(none, weights=k))
+    assert pooling.estimates(targets, 1e-5)[2] == pytest.approx(complete, abs=1e-6)
+    assert pooling.estimates(targets, 1e4)[2] == pytest.approx(none, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_13_each_extreme_fails_at_one_end_and_partial_pooling_at_neither():
+    for spread, losers in {0.1: [0], 0.5: [0, 1], 2.0: [1]}.items():
+        errors = pooling.squared_errors(spread)
+        assert stats.ttest_1samp(errors[0], np.mean(1 / pooling.SIZES)).pvalue > 1e-4
+        for loser in losers:
+            assert stats.ttest_rel(errors[loser], errors[2]).statistic > 4

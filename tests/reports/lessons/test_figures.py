@@ -23,12 +23,12 @@ from conjugant.reports.lessons.site import LESSONS
 
 OWN = own_data.lesson(cj.datasets.manatees()).exhibits[:2]
 EXHIBITS = [*(exhibit for lesson in LESSONS.values() for exhibit in lesson.exhibits), *OWN]
-SAMPLED = {"pymc_draws", "predictive-distribution", "find-the-slip"}
+SLOW = {"pooling_errors", "pymc_draws", "predictive-distribution", "find-the-slip"}
 
 
 def cases(items):
     return [
-        pytest.param(item, id=item.name, marks=[pytest.mark.slow] * (item.name in SAMPLED))
+        pytest.param(item, id=item.name, marks=[pytest.mark.slow] * (item.name in SLOW))
         for item in items
     ]
 
@@ -94,6 +94,7 @@ def test_a_notebook_can_show_a_figure_without_pyplot():
         ("three_ways", {"prior_precision": -1}),
         ("equivalent_kernel", {"basis": "Fourier"}),
         ("approximations", {"rows": 1}),
+        ("pooling", {"group_sd": 0}),
         ("slip", {"derivation": "Z"}),
         ("own_three_ways", {"data": cj.datasets.manatees(), "rows": 14}),
         ("own_scores", {"data": cj.datasets.manatees(), "strength": 0}),
@@ -140,6 +141,10 @@ REPRODUCES = {
         np.reshape(numbers(out), (10, 3)).T[1:], model_choice.criteria(25, 0.1)[1:], atol=0.005
     ),
     "approximations": lambda _, out: shown(out, cj.lessons.plot_approximations()),
+    "pooling": lambda names, out: (
+        shown(out.partition("estimated")[0], cj.lessons.plot_pooling())
+        and np.isclose(names["estimated"].group_sd[0], LESSONS[13].facts()["estimated"])
+    ),
     "find-the-slip": lambda names, out: (
         np.isclose(names["rate"], slips.claim("A").rate) and out.startswith("disagree")
     ),

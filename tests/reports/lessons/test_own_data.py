@@ -155,6 +155,8 @@ def test_training_sets_without_noise_are_counted_and_left_out(few_repeats):
         (cj.read(table(20).assign(y=1.0), "y ~ x"), "exact"),
         (cj.read(table(20), "I(3 * x) ~ x"), "exact"),
         (cj.Data(np.eye(400), np.arange(400)), "limit of 300"),
+        (cj.read(table(20), "y ~ z", row_weights="x"), "row weights"),
+        (cj.read(table(20), "y ~ z + (1 | kind)"), "group term"),
         (table(20), "conjugant.read"),
     ],
 )
