@@ -90,6 +90,17 @@ def test_the_blocks_give_the_dense_answer_at_a_maximum(terms, seed, weighted):
             assert textbook(data, moved, beta * (1 + move[0]))[0] < evidence + 1e-9
 
 
+def test_groups_that_seldom_meet_give_the_dense_answer():
+    frame = table(rows=300, groups=100)
+    data = cj.read(frame.assign(b=frame.a // 2), "y ~ 1 + (1 | b/a)")
+    fit = cj.fit(cj.Mixed(), data)
+    scale, beta = fit.variant.group_scale, fit.noise_precision
+    evidence, mean, cov = textbook(data, scale, beta)
+    assert_allclose(np.c_[fit.mean, fit.cov], np.c_[mean, cov], atol=1e-9)
+    for move in 1e-4 * np.r_[np.eye(2), -np.eye(2)]:
+        assert textbook(data, scale + np.diag(move), beta)[0] < evidence + 1e-9
+
+
 def test_the_posterior_has_the_normal_density_and_draws():
     fit = cj.fit(cj.Mixed(), cj.read(table(), "y ~ x + (x | a) + (1 | b)"))
     points = fit.posterior.rvs(20_000, 0)

@@ -27,6 +27,9 @@ from conjugant.core.arrays import EPS, Array
 from conjugant.core.data import Data
 from conjugant.core.limits import SHARED_EFFECTS
 
+_DENSE = 0.1
+"""With this share of its entries filled, a matrix is multiplied faster as a dense one."""
+
 
 def block_diagonal(stack: Array) -> Any:
     """(groups, k, k) blocks as one sparse matrix."""
@@ -58,7 +61,7 @@ class Reduction:
         triangles: for each term, what takes its effects to those of its orthonormal columns.
         exact: whether the fixed effects alone leave only rounding of the targets.
         own: (groups, k, k), each R.
-        between: (groups * k, shared), each QᵀA. It is sparse if there are other terms.
+        between: (groups * k, shared), each QᵀA. It is sparse if few groups meet.
         within: AᵀA less the part that `between` holds.
     """
 
@@ -99,6 +102,8 @@ class Reduction:
             corner = dense(rest.T @ rest - crossed.T @ crossed)
             self.within = np.block([[corner, mixed], [mixed.T, self.within]])
             self.between = sparse.hstack([crossed, sparse.csr_array(self.between)], format="csr")
+            if self.between.nnz > _DENSE * np.prod(self.between.shape):
+                self.between = self.between.toarray()
         self.fixed = data.weights
 
 
@@ -169,7 +174,7 @@ class Elimination:
             return np.asarray(total)
 
         seen = (self.shrink @ rows.own).reshape(-1, width)
-        coupling = self.coupling.tocsr() if rows.others else self.coupling
+        coupling = self.coupling.tocsr() if sparse.issparse(self.coupling) else self.coupling
         leading, found, start = slope(seen.T @ seen, coupling), {}, 0
         for k in rows.leading:
             run = slice(start, start := start + rows.terms[k].width)

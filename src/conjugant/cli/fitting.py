@@ -90,7 +90,8 @@ def fit(
     central = f"with central {100 * interval:g}% intervals"
     # A Gaussian process has a latent value for every row, which --table and --json give.
     weights = None if isinstance(chosen, GaussianProcess) else coefficients
-    sections = {f"Posterior, {central}": weights, "Precisions": noise}
+    spreads = "Group sd and noise" if data.groups else "Precisions"
+    sections = {f"Posterior, {central}": weights, spreads: noise}
     for heading, table in (
         sections | {f"Predictions, noise included, {central}": predictions}
     ).items():
