@@ -12,6 +12,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ ANSWERS = "answers.jsonl"
 MOST_ENTRIES = 10_000
 """In one result. Problems are small, so a larger answer is wrong, and is not worth sending."""
 _MOST_CHARACTERS = 300
+# Bytes. A loop that writes must not fill the disk on which the others' answers go.
+_LARGEST_FILE = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,11 @@ def _as_array(part: Any, name: str) -> Any:
 def attempt(job: Job, folder: Path, deadline: float) -> None:
     """Answer the problems, into `folder`. After `deadline` seconds it ends even unsupervised."""
     if sys.platform != "win32":
+        import resource
+
         os.setsid()  # So that whatever it starts can be ended with it.
+        with suppress(ValueError):  # The limit is lower already.
+            resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, _LARGEST_FILE))
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)

@@ -39,7 +39,7 @@ def _exercise[F: Callable[..., Any]](
 
 
 def _inverse(matrix: Array, slip: Slips) -> Array:
-    elementwise = "The inverse is elementwise: 1 / A and A ** -1 are not np.linalg.inv(A)."
+    elementwise = "The inverse is elementwise: use np.linalg.inv, not 1 / or ** -1."
     inverse = slip(inv, np.reciprocal, elementwise)
     return slip(inverse, np.array, "A matrix is used where its inverse belongs.")(matrix)
 
@@ -51,9 +51,16 @@ def _times_identity(value: float, symbol: str, size: int, slip: Slips) -> Array:
     return slip(matrix, 0, f"The term {symbol} * I is missing.")
 
 
+def _beta(beta: float, place: str, slip: Slips) -> Array:
+    inverted = f"beta is inverted in {place}: it is a precision, so multiply by it."
+    return slip(slip(beta, 1, f"beta is missing from {place}."), 1 / beta, inverted)
+
+
 def _covariance(Phi: Array, alpha: float, beta: float, slip: Slips) -> Array:
-    gram = slip(beta, 1, "beta is missing from the precision, in front of Phi.T @ Phi.")
-    return _inverse(_times_identity(alpha, "alpha", Phi.shape[1], slip) + gram * Phi.T @ Phi, slip)
+    swapped = "alpha and beta are swapped in the precision: alpha goes with I."
+    alpha, beta = slip((alpha, beta), (beta, alpha), swapped)
+    prior = _times_identity(alpha, "alpha", Phi.shape[1], slip)
+    return _inverse(prior + _beta(beta, "the precision", slip) * Phi.T @ Phi, slip)
 
 
 def _noise_variance(beta: float, slip: Slips) -> Array:
@@ -103,7 +110,7 @@ def posterior(Phi: Array, t: Array, alpha: float, beta: float, *, slip: Slips) -
     Phi is the N by M design, and t holds the N targets. alpha and beta are precisions.
     """
     S = _covariance(Phi, alpha, beta, slip)
-    return slip(beta, 1, "beta is missing from the mean.") * S @ Phi.T @ t, S
+    return _beta(beta, "the mean", slip) * S @ Phi.T @ t, S
 
 
 @_exercise(6, "mean", "covariance")
@@ -117,10 +124,10 @@ def sequential_update(
     before = slip(_inverse(S, slip), S, "S is a covariance, and is used as the prior's precision.")
     inner = "phi @ phi is a number: the precision needs the matrix np.outer(phi, phi)."
     outer = slip(np.outer(phi, phi), phi @ phi, inner)
-    after = _inverse(before + slip(beta, 1, "beta is missing from the precision.") * outer, slip)
+    after = _inverse(before + _beta(beta, "the precision", slip) * outer, slip)
     prior = slip(before @ m, m, "m is not multiplied by the prior's precision, inv(S).")
     prior = slip(prior, 0, "The prior's mean m is missing from the mean.")
-    seen = slip(beta, 1, "beta is missing from the mean.") * phi * t_new
+    seen = _beta(beta, "the mean", slip) * phi * t_new
     return slip(after, S, "The mean uses the old S, not the new one.") @ (prior + seen), after
 
 
@@ -194,7 +201,7 @@ def equivalent_kernel(Phi: Array, phi: Array, alpha: float, beta: float, *, slip
     design, and phi holds the M features of the new point.
     """
     S = _covariance(Phi, alpha, beta, slip)
-    k = slip(beta, 1, "beta is missing from the front of k.") * Phi @ S @ phi
+    k = _beta(beta, "the front of k", slip) * Phi @ S @ phi
     return slip(k, k / k.sum(), "k is scaled to sum to one, which it need not do.")
 
 

@@ -39,6 +39,8 @@ def judge(explainer: Explainer, records: Sequence[Mapping[str, Any]], ending: st
 
     first = min(failed)
     status = faults[first]["status"] if first in faults else "wrong"
+    if first in faults and status == "wrong":  # Its other answers only happen to unpack.
+        wrong = {}
     feedback = explainer.explain(answers, dict(sorted(wrong.items()))) if wrong else []
     if faults:
         feedback.insert(0 if first in faults else len(feedback), faults[min(faults)]["text"])

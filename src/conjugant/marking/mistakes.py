@@ -49,7 +49,9 @@ class Explainer:
     def explain(self, answers: Mapping[int, Answer], wrong: Mapping[int, list[int]]) -> list[str]:
         """Sentences on `answers`, by problem. `wrong` lists the problems that each result fails."""
         failed = sorted({index for indices in wrong.values() for index in indices})
-        if found := self._search(answers, failed, range(len(self.problems.results))):
+        results = range(len(self.problems.results))
+        right = [result for result in results if result not in wrong]
+        if found := self._search(answers, failed, results, right):
             return found
         sentences = []
         for result, indices in wrong.items():
@@ -59,9 +61,17 @@ class Explainer:
         return sentences
 
     def _search(
-        self, answers: Mapping[int, Answer], failed: Sequence[int], results: Sequence[int]
+        self,
+        answers: Mapping[int, Answer],
+        failed: Sequence[int],
+        results: Sequence[int],
+        right: Sequence[int] = (),
     ) -> list[str]:
-        def reproduces(mistakes: tuple[Mistake, ...], index: int) -> bool:
+        """The fewest mistakes that reproduce `results`, none of which touches a `right` one."""
+
+        def reproduces(
+            mistakes: tuple[Mistake, ...], index: int, results: Sequence[int] = results
+        ) -> bool:
             made = self._answer(mistakes, index)
             return made is not None and all(
                 self.problems.agrees(answers[index][k], made[k], k) for k in results
@@ -69,9 +79,13 @@ class Explainer:
 
         for mistakes in self._suspects:
             # The largest problem is the least likely to be singular, and clears most suspects.
-            if reproduces(mistakes, failed[-1]) and all(
-                np.mean([reproduces(mistakes, index) for index in indices]) >= _SHARE
-                for indices in (failed, answers)
+            if (
+                reproduces(mistakes, failed[-1])
+                and all(reproduces((mistake,), failed[-1], right) for mistake in mistakes)
+                and all(
+                    np.mean([reproduces(mistakes, index) for index in indices]) >= _SHARE
+                    for indices in (failed, answers)
+                )
             ):
                 return [mistake.text for mistake in mistakes]
         return []

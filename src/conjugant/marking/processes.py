@@ -6,6 +6,7 @@ nor the right answers.
 """
 
 import ast
+import gc
 import importlib
 import json
 import multiprocessing
@@ -19,16 +20,20 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
+import cloudpickle
 import psutil
 
 from conjugant.marking.attempt import ANSWERS, Job, attempt
 
+INSIDE = "CONJUGANT_MARKING"
+"""Set in the environment of a submission."""
 _START = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as p; p.supervise(sys.argv[1])"
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 # Importing these takes far longer than marking, and is no fault of the student's.
@@ -50,9 +55,10 @@ def run(
     jobs: Sequence[Job], limits: Limits
 ) -> Generator[tuple[int, list[dict[str, Any]], str], None, None]:
     """As each job ends: its index, the records it wrote, and why it would have stopped short."""
-    environment = os.environ | dict.fromkeys(_ONE_THREAD, "1") | {"MPLBACKEND": "Agg"}
+    environment = os.environ | dict.fromkeys(_ONE_THREAD, "1")
+    environment |= {"MPLBACKEND": "Agg", INSIDE: "1"}
     with tempfile.TemporaryDirectory(prefix="conjugant-", ignore_cleanup_errors=True) as scratch:
-        Path(scratch, "jobs").write_bytes(pickle.dumps((jobs, limits)))
+        Path(scratch, "jobs").write_bytes(cloudpickle.dumps((jobs, limits)))
         command = [sys.executable, "-B", "-c", _START, scratch, *map(os.path.abspath, sys.path)]
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=environment, text=True
@@ -88,8 +94,9 @@ def supervise(scratch: str) -> None:
     files = {job.source for job in jobs if forks and isinstance(job.source, Path)}
     for module in sorted({name for file in files for name in _imports(file)}):
         if module.partition(".")[0] in _LIBRARIES and "__main__" not in module:
-            with suppress(Exception):
+            with suppress(Exception), redirect_stdout(None), catch_warnings(action="ignore"):
                 importlib.import_module(module)
+    gc.freeze()  # A collection in each fork would copy every page.
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     slots = max(1, min(cores, int(psutil.virtual_memory().available / 1e6 / limits.megabytes)))
     waiting, running = deque(enumerate(jobs)), dict[int, Any]()
@@ -105,15 +112,15 @@ def supervise(scratch: str) -> None:
                 running[index], started[index] = process, time.monotonic()
             ended = wait([process.sentinel for process in running.values()], _WATCH_SECONDS)
             for index, process in list(running.items()):
-                if process.sentinel in ended or not process.is_alive():
+                if done := process.sentinel in ended or not process.is_alive():
                     ending = "It ends the Python process, by a crash or an exit."
                 elif not (ending := _excess(process.pid, started[index], held, limits)):
                     continue
-                _end(running.pop(index))
+                _end(running.pop(index), stopped=not done)
                 print(json.dumps([index, ending]), flush=True)
     finally:
         for process in running.values():
-            _end(process)
+            _end(process, stopped=True)
 
 
 def _imports(file: Path) -> Iterator[str]:
@@ -145,7 +152,12 @@ def _excess(pid: int, started: float, held: int, limits: Limits) -> str:
     return ""
 
 
-def _end(process: Any) -> None:
+def _end(process: Any, *, stopped: bool) -> None:
+    """End a process with all that it started: its descendants, and the orphans of its group."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children(recursive=True) if stopped else ():
+            with suppress(psutil.Error):
+                child.kill()
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -7,6 +7,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from conjugant.core.errors import InputError, cause_of
 from conjugant.io.scripts import definitions
 from conjugant.marking import processes
@@ -42,6 +44,8 @@ def mark(
         megabytes: the memory that it may take.
         progress: is told how far the marking of a class has come.
     """
+    if processes.INSIDE in os.environ:  # A submission that marks itself would never end.
+        return Marks({}, (), seed)
     for name, limit in {"seconds": seconds, "megabytes": megabytes}.items():
         if not 0 < limit < 1e6:
             raise InputError(f"{name} must be a positive number under a million, not {limit!r}.")
@@ -166,8 +170,6 @@ def _attempted(students: Mapping[str, Path | Callable[..., Any]]) -> list[Exerci
 def _source(name: str, submission: Path | Callable[..., Any]) -> Path | bytes:
     if isinstance(submission, Path):
         return submission
-    import cloudpickle
-
     try:
         return bytes(cloudpickle.dumps(submission))
     except Exception as error:
