@@ -6,7 +6,6 @@ nor the right answers.
 """
 
 import ast
-import gc
 import importlib
 import json
 import multiprocessing
@@ -96,7 +95,6 @@ def supervise(scratch: str) -> None:
         if module.partition(".")[0] in _LIBRARIES and "__main__" not in module:
             with suppress(Exception), redirect_stdout(None), catch_warnings(action="ignore"):
                 importlib.import_module(module)
-    gc.freeze()  # A collection in each fork would copy every page.
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     slots = max(1, min(cores, int(psutil.virtual_memory().available / 1e6 / limits.megabytes)))
     waiting, running = deque(enumerate(jobs)), dict[int, Any]()
