@@ -22,6 +22,8 @@ _MOST_REFITS, _MOST_WORK = 500, 2e8
 
 That bounds the refits to some seconds.
 """
+_MOST_GROUPED_REFITS = 40
+"""The search for group variances costs over ten times a plain fit."""
 _FOLDS = 10
 
 
@@ -46,7 +48,8 @@ class Candidate:
         """Rows, with the settings that were chosen without them: one row, except on large data."""
         data = self.data
         size = data.rows if isinstance(self.variant, GaussianProcess) else data.weights
-        cheap = data.rows <= _MOST_REFITS and data.rows * size**3 <= _MOST_WORK
+        most = _MOST_GROUPED_REFITS if data.groups else _MOST_REFITS
+        cheap = data.rows <= most and data.rows * size**3 <= _MOST_WORK
         count, folds = data.rows if cheap else min(_FOLDS, data.rows), []
         # Rows are dealt out in the order of their targets, so that their own order does not matter.
         ranked = np.lexsort(np.atleast_2d(data.targets.T))
