@@ -82,6 +82,12 @@ def random_intercepts():
 
 
 @textbook
+def group_effects():
+    u = pm.Normal("u", 0, 2, shape=6)  # The last group is empty.
+    pm.Normal("t", pm.Normal("mu", 0, 5) + u[g], tau=pm.Gamma("tau", 3, 2), observed=y)
+
+
+@textbook
 def stacked():
     a, w = pm.Normal("a", 0, 3), pm.Normal("w", 0, 2, shape=4)
     pm.Normal("t", a + X @ w + pm.Normal("u", 0, 1, shape=5)[g], 0.7, observed=y)

@@ -143,6 +143,8 @@ class Program:
                 return self._product(e.args, known)
             case "matmul":
                 return self._chain(e.args)
+            case "norm" if grouped := self._within_and_between(e.args[0]):
+                return grouped
             case "block":
                 return self._block(e)
         if e.bound:
@@ -240,6 +242,32 @@ class Program:
             scale = self._code(first.args[0], {}).at(_POWER)
             return Code(f"({scale} * {right.at(_ATOM)}.T).T")
         return Code(f"{self._code(first, {}).at(_POWER)} @ {right.at(_POWER)}", (), _PRODUCT)
+
+    def _within_and_between(self, residual: Expr) -> Code | None:
+        """‖y - u[g]‖² as the squares within groups, which are fixed, plus those between them."""
+        parts = residual.args if residual.op == "add" else ()
+        moving = [part for part in parts if part.needs and part.op != "fill"]
+        fixed = [part for part in parts if not part.needs and part.op != "fill"]
+        if len(moving) != 1 or not fixed:
+            return None
+        *scalars, taken = factors(moving[0])
+        if taken.op != "take" or len(taken.args) != 2 or taken.args[1].needs:
+            return None
+        if not all(scalar.is_number for scalar in scalars):
+            return None
+        (u, groups), y = taken.args, self._code(Expr("add", fixed), {}).at(_ATOM)
+        g, size = self(groups), self(u.tag.axes[0]())
+        counts = self._aside(f"np.bincount({g}, None, {size})")
+        means = self._aside(f"np.bincount({g}, {y}, {size}) / np.maximum({counts}, 1)")
+        within = self._aside(f"np.square({y} - {means}[{g}]).sum()")
+        levels = [part.args[0] for part in parts if part.op == "fill"]
+        rest = self(Expr("add", [Expr("mul", [*scalars, u]), *levels]))
+        return Code(f"{within} + {counts} @ np.square({means} + {rest})", (), _SUM)
+
+    def _aside(self, text: str) -> str:
+        if text not in self.fixed:
+            self.fixed[text] = self.names.new("fixed")
+        return self.fixed[text]
 
     def _block(self, e: Expr) -> Code:
         cells, sizes = iter(map(self, e.args)), e.tag
