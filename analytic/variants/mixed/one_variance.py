@@ -69,6 +69,9 @@ class InverseRoot(Batch):
         with np.errstate(divide="ignore"):
             return self.precision.ppf(1 - doubles(q)) ** -0.5
 
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        return self.precision.draw(rng, shape) ** -0.5
+
 
 class OneVariance(IntegratedFit):
     """Conjugate posteriors mixed over p(u | t), on a design with a column for each group."""
