@@ -22,6 +22,7 @@ SYMBOLS = {
     "dof": "n_0",
     "scale": r"\Psi_0",
     "prior_rate": "c",
+    "correlation": r"\rho",
     "kernel": "k",
     "group_scale": "L",
 }

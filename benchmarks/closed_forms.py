@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from bayesianbandits import NormalRegressor
 from harness import Row, calls, show
 from numpy.testing import assert_allclose
+from scipy import signal
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import BayesianRidge, RidgeCV
@@ -115,12 +116,55 @@ def gaussian_process() -> Row:
     return Row(work, "GaussianProcessRegressor", *calls(ours, theirs), target=1.5)
 
 
+def row_weights(rows: int, weights: int) -> Iterator[Row]:
+    design, targets = regression(rows, weights)
+    precisions = np.random.default_rng(0).lognormal(size=rows)
+
+    def ours(given: Array | None = precisions) -> tuple[Array, Array]:
+        fit = cj.fit(cj.Reference(), cj.Data(design, targets, row_weights=given))
+        return fit.mean, fit.cov
+
+    def theirs() -> tuple[Array, Array]:
+        fit = sm.WLS(targets, design, precisions).fit()
+        return fit.params, fit.cov_params() * ((rows - weights) / (rows - weights - 2))
+
+    for mine, other in zip(ours(), theirs(), strict=True):
+        assert_allclose(mine, other, rtol=1e-6)
+    weighted, plain, peer = calls(ours, lambda: ours(None), theirs)
+    work = f"Mean and covariance with row weights, {rows:,} × {weights}"
+    yield Row(work, "The same without weights", weighted, plain, target=1 / 1.3)
+    yield Row(work, "statsmodels WLS", weighted, peer, target=2)
+
+
+def autoregressive(rows: int) -> Row:
+    design, targets = regression(rows, 5)
+    targets += signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(0, 3, rows))
+
+    def ours() -> tuple[Array, Array]:
+        fit = cj.fit(cj.Autoregressive(), cj.Data(design, targets))
+        return fit.mean, fit.sd
+
+    def theirs() -> tuple[Array, Array]:
+        fit = sm.GLSAR(targets, design, rho=1).iterative_fit()
+        return fit.params, fit.bse
+
+    # GLSAR plugs in one correlation and drops the first row, so it matches less closely.
+    (mean, sd), (their_mean, their_sd) = ours(), theirs()
+    assert_allclose([their_mean / sd, their_sd / sd], [mean / sd, sd / sd], rtol=0, atol=0.05)
+    work = f"AR(1) errors of unknown correlation, {rows:,} × 5"
+    return Row(work, "statsmodels GLSAR", *calls(ours, theirs, repeats=3), target=2)
+
+
 def rows() -> Iterator[Row]:
     yield mean_and_covariance(100, 10, target=2)
     yield mean_and_covariance(10_000, 20, target=5)
     yield mean_and_covariance(1_000_000, 20, target=5)
     yield mean_and_covariance(1_000_000, 20, target=5, awkward=True)
     yield mean_and_covariance(200_000, 200, target=5)
+    yield from row_weights(10_000, 20)
+    yield from row_weights(1_000_000, 20)
+    yield autoregressive(100_000)
+    yield autoregressive(1_000_000)
     yield ridge_path()
     yield one_row_update()
     yield gaussian_process()

@@ -42,7 +42,7 @@ FARAWAY = {
     "swiss": ["Fertility"],
     "teengamb": ["gamble"],
 }
-PEERS = dict.fromkeys(VARIANTS, "BayesianRidge") | {
+PEERS = dict.fromkeys([name for name in VARIANTS if name != "autoregressive"], "BayesianRidge") | {
     "flat": "least squares, normal",
     "mixed": "least squares, normal",
     "reference": "least squares",
@@ -66,6 +66,8 @@ def predictives(X: Array, y: Array, new: Array) -> Iterator[tuple[str, Any]]:
     """Each method's predictive. A lasso's is normal about its mode, at its own noise estimate."""
     data, rows = cj.Data(np.c_[np.ones(len(X)), X], y), np.c_[np.ones(len(new)), new]
     for name, variant in VARIANTS.items():
+        if name == "autoregressive":  # These rows are no series.
+            continue
         with suppress(cj.InputError):  # Flat priors refuse more weights than rows.
             fit: Any = cj.fit(variant(), data)
             if name == "lasso":

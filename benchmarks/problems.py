@@ -61,6 +61,7 @@ def _given_settings(
         "hierarchical": {"hyper_shape": around(2), "hyper_rate": around(1)}
         | gamma
         | flat_intercept,
+        "autoregressive": {"correlation": 2 / np.pi * np.arctan(root[0, 0])},
         "lasso": {"prior_rate": around(3)} | known | flat_intercept,
     }
     return VARIANTS[name](**settings.get(name, {}))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property
+from inspect import signature
 from types import ModuleType
 from typing import Any
 
@@ -52,7 +53,10 @@ class VariantModel:
     @property
     def long(self) -> bool:
         """Whether the rows' triangular factor at least halves the work of a gradient."""
-        return self.data.rows > max(_LONG, 2 * (self.data.weights + self.data.outputs))
+        reducible = "observe" in signature(self.module.model).parameters
+        return reducible and self.data.rows > max(
+            _LONG, 2 * (self.data.weights + self.data.outputs)
+        )
 
     @cached_property
     def reduced(self) -> Any:

@@ -93,6 +93,8 @@ CASES = {
         regression(4, 6),
     ),
     "mixed": (cj.Mixed(), regression()),  # Group terms are in test_mixed.py.
+    "autoregressive": (cj.Autoregressive(), regression(30, intercept=1)),
+    "autoregressive-given": (cj.Autoregressive(correlation=-0.6), regression(intercept=None)),
     "lasso-one": (cj.Lasso(prior_rate=3.0, noise_precision=0.1), regression(6, 1, intercept=None)),
     "lasso-two": (cj.Lasso(prior_rate=[2.0, 5.0], noise_precision=0.5), regression(8, 2)),
     "lasso-orthogonal": (cj.Lasso(prior_rate=[0, 1, 5, 90], noise_precision=2.0), orthogonal()),
@@ -117,6 +119,11 @@ def log_joint(settings, data, point):
         prior = stats.multivariate_normal.logpdf(point["f"] - settings.prior_mean, cov=matrix)
         return prior + stats.norm.logpdf(targets, point["f"], noise**-0.5).sum()
     w = point["w"]
+    if isinstance(settings, cj.Autoregressive):
+        rho, steps = point.get("correlation", settings.correlation), np.arange(data.rows)
+        cov = rho ** np.abs(steps[:, None] - steps) / (noise * (1 - rho**2))
+        prior = stats.beta.logpdf(rho, 2, 2, -1, 2) if "correlation" in point else 0
+        return prior - np.log(noise) + stats.multivariate_normal.logpdf(targets, design @ w, cov)
     if isinstance(settings, cj.MultiOutput):
         residuals = targets.reshape(data.rows, -1) - design @ w
         precision = np.kron(as_matrix(settings.prior_precision, size, ""), noise)

@@ -35,6 +35,7 @@ FILES: dict[type[Variant], str] = {
     settings.Hierarchical: "hierarchical",
     settings.Lasso: "lasso",
     settings.Mixed: "mixed",
+    settings.Autoregressive: "autoregressive",
 }
 VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES}
 

@@ -81,7 +81,9 @@ def test_a_hyperposterior_with_two_modes_never_disagrees(target, allowed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in VARIANTS if name != "gp"])
+@pytest.mark.parametrize(
+    "name", [name for name in VARIANTS if name not in ("gp", "autoregressive")]
+)
 @pytest.mark.parametrize("spread", [1e-3, 0.02, 0.05, 1.0])
 def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):
     """Long data are reduced through a Gram matrix, which rounds more than QR does."""

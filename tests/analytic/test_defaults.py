@@ -53,7 +53,7 @@ def test_units_change_no_conclusion(variant, target, columns):
 @given(seed=st.integers(0, 1000))
 def test_neither_origin_nor_units_change_a_prediction(name, shape, seed):
     (rows, weights), rng = shape, np.random.default_rng(seed)
-    if rows < weights and name in ("flat", "mixed", "reference", "g-prior"):
+    if rows < weights and name in ("flat", "mixed", "reference", "g-prior", "autoregressive"):
         return  # They refuse such data.
     place = rng.integers(weights)
     data = regression(rows + 3, weights, seed=seed, intercept=place)
@@ -144,7 +144,8 @@ def test_a_flat_intercept_stays_on_its_column_in_a_chunk_with_another_constant_o
 def test_the_settings_shown_reproduce_the_fit(variant):
     data = regression(9, 2)
     fit = cj.fit(variant, data)
-    assert None not in fit.variant.as_dict().values()
+    left_out = {name for name, value in fit.variant.as_dict().items() if value is None}
+    assert left_out <= {"correlation"}  # It is integrated out.
     assert cj.fit(fit.variant, data).variant == fit.variant
     assert_allclose(cj.fit(fit.model_settings, data).log_evidence, fit.log_evidence, rtol=1e-12)
 

@@ -132,7 +132,7 @@ def test_pointwise_and_joint_predictives_agree(case, noise):
 def test_leave_one_out_is_the_prediction_of_a_refit(name):
     variant, data = CASES[name]
     fit = cj.fit(variant, data)
-    for row in (0, data.rows - 1):
+    for row in (0, data.rows - 1)[name.startswith("autoregressive") :]:  # It predicts forwards.
         rest = cj.fit(fit.model_settings, data.take(np.delete(np.arange(data.rows), row)))
         values = [fit.loo()[row], fit.loo(data.take([row]))[0]]
         if name != "lasso-orthogonal":

@@ -102,7 +102,9 @@ def test_rows_coded_on_their_own_are_refused():
     assert fit.update(cj.read(frame[5:], like=first)).rows == 10
 
 
-@pytest.mark.parametrize("name", [name for name in VARIANTS if name != "gp"])
+@pytest.mark.parametrize(
+    "name", [name for name in VARIANTS if name not in ("gp", "autoregressive")]
+)
 def test_what_is_left_out_comes_from_the_first_fit_or_the_whole_stream(name):
     variant = VARIANTS[name]()
     data = regression(30, 2, outputs=2 if name == "multi-output" else 1)

@@ -124,18 +124,7 @@ class GaussianProcessFit(Fit):
 
     def update(self, data: Data) -> Self:
         self.require_same_columns(data)
-        mine = self.data
-        design, targets = np.vstack([mine.design, data.design]), np.r_[mine.targets, data.targets]
-        weights = np.r_[mine.relative_precisions, data.relative_precisions]
-        both = Data(
-            design,
-            targets,
-            mine.names,
-            mine.target_names,
-            row_weights=weights if (weights != 1).any() else None,
-            coding=mine.coding,
-        )
-        return self._continued(type(self)(self.variant, both))
+        return self._continued(type(self)(self.variant, self.data.followed_by(data)))
 
     def merge(self, other: Self) -> Self:
         self.require_same_model(other)

@@ -39,6 +39,7 @@ _HELP = {
     "prior_rate": "One over the Laplace scale.",
     "variances": "Of group terms: at their REML values, or one integrated out.",
     "group_scale": "The sd of each column of the group terms, or their Cholesky factor.",
+    "correlation": "Of neighbouring rows' errors; integrated out if left out.",
     "kernel": "The covariance function.",
     "lengthscale": "The kernel's, for all columns or for each.",
     "variance": "The kernel's.",

@@ -12,6 +12,7 @@ from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.entries import EachEntry
 from conjugant.claims.mode import Mode
 from conjugant.claims.posterior import Posterior
+from conjugant.comparison.autoregressive import SeriesModel
 from conjugant.comparison.inputs import Inputs, prediction_inputs
 from conjugant.comparison.optimum import EvidenceMaximum
 from conjugant.comparison.predictions import NoExactValue, Predicting, prediction_claims
@@ -23,7 +24,7 @@ from conjugant.core.base import Gradient, Model
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
 from conjugant.core.records import Row
-from conjugant.core.settings import EmpiricalBayes, Lasso
+from conjugant.core.settings import Autoregressive, EmpiricalBayes, Lasso
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.compiled import compiled_gradient
@@ -62,7 +63,11 @@ def regression_claims(
     fit: Any, data: Data, built: Any, *, compiled: bool
 ) -> tuple[Model, list[Claim]]:
     """`built` holds the variant's PyMC model."""
-    model = Regression(built, prediction_inputs(data), compiled=compiled)
+    model: Predicting
+    if isinstance(fit.variant, Autoregressive):
+        model = SeriesModel(built, data)
+    else:
+        model = Regression(built, prediction_inputs(data), compiled=compiled)
     rounding = factor_rounding(fit)
     claims: list[Claim] = []
     if isinstance(fit.variant, Lasso):

@@ -26,7 +26,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import Check, Finding, Status
-from conjugant.core.settings import EmpiricalBayes, GPrior
+from conjugant.core.settings import Autoregressive, EmpiricalBayes, GPrior
 
 _DRAWS = 20_000
 """As many as a default run of MCMC, so that `rvs` is held to about the same sensitivity."""
@@ -143,8 +143,9 @@ class Summaries(Claim):
             variances = np.diag(joint.cov()), alone.var().ravel()
             yield from differ("joint variance", labels, *variances, sds**2)
             yield from joint_faults(label, joint, rng, alone, density=not noise)
-        # Noise is independent from row to row.
+        # Noise is independent from row to row, unless it is autoregressive.
         between = 1 - np.kron(np.eye(len(design)), np.ones((len(targets),) * 2))
+        between *= not isinstance(fit.variant, Autoregressive)
         noisy, latent = (joints[noise].cov() * between for noise in (True, False))
         yield from differ("covariance", ["the joint predictive"], noisy, latent, np.outer(sds, sds))
         with suppress(NoClosedFormError, InputError):

@@ -172,6 +172,18 @@ class Data:
             row_numbers=numbers_at(self.row_numbers, index),
         )
 
+    def followed_by(self, later: Data) -> Data:
+        """These rows and then the later ones, under these names."""
+        weights = np.r_[self.relative_precisions, later.relative_precisions]
+        return Data(
+            np.vstack([self.design, later.design]),
+            np.concatenate([self.targets, later.targets]),
+            self.names,
+            self.target_names,
+            row_weights=weights if (weights != 1).any() else None,
+            coding=self.coding,
+        )
+
     def with_targets(self, targets: ArrayLike) -> Data:
         """The same design, with other targets."""
         return Data(

@@ -225,3 +225,20 @@ class Mixed(Variant):
     @property
     def estimated(self) -> tuple[str, ...]:
         return () if self.variances == "integrated" else super().estimated
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Autoregressive(Variant):
+    """`Reference`, with AR(1) errors along the rows. A `correlation` left out is integrated out."""
+
+    name: ClassVar[str] = "autoregressive"
+    correlation: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.correlation is not None and not -1 < self.correlation < 1:
+            raise InputError(f"correlation must lie between -1 and 1, not be {self.correlation:g}.")
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        return ()

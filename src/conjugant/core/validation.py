@@ -32,6 +32,7 @@ _RULES = {
     "group_scale": (2, _ANY),
     "lengthscale": (1, _POSITIVE),
     "variance": (0, _POSITIVE),
+    "correlation": (0, _ANY),
     "offset": (0, _NOT_NEGATIVE),
 }
 NUMERIC = frozenset(_RULES)

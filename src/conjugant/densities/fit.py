@@ -55,9 +55,12 @@ class Joint(Distribution):
             yield entries, values, self.source.marginal(name)
 
     def possible(self, points: Points) -> bool:
-        """Whether every point is finite, with positive precisions or positive definite ones."""
+        """Whether all is finite, any precision positive (definite), and a correlation within ±1."""
         finite = all(np.isfinite(points[name]).all() for name in self.block.names)
-        return finite and all(_positive(points[name]) for name in self.block.names[1:])
+        return finite and all(
+            _positive(1 - np.abs(points[name]) if name == "correlation" else points[name])
+            for name in self.block.names[1:]
+        )
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         drawn = self.source.rvs(count, rng)

@@ -12,6 +12,7 @@ from conjugant.core.arrays import Array, Seed
 from conjugant.core.data import Data
 from conjugant.core.draws import check_run_length
 from conjugant.core.errors import InputError
+from conjugant.core.settings import Autoregressive
 
 
 def to_datatree(
@@ -27,6 +28,8 @@ def to_datatree(
     outputs = len(fit.target_names)
     check_run_length(draws, chains, 0, len(fit.names) * outputs)
     if data is not None:
+        if isinstance(fit.variant, Autoregressive):
+            raise InputError("Correlated rows have no likelihood each: omit data, and use fit.loo.")
         fit.require_same_columns(data)
         if data.rows != fit.rows:
             raise InputError(f"The data must be the {fit.rows} fitted rows, not {data.rows} rows.")

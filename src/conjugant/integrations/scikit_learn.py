@@ -16,7 +16,13 @@ from conjugant.bases import INTERCEPT
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
-from conjugant.core.settings import GaussianProcess, MultiOutput, NormalGamma, Variant
+from conjugant.core.settings import (
+    Autoregressive,
+    GaussianProcess,
+    MultiOutput,
+    NormalGamma,
+    Variant,
+)
 from conjugant.core.validation import Settings
 
 
@@ -66,7 +72,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The predictive mean, and if asked its standard deviation, noise included."""
         check_is_fitted(self)
         design = self._design(validate_data(self, X, reset=False, dtype=np.float64))
-        if self._weights is not None and not return_std:
+        forecast = isinstance(self.fit_.variant, Autoregressive)  # It adds the last residual.
+        if self._weights is not None and not (return_std or forecast):
             return design @ self._weights
         predictive = self.fit_.pointwise(design, noise=True)
         return (predictive.mean(), predictive.std()) if return_std else predictive.mean()
