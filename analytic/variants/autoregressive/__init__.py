@@ -43,7 +43,7 @@ FORMULAS: Formulas = (
 
 _FARTHEST = 18.0
 """Beyond this u, ρ = tanh u rounds to 1."""
-_WIDEST_STEP = 0.25
+_WIDEST_STEP = 0.2
 """Functions of tanh u bend over about one unit, so a scan at this step sees every peak."""
 
 
@@ -92,25 +92,26 @@ class AutoregressiveFit(Fit):
         spans = np.clip(
             [extent(self._log_density, u, 2 * _FARTHEST) for u in kept], -_FARTHEST, _FARTHEST
         )
-        # A normal density spans 22 sds before the cutoff, so 30 steps are each under one sd.
-        step = min(_WIDEST_STEP, np.diff(spans).min() / 30)
+        # A normal density spans 22 sds before the cutoff, so 45 steps are each half an sd.
+        step = min(_WIDEST_STEP, np.diff(spans).min() / 45)
         rounding = 16 * EPS * (float(np.abs(heights).max()) + self.rows + LOG_CUTOFF)
-        grid, before = Grid.of(self._log_density, spans.min(), spans.max(), step), np.inf
-        for halvings in range(1, 6):
-            coarse = grid.log_total
-            grid = Grid.of(self._log_density, spans.min(), spans.max(), step / 2**halvings)
-            error = abs(grid.log_total - coarse)
-            # Halving squares the rule's error, so one that falls slowly is the density's rounding.
-            if error < rounding or before / 30 < error < 1e-6:
+        before = np.inf
+        for _ in range(10):
+            grid, finer = (
+                Grid.of(self._log_density, spans.min(), spans.max(), h) for h in (step, 0.7 * step)
+            )
+            error = abs(grid.log_total - finer.log_total)
+            # The rule's error falls geometrically, so one that does not is the density's rounding.
+            if error < rounding or before / 10 < error < 1e-6:
                 break
-            before = error
-        return grid, error + rounding + float(at_ends)
+            before, step = error, 0.7 * step
+        return grid, 2 * error + rounding + float(at_ends)
 
     @cached_property
     def table(self) -> Tabulated:
         """The posterior of u = artanh ρ."""
         nodes = self._grid.nodes
-        return Tabulated(self._log_density, np.linspace(nodes[0], nodes[-1], len(nodes) // 4 + 2))
+        return Tabulated(self._log_density, np.linspace(nodes[0], nodes[-1], len(nodes) // 3 + 2))
 
     @cached_property
     def posterior(self) -> AutoregressivePosterior:
@@ -224,7 +225,7 @@ class AutoregressiveFit(Fit):
 
 def _peaks(curve: Curve) -> Array:
     """Every local maximum of a function of u."""
-    scan = np.arange(-_FARTHEST, _FARTHEST + _WIDEST_STEP, _WIDEST_STEP)
+    scan = np.arange(-_FARTHEST, _FARTHEST, _WIDEST_STEP)
     values = np.pad(curve(scan), 1, constant_values=-np.inf)
     tops = scan[(values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])]
 

@@ -52,6 +52,16 @@ class Correlation(Batch):
         return np.tanh(self.table.ppf(q))
 
 
+class _LongTailed(Mixture):
+    """Half the nodes hold no probability that shows. They count only for densities and moments."""
+
+    def cdf(self, x: ArrayLike) -> Array:
+        return self._bulk.cdf(x)
+
+    def sf(self, x: ArrayLike) -> Array:
+        return self._bulk.sf(x)
+
+
 @dataclass(frozen=True, eq=False)
 class Together:
     """A finite mixture of distributions of a vector, each built by `part` when it is needed."""
@@ -125,7 +135,7 @@ class Forecast(Rowwise):
                 spread = -np.expm1(steps * np.log1p(-np.minimum(fit.nodes.unexplained, 1)))
             variances += spread / fit.nodes.unexplained / self._roots[rows, None] ** 2
         scales = fit.noise_scales * np.sqrt(variances)
-        return Mixture(fit.shares, Student(centres, scales, 2 * fit.series.shape))
+        return _LongTailed(fit.shares, Student(centres, scales, 2 * fit.series.shape))
 
     def jointly(self) -> Together:
         return Together(self._fit.shares, self._joint_part)
