@@ -105,7 +105,7 @@ class Forecast(Rowwise):
     def __init__(self, fit: AutoregressiveFit, design: Array, roots: Array | None) -> None:
         self._fit, self._roots = fit, roots
         self._design, self._offset = fit.series.shifted(design)
-        super().__init__(*np.empty((2, len(design))), step=1024)
+        super().__init__(np.empty(len(design)), np.empty(len(design)), step=1024)
         self.centre = np.empty(len(design))
         for run in self._runs():
             part = self.part(run)

@@ -80,7 +80,7 @@ class Series:
         return design - np.outer(ones, self._shift[:-1]), ones * self._shift[-1]
 
     def shifted_weights(self, w: Array) -> Array:
-        return w + np.outer(w @ self._shift[:-1] - self._shift[-1], self._ones)
+        return doubles(w + np.outer(w @ self._shift[:-1] - self._shift[-1], self._ones))
 
     def runs(self, count: int) -> list[slice]:
         """Values of ρ are taken a few at a time, to bound the memory."""

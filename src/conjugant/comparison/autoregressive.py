@@ -32,7 +32,7 @@ class SeriesModel(Predicting, PyMCModel):
         mean, sd = model["t"].owner.op.dist_params(model["t"].owner)
         outputs = pt.stack([mean, sd, pt.grad(mean.sum(), model["previous_targets"])])
         values = batched(model.free_RVs, outputs)(*(points[rv.name] for rv in model.free_RVs))
-        return np.moveaxis(values, 1, 0)
+        return np.asarray(values).swapaxes(0, 1)
 
     def predictions(self, points: Points, seed: int) -> tuple[Array, Array]:
         design, rng = self.inputs.design, np.random.default_rng(seed)
