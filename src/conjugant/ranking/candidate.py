@@ -13,7 +13,7 @@ from conjugant.catalogue import fit
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
-from conjugant.core.settings import GaussianProcess, Variant
+from conjugant.core.settings import Autoregressive, GaussianProcess, Variant
 
 type Rows = NDArray[np.intp]
 
@@ -38,7 +38,7 @@ class Candidate:
     @property
     def independent(self) -> bool:
         """Whether a target's noise is independent of the other rows', given the weights."""
-        return not hasattr(self.variant, "correlation")
+        return not isinstance(self.variant, Autoregressive)
 
     def without(self, rows: Rows) -> Data:
         return self.data.take(np.delete(np.arange(self.data.rows), rows))

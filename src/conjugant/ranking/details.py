@@ -47,6 +47,8 @@ def _model(candidate: Candidate, new_rows: NewRows | None) -> ModelSummary:
             note(f"No {what}. {error}")
             return None
 
+    if not candidate.independent:
+        note("Its noise sd is of the innovations, and a row left out keeps both its neighbours.")
     if candidate.data.outputs > 1:
         note(f"The figures of predictions and of fit show {exact.target_names[0]} alone.")
     return ModelSummary(
