@@ -191,7 +191,9 @@ def log_jacobians(data: Data) -> Array:
 
 
 def _log_jacobian(data: Data) -> float:
-    return 0.0 if data.row_weights is None else float(log_jacobians(data).sum())
+    if data.row_weights is None:
+        return 0.0
+    return data.outputs / 2 * float(np.log(data.row_weights).sum())
 
 
 def target_columns(data: Data) -> Array:

@@ -84,7 +84,7 @@ def _gram_in_place(
     design: Array, targets: Array, order: Order, runs: list[slice], roots: Array | None
 ) -> Array:
     """The Gram matrix of [design[:, order], targets], without joining them."""
-    targets = targets if roots is None else targets * roots[:, None]
+    targets = targets if roots is None else (targets.T * roots).T
     left = right = np.zeros(())
     for run in runs:
         rows = design[run] if roots is None else np.einsum("ij,i->ij", design[run], roots[run])

@@ -229,7 +229,7 @@ def as_row_weights(given: ArrayLike, rows: int, place: Callable[[int], str] | No
     values = finite_array(given, "The row weights")
     if values.shape not in ((), (rows,), (rows, 1)):
         raise InputError(f"There are {rows} rows, but the row weights have shape {values.shape}.")
-    weights = np.full(rows, values.ravel())
+    weights = values.reshape(rows) if values.ndim else np.full(rows, values)
     if rows and weights.min() <= 0:
         row = int(np.argmax(weights <= 0))
         raise InputError(
