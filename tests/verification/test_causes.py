@@ -142,3 +142,12 @@ def test_an_error_that_changes_with_labels_is_not_taken_for_a_size():
 )
 def test_a_factor_is_not_confused_with_its_reciprocal(held, words):
     assert KnownNumbers({}, {"b": held}).factor(4.0) == words
+
+
+def test_counts_given_to_the_wrong_categories_are_diagnosed():
+    alpha, labels = np.array([0.7, 1.9, 2.6, 1.2]), np.array([0, 1, 1, 3, 2, 1, 0, 3, 3, 3, 3, 1])
+    with pm.Model() as model:
+        pm.Categorical("y", pm.Dirichlet("p", alpha), observed=labels)
+    claim = {"p": stats.dirichlet(alpha + np.roll(np.bincount(labels), 1))}
+    result = cj.verify(model, claim, mcmc=False, seed=1)
+    assert "The concentration of p should be [2.7, 5.9, 3.6, 6.2]" in result.diagnosis

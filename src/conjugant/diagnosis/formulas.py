@@ -225,7 +225,8 @@ class _Search:
                 break
             if (value := whole - slip.old + slip.new) not in seen:
                 seen.add(value)
-                with suppress(*FAILURES):
+                # A slip may put a real number where an index belongs, and then is no formula.
+                with suppress(*FAILURES, TypeError):
                     passing = list(tests)
                     for n, at_point in enumerate(self._evaluate(name, value)):
                         if not (passing := [test for test in passing if test(n, at_point)]):
