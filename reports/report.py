@@ -76,9 +76,12 @@ def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _core(source: str) -> str:
-    """Of a long module, the function that follows the imports, which is the model itself."""
-    parts = source.split("\n\n\n")
-    return parts[1] if len(parts) > 2 and source.count("\n") > _OPEN_LINES else source
+    """Of a long module, the model itself, and then the likelihood that is defined ahead of it."""
+    _, *parts = source.split("\n\n\n")
+    if len(parts) < 2 or source.count("\n") <= _OPEN_LINES:
+        return source
+    last = next((k for k, part in enumerate(parts) if part.startswith("def model(")), 0)
+    return "\n\n\n".join(parts[last::-1])
 
 
 def _compared(result: Result) -> list[Row]:

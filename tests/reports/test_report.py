@@ -25,7 +25,7 @@ from conjugant.reports.figures.predictive import predictives
 from conjugant.reports.overview import overview_page
 from conjugant.reports.pages import math
 from conjugant.reports.ranking import rankings
-from conjugant.reports.report import report_page
+from conjugant.reports.report import _core, report_page
 from conjugant.storage.results import FILES
 
 HOSTILE = "<script>alert(1)</script> $\\frac{$ \x1b[31m 降水 " + "very_long" * 30
@@ -334,3 +334,7 @@ def test_numbers_are_whole_and_in_view_on_a_phone(tmp_path, visit):  # noqa: F81
     assert "Sampler: laplace" in tab.page.inner_text("header")
     assert tab.page.evaluate(BROKEN_NUMBERS) == []
     assert not tab.overflows()
+
+
+def test_the_model_itself_is_in_view_and_its_helpers_are_folded():
+    assert _core(comparison().model_source).startswith("def model(")

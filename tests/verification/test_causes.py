@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 from verification_support import check, normal_mean, y
 
+import conjugant as cj
 from conjugant.diagnosis.wording import KnownNumbers
 
 
