@@ -57,6 +57,7 @@ def _given_settings(
         "multi-output": {"prior_precision": precision} | wishart,
         "gp": {"kernel": kernels[rng.integers(4)]} | known,
         "empirical-bayes": flat_intercept,
+        "ard": flat_intercept,
         "semi-conjugate": gaussian | gamma,
         "hierarchical": {"hyper_shape": around(2), "hyper_rate": around(1)}
         | gamma

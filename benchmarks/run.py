@@ -12,6 +12,7 @@ BENCHMARKS = (
     "features",
     "mixed",
     "gibbs",
+    "selection",
 )
 
 if __name__ == "__main__":

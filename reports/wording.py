@@ -26,6 +26,7 @@ _TITLES = {
     "hierarchical": "Hierarchical regression",
     "lasso": "Bayesian lasso",
     "mixed": "Mixed model",
+    "ard": "Automatic relevance determination",
 }
 MEANINGS = {
     "identity": "PyMC’s log joint minus the exact log posterior is one constant, the log evidence.",

@@ -80,6 +80,7 @@ CASES = {
         regression(6),
     ),
     "empirical-bayes": (cj.EmpiricalBayes(flat_intercept=True, standardise=True), regression()),
+    "ard": (cj.ARD(), regression(20)),
     "semi-conjugate": (
         cj.SemiConjugate(prior_mean=MEAN, prior_precision=SINGULAR, **GAMMA),
         regression(intercept=1),

@@ -36,6 +36,7 @@ FILES: dict[type[Variant], str] = {
     settings.Lasso: "lasso",
     settings.Mixed: "mixed",
     settings.Autoregressive: "autoregressive",
+    settings.ARD: "ard",
 }
 VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES}
 
@@ -101,7 +102,7 @@ def variant_model(variant: Variant, exact: Fit, data: Data) -> "VariantModel":
 
     module = side("models", type(variant))
     variant = in_design_order(variant, exact.variant, data)
-    if isinstance(variant, settings.EmpiricalBayes):
+    if isinstance(variant, settings.ChosenByEvidence):
         return VariantModel(module, module.model_settings(variant, exact, data), data)
     kind = GaussianProcessModel if isinstance(variant, settings.GaussianProcess) else VariantModel
     return kind(module, completed(variant, exact.variant), data)

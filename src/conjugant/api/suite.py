@@ -24,6 +24,7 @@ _EXAMPLES: dict[type[Variant], tuple[dict[str, Any], Callable[..., Data], tuple[
     settings.MultiOutput: ({}, datasets.two_outputs, ()),
     settings.GaussianProcess: ({}, datasets.sine, ("t ~ 0 + x",)),
     settings.EmpiricalBayes: ({}, datasets.sine, ()),
+    settings.ARD: ({}, datasets.sine, ()),
     settings.Hierarchical: ({}, datasets.sine, ()),
     settings.Mixed: ({"variances": "integrated", "noise_precision": 1.0}, datasets.schools, ()),
 }

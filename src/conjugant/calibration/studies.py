@@ -136,9 +136,9 @@ class VariantStudy(Study):
     def __init__(
         self, variant: Variant, data: Data | None, sampler: SamplerChoice, mcmc: bool
     ) -> None:
-        if isinstance(variant, settings.EmpiricalBayes):
+        if isinstance(variant, settings.ChosenByEvidence):
             raise InputError(
-                "The empirical-bayes prior is chosen from each data set, so there is no one prior "
+                f"The {variant.name} prior is chosen from each data set, so there is no one prior "
                 "to simulate from: calibrate gaussian or hierarchical."
             )
         variant = settings.with_proper_defaults(variant)

@@ -1,4 +1,4 @@
-"""The claim of empirical Bayes that its two precisions maximise the evidence."""
+"""The claim of empirical Bayes that its precisions maximise the evidence."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ class EvidenceMaximum(Claim):
 
     gains: Callable[[], Array]
     rounding: float
-    which: str = "maximum over both precisions"
+    which: str = "maximum over the precisions"
 
     def check(self, context: Context) -> Outcome:
         best = check_mode(0.0, self.gains(), self.rounding, self.which, "The log evidence")

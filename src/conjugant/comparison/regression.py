@@ -24,12 +24,11 @@ from conjugant.core.base import Gradient, Model
 from conjugant.core.data import Data
 from conjugant.core.errors import NoClosedFormError
 from conjugant.core.records import Row
-from conjugant.core.settings import Autoregressive, EmpiricalBayes, Lasso
+from conjugant.core.settings import Autoregressive, ChosenByEvidence, Lasso
 from conjugant.models.likelihood import Likelihood
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.compiled import compiled_gradient
 from conjugant.models.variants import mixed
-from conjugant.models.variants.empirical_bayes import evidence_gains
 
 _REML_GAIN = 1e-8
 """What a variance's stand-in for zero may lose. It is a move of 1e-4 of its standard error."""
@@ -90,8 +89,8 @@ def regression_claims(
             0, ReducedLikelihood(partial(model.log_likelihoods, data, ()), typical, rounding)
         )
     claims.append(_mode(fit, rounding))
-    if isinstance(fit.variant, EmpiricalBayes):
-        gains = partial(evidence_gains, built.settings, data)
+    if isinstance(fit.variant, ChosenByEvidence):
+        gains = partial(built.module.evidence_gains, built.settings, data)
         claims.append(EvidenceMaximum(gains, rounding({"w": fit.mean})))
     if "group_scale" in fit.estimated and built.data.groups:
         known = "noise_precision" not in fit.estimated

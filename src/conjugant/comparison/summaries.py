@@ -26,7 +26,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.records import Check, Finding, Status
-from conjugant.core.settings import Autoregressive, EmpiricalBayes, GPrior
+from conjugant.core.settings import Autoregressive, ChosenByEvidence, GPrior
 
 _DRAWS = 20_000
 """As many as a default run of MCMC, so that `rvs` is held to about the same sensitivity."""
@@ -161,8 +161,8 @@ class Summaries(Claim):
             allowed = MARGIN * (self.rounding + later.quadrature_error)
             return differ("log evidence", [method], later.log_evidence, right, slack=allowed)
 
-        # These two choose their prior from the rows, and so choose it afresh.
-        if not isinstance(fit.variant, EmpiricalBayes | GPrior):
+        # These choose their prior from the rows, and so choose it afresh.
+        if not isinstance(fit.variant, ChosenByEvidence | GPrior):
             gain = fit.jointly(new.design, noise=True).logpdf(new.targets.ravel())
             yield from differs("fit.update", fit.update(new), fit.log_evidence + gain)
         if fit.rows <= _MOST_MERGED:

@@ -141,8 +141,16 @@ class GaussianProcess(Variant):
             raise InputError("A Gaussian process takes one number as prior_mean.")
 
 
+class ChosenByEvidence(Variant):
+    """A Gaussian prior and a noise that every fit chooses afresh, at the evidence's maximum."""
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        return ("prior_precision", "noise_precision")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class EmpiricalBayes(Variant):
+class EmpiricalBayes(ChosenByEvidence):
     """An isotropic Gaussian prior, with both precisions at the global maximum of the evidence.
 
     It is isotropic in columns of unit spread, or with `standardise=False` in their own units.
@@ -152,9 +160,13 @@ class EmpiricalBayes(Variant):
     flat_intercept: bool | None = None
     standardise: bool | None = None
 
-    @property
-    def estimated(self) -> tuple[str, ...]:
-        return ("prior_precision", "noise_precision")
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ARD(ChosenByEvidence):
+    """Automatic relevance determination: each weight has its own precision, and may be pruned."""
+
+    name: ClassVar[str] = "ard"
+    flat_intercept: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -1,0 +1,35 @@
+"""The variants that choose among columns or kernels, against what a user would run instead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from harness import Row, calls, show
+from sklearn.linear_model import ARDRegression
+
+import conjugant as cj
+
+
+def relevance(rows: int, columns: int) -> Row:
+    rng = np.random.default_rng(0)
+    inputs = rng.standard_normal((rows, columns))
+    targets = inputs[:, :10] @ rng.standard_normal(10) + rng.standard_normal(rows)
+    design = np.column_stack([np.ones(rows), inputs])
+
+    def ours() -> cj.Fit:
+        return cj.fit(cj.ARD(), cj.Data(design, targets))
+
+    def theirs() -> ARDRegression:
+        return ARDRegression().fit(inputs, targets)
+
+    peer = theirs()
+    held = cj.Gaussian(prior_precision=np.r_[0, peer.lambda_], noise_precision=peer.alpha_)
+    assert ours().log_evidence >= cj.fit(held, cj.Data(design, targets)).log_evidence
+    return Row(f"ARD, {rows:,} × {columns}", "ARDRegression", *calls(ours, theirs), target=3)
+
+
+def rows() -> Iterator[Row]:
+    yield relevance(20_000, 100)
+
+
+if __name__ == "__main__":
+    show(rows())
