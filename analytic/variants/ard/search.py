@@ -21,6 +21,8 @@ _FLAT = 1e-9
 """A gain in the log evidence from which Newton's steps converge, though rounding may hide them."""
 _TIE = 1e-6
 """Climbs that end this close have found one peak."""
+_STEPS_A_COLUMN = 50
+"""A climb takes a few steps for each relevant column. This only bounds one that stalls."""
 _MACKAY_STEPS = 300
 """They only choose the hill, which `_climb` then ascends."""
 _EXCHANGED = 40
@@ -64,7 +66,9 @@ class State:
         self._triangle = np.linalg.qr(self._stacked, mode="r")
         squares = float(self._triangle[-1, -1] ** 2)
         beta = self.noise_precision = problem.noise_precision(squares)
-        self.at_least_noise = squares / problem.rows < problem.least_variance
+        # On the floor, N / Q is within about `_LEAST_NOISE` of it, on either side.
+        self.noise_share = problem.least_variance * problem.rows / squares
+        self.at_least_noise = self.noise_share > 0.9999
         occam = np.log(self._roots).sum() - log_determinant(self._triangle[:-1, :-1])
         self.log_evidence = float(occam + (problem.rows * np.log(beta) - beta * squares) / 2)
 
@@ -94,7 +98,7 @@ class State:
         ratios = np.divide(s, best - 1, out=np.full_like(s, np.inf), where=best > 1)
         return ratios, (np.log(now / best) + signal * (1 / now - 1 / best)) / 2
 
-    def newton(self) -> State:
+    def newton(self, length: float = 1.0) -> State:
         """A step in the relevant weights' log ratios, uphill even where the evidence is convex."""
         mean, root = self._posterior
         scaled = self._roots[:, None] * root
@@ -104,10 +108,10 @@ class State:
         if not self.at_least_noise:
             curvature -= np.outer(a**2, a**2) / self.problem.rows
         values, axes = np.linalg.eigh(curvature)
-        step = axes @ ((1 - pull) @ axes / np.maximum(np.abs(values), _FLAT))
+        step = (1 - pull) @ axes / np.maximum(np.abs(values), _FLAT)
         ratios = self.ratios.copy()
         # Beyond a factor of e², the quadratic is no guide.
-        ratios[self.kept] *= np.exp(step / max(np.abs(step).max(initial=0) / 2, 1))
+        ratios[self.kept] *= np.exp(length * axes @ np.clip(step, -2, 2))
         return State(self.problem, ratios)
 
 
@@ -137,7 +141,7 @@ def _higher(first: State, second: State) -> State:
 def _climb(state: State, barred: int | None = None) -> State:
     """Take the best of three steps until none gains: one ratio, all at once, or Newton's."""
     problem = state.problem
-    while len(state.ratios):
+    for _ in range(_STEPS_A_COLUMN * len(state.ratios)):
         best, gains = (part.copy() for part in state.coordinatewise)
         if barred is not None:
             best[barred], gains[barred] = np.inf, 0
@@ -147,6 +151,11 @@ def _climb(state: State, barred: int | None = None) -> State:
             steps.append(State(problem, best))
         if gains.max() < 1:  # Further from the peak, Newton's step is not worth its cost.
             steps.append(state.newton())
+            for length in (1 / 4, 1 / 32):
+                if steps[-1].log_evidence < state.log_evidence:
+                    steps.append(state.newton(length))
+            if 0.01 < state.noise_share < 1:  # Newton's step would overshoot the noise's floor.
+                steps.append(State(problem, state.ratios * state.noise_share))
         higher = max(steps, key=lambda step: step.log_evidence)
         if not higher.log_evidence > state.log_evidence + _FLAT:
             # Rounding may hide the last gains, of a weight that is only just in or out.
@@ -157,7 +166,7 @@ def _climb(state: State, barred: int | None = None) -> State:
 
 
 def _mackay(problem: Problem, ratio: float) -> State:
-    """MacKay's updates 1 / λ ← βm² / γ from equal ratios. γ is a weight's share of the fit."""
+    """MacKay's updates 1 / λ ← βm² / (the weight's share of the fit), from equal ratios."""
     design, rows = problem.design, len(problem.targets)
     variances = np.full(design.shape[1], 1 / ratio)
     for _ in range(_MACKAY_STEPS):
@@ -168,7 +177,7 @@ def _mackay(problem: Problem, ratio: float) -> State:
         beta = problem.noise_precision(float(white[:, -1] @ white[:, -1]))
         sizes = np.maximum(lengths(white[:, :-1]) ** 2, EPS**3)
         new = old * beta * (white[:, -1] @ white[:, :-1]) ** 2 / sizes
-        # A weight with γ under a thousandth is pruned. `_climb` can bring it back.
+        # A weight whose share is under a thousandth is pruned. `_climb` can bring it back.
         variances[kept] = np.where((new * sizes > 1e-3) | (new > old), new, 0)
         if (np.abs(new - old) <= 0.01 * old).all():
             break
