@@ -57,6 +57,7 @@ def _given_settings(
         "multi-output": {"prior_precision": precision} | wishart,
         "gp": {"kernel": kernels[rng.integers(4)]} | known,
         "empirical-bayes": flat_intercept,
+        "model-average": {"hyper_g": 2 + around(1)} if rng.random() < 0.5 else {"g": around(20)},
         "ard": flat_intercept,
         "semi-conjugate": gaussian | gamma,
         "hierarchical": {"hyper_shape": around(2), "hyper_rate": around(1)}

@@ -27,8 +27,27 @@ def relevance(rows: int, columns: int) -> Row:
     return Row(f"ARD, {rows:,} × {columns}", "ARDRegression", *calls(ours, theirs), target=3)
 
 
+def averaging(rows: int, columns: int, sampled: int = 512) -> Row:
+    """The loop is timed on a sample of the models."""
+    rng = np.random.default_rng(0)
+    design = np.column_stack([np.ones(rows), rng.standard_normal((rows, columns))])
+    targets = design[:, :4].sum(axis=1) + rng.standard_normal(rows)
+    subsets = np.column_stack([np.ones(sampled), rng.integers(2, size=(sampled, columns))]) > 0
+
+    def ours() -> cj.Fit:
+        return cj.fit(cj.ModelAverage(), cj.Data(design, targets))
+
+    def loop() -> list[float]:
+        return [cj.fit(cj.GPrior(), cj.Data(design[:, s], targets)).log_evidence for s in subsets]
+
+    whole, part = calls(ours, loop)
+    work = f"Averaging {2**columns:,} models"
+    return Row(work, "A loop of `cj.fit`", whole, part.per(sampled / 2**columns), target=300)
+
+
 def rows() -> Iterator[Row]:
     yield relevance(20_000, 100)
+    yield averaging(47, 15)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,10 @@ from conjugant.core.data import Data
 from conjugant.core.draws import Draws, Request
 from conjugant.core.validation import Settings
 from conjugant.models import samplers
+from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.interpreter import batched
 from conjugant.models.source import source_of
-from conjugant.models.variants import gaussian_process
+from conjugant.models.variants import gaussian_process, model_average
 from conjugant.models.variants.observations import observe_factor
 
 _LONG = 100
@@ -95,6 +96,16 @@ class VariantModel:
 
     def _prepare(self, model: Any, name: str | None) -> Sampler:
         return samplers.prepare(name or samplers.DEFAULT, model)
+
+
+class AverageModel(VariantModel):
+    """NUTS cannot move its indicators, so its default sampler is Metropolis-Hastings."""
+
+    def _prepare(self, model: Any, name: str | None) -> Sampler:
+        if name:
+            return super()._prepare(model, name)
+        log_joint = PyMCModel(model).log_joint
+        return model_average.independence_sampler(self.settings, self.data, log_joint)
 
 
 class GaussianProcessModel(VariantModel):

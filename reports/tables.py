@@ -136,6 +136,8 @@ def _coefficients(fit: Fit, probability: float) -> Table:
         mode = fit.mode[variable]
         unknown = np.full(mode.shape, np.nan)
         summary = {**dict.fromkeys(_SUMMARY, unknown), "mode": mode}
+    if hasattr(fit, "inclusion"):
+        summary["inclusion"] = fit.inclusion
     return _labelled("name", fit.names, fit.target_names, summary)
 
 

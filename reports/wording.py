@@ -26,6 +26,7 @@ _TITLES = {
     "hierarchical": "Hierarchical regression",
     "lasso": "Bayesian lasso",
     "mixed": "Mixed model",
+    "model-average": "Bayesian model averaging",
     "ard": "Automatic relevance determination",
 }
 MEANINGS = {

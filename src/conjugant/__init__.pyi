@@ -31,6 +31,7 @@ from .core.settings import GPrior as GPrior
 from .core.settings import Hierarchical as Hierarchical
 from .core.settings import Lasso as Lasso
 from .core.settings import Mixed as Mixed
+from .core.settings import ModelAverage as ModelAverage
 from .core.settings import MultiOutput as MultiOutput
 from .core.settings import NormalGamma as NormalGamma
 from .core.settings import Reference as Reference

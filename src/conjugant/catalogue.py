@@ -37,6 +37,7 @@ FILES: dict[type[Variant], str] = {
     settings.Mixed: "mixed",
     settings.Autoregressive: "autoregressive",
     settings.ARD: "ard",
+    settings.ModelAverage: "model_average",
 }
 VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES}
 
@@ -98,11 +99,18 @@ def pymc_model(variant: Variant, data: Data) -> Any:
 def variant_model(variant: Variant, exact: Fit, data: Data) -> "VariantModel":
     """The variant's PyMC side. It reads the user's settings; `exact` supplies those left out."""
     from conjugant.models.named import in_design_order
-    from conjugant.models.variant_model import GaussianProcessModel, VariantModel, completed
+    from conjugant.models.variant_model import (
+        AverageModel,
+        GaussianProcessModel,
+        VariantModel,
+        completed,
+    )
 
     module = side("models", type(variant))
     variant = in_design_order(variant, exact.variant, data)
     if isinstance(variant, settings.ChosenByEvidence):
         return VariantModel(module, module.model_settings(variant, exact, data), data)
+    if isinstance(variant, settings.ModelAverage):
+        return AverageModel(module, completed(variant, exact.variant), data)
     kind = GaussianProcessModel if isinstance(variant, settings.GaussianProcess) else VariantModel
     return kind(module, completed(variant, exact.variant), data)

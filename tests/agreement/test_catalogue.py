@@ -16,7 +16,7 @@ def line(name):
     return cj.datasets.two_outputs() if name == "multi-output" else cj.datasets.manatees()
 
 
-@pytest.fixture(scope="module", params=VARIANTS)
+@pytest.fixture(scope="module", params=[name for name in VARIANTS if name != "model-average"])
 def compared(request):
     variant, data = VARIANTS[request.param](), line(request.param)
     return cj.fit(variant, data), data, cj.compare(variant, data, seed=0)

@@ -82,7 +82,7 @@ def test_a_hyperposterior_with_two_modes_never_disagrees(target, allowed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", [name for name in VARIANTS if name not in ("gp", "autoregressive")]
+    "name", [name for name in VARIANTS if name not in ("gp", "autoregressive", "model-average")]
 )
 @pytest.mark.parametrize("spread", [1e-3, 0.02, 0.05, 1.0])
 def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):

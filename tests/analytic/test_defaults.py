@@ -53,8 +53,11 @@ def test_units_change_no_conclusion(variant, target, columns):
 @given(seed=st.integers(0, 1000))
 def test_neither_origin_nor_units_change_a_prediction(name, shape, seed):
     (rows, weights), rng = shape, np.random.default_rng(seed)
-    if rows < weights and name in ("flat", "mixed", "reference", "g-prior", "autoregressive"):
+    improper = ("flat", "mixed", "reference", "g-prior", "autoregressive", "model-average")
+    if rows < weights and name in improper:
         return  # They refuse such data.
+    if name == "model-average":
+        weights = min(weights, 10)  # The time doubles with each.
     place = rng.integers(weights)
     data = regression(rows + 3, weights, seed=seed, intercept=place)
     units = 10 ** rng.uniform(-6, 6, weights + 1) * rng.choice([-1, 1], weights + 1)

@@ -26,6 +26,7 @@ def test_the_snippets_have_the_literal_models_density(monkeypatch):
         rows = next((name for name in ("pair", "schools") if name in block), "data")
         literal = cj.pymc_model(variant, scope[rows])
         point = {name: rng.normal(size=at.shape) for name, at in model.initial_point().items()}
+        point |= {name: np.ones(1, int) for name in point if name == "included"}
         ours, theirs = (m.compile_logp(mode="FAST_COMPILE")(point) for m in (model, literal))
         assert_allclose(ours, theirs, rtol=1e-10, err_msg=variant.name)
         shown.add(variant.name)

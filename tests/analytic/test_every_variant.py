@@ -48,7 +48,8 @@ def assert_follows(draws, distribution):
 
 
 def test_the_cases_cover_the_catalogue():
-    assert {variant.name for variant, _ in CASES.values()} == set(VARIANTS)
+    """An average has no joint density, so it is tested in a file of its own."""
+    assert {variant.name for variant, _ in CASES.values()} == set(VARIANTS) - {"model-average"}
 
 
 def test_joint_over_posterior_is_the_evidence(case):

@@ -122,9 +122,16 @@ def regression(rows, weights, outputs=1, seed=0):
     return cj.Data(design, rng.normal(size=(rows, outputs)) + design[:, :1])
 
 
+def mode_of(fit):
+    """Or for an average, which has none, a point in its full model."""
+    if fit.variant.name != "model-average":
+        return fit.mode
+    return {"included": np.ones(fit.columns - 1, int), "noise_precision": 1.0, "slab": fit.mean}
+
+
 def at_mode(model, fit):
     graph, inputs = natural_log_joint(model)
-    return interpreted(inputs.values(), graph)(*(fit.mode[name] for name in inputs))
+    return interpreted(inputs.values(), graph)(*(mode_of(fit)[name] for name in inputs))
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -148,7 +155,7 @@ def test_the_reduced_model_has_the_same_normalised_log_joint(name, rows, weights
     variant, data = VARIANTS[name](), regression(rows, weights, 1 + (name == "multi-output"), seed)
     fit = cj.fit(variant, data)
     ours = variant_model(variant, fit, data)
-    point = {name: 1.3 * np.asarray(value) for name, value in fit.mode.items()}
+    point = {k: np.asarray(v) * (1 if k == "included" else 1.3) for k, v in mode_of(fit).items()}
     # Up to 800 terms of order one.
     expected = pytest.approx(log_joint(ours.pymc, **point), abs=100 * ROUNDING)
     assert log_joint(ours.reduced, **point) == expected

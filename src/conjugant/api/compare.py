@@ -13,16 +13,18 @@ from conjugant.api.verify import check_pymc
 from conjugant.claims.base import Claim
 from conjugant.claims.evidence import SmcEvidence
 from conjugant.comparison.gaussian_process import LatentValues, process_claims
+from conjugant.comparison.model_average import average_claims
 from conjugant.comparison.predictions import NoExactValue
 from conjugant.comparison.regression import regression_claims
 from conjugant.core import limits
 from conjugant.core.base import Model
-from conjugant.core.data import Data
+from conjugant.core.data import Data, optional_terms
 from conjugant.core.draws import Kind, Progress
 from conjugant.core.errors import InputError
 from conjugant.core.records import Status, number
 from conjugant.core.settings import (
     GaussianProcess,
+    ModelAverage,
     Variant,
     require_weights_taken,
     with_proper_defaults,
@@ -90,6 +92,9 @@ def _check_size(variant: Variant, data: Data, sampling: Sampling) -> None:
     if isinstance(variant, GaussianProcess):
         limit = limits.GP_COMPARED_ROWS if sampling.by_default else limits.GP_SAMPLED_ROWS
         limit.enforce(data.rows, "This comparison")
+    if isinstance(variant, ModelAverage):
+        terms = optional_terms(data.coding, data.weights, data.intercept)
+        limits.SAMPLED_TERMS.enforce(len(terms), "This comparison")
     if not data.rows:
         raise InputError("A comparison needs at least one row.")
 
@@ -117,6 +122,9 @@ def _built_in(
         model = latent = LatentValues(built, data, every_row=not sampling.by_default)
         claims = process_claims(fit, data, latent)
         backend = partial(built.latent_sampler, latent.rows, latent.new)
+    elif isinstance(variant, ModelAverage):
+        model, claims = average_claims(fit, data, built)
+        backend = built.sampler
     else:
         model, claims = regression_claims(fit, data.expanded(), built, compiled=sampling.by_default)
         backend = built.sampler

@@ -30,6 +30,8 @@ _HELP = {
     "rate": "Of the noise precision's Gamma prior.",
     "flat_on": "Where the noise prior is flat.",
     "g": "Zellner's g.",
+    "hyper_g": "The a of a hyper-g prior, in place of one g; 3 is usual.",
+    "prior_inclusion": "Each term's prior probability of being in the model.",
     "dof": "Of the inverse Wishart prior.",
     "scale": "Of the inverse Wishart prior.",
     "standardise": "Scale the columns to unit spread; the default.",

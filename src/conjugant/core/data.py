@@ -239,6 +239,15 @@ def as_row_weights(given: ArrayLike, rows: int, place: Callable[[int], str] | No
     return weights
 
 
+def optional_terms(coding: Coding | None, columns: int, intercept: int | None) -> list[list[int]]:
+    """The columns of each term but the intercept, widest first. Without a formula, each is one."""
+    terms: dict[int, list[int]] = {}
+    for column, term in enumerate(getattr(coding, "terms", None) or range(columns)):
+        if column != intercept:
+            terms.setdefault(term, []).append(column)
+    return sorted(terms.values(), key=len, reverse=True)
+
+
 def numbers_at(numbers: RowNumbers, index: slice | NDArray[Any]) -> RowNumbers:
     """Some of the row numbers. A slice of a range stays a range, which takes no memory."""
     if isinstance(index, slice):

@@ -113,6 +113,28 @@ class GPrior(Variant):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ModelAverage(Variant):
+    """`GPrior` on every subset of the terms, each of which is in with `prior_inclusion`.
+
+    `hyper_g` is the a of a prior on g, (a - 2) / 2 (1 + g)^(-a/2), in place of one value.
+    """
+
+    name: ClassVar[str] = "model-average"
+    g: float | None = None
+    hyper_g: float | None = None
+    prior_inclusion: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.g and self.hyper_g:
+            raise InputError("Give either g or hyper_g, which puts a prior on g, not both.")
+        if self.hyper_g and self.hyper_g <= 2:
+            raise InputError(f"hyper_g must be over 2 for a proper prior, not {self.hyper_g:g}.")
+        if self.prior_inclusion is None or self.prior_inclusion >= 1:
+            raise InputError(f"prior_inclusion must be under 1, not {self.prior_inclusion}.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MultiOutput(Variant):
     """Noise covariance ~ InverseWishart(dof, scale); given it, the weights are matrix normal."""
 

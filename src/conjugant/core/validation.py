@@ -25,6 +25,8 @@ _RULES = {
     "hyper_shape": (0, _POSITIVE),
     "hyper_rate": (0, _POSITIVE),
     "g": (0, _POSITIVE),
+    "hyper_g": (0, _POSITIVE),
+    "prior_inclusion": (0, _POSITIVE),
     "dof": (0, _POSITIVE),
     "scale": (2, _SEMIDEFINITE),
     "prior_rate": (1, _NOT_NEGATIVE),
@@ -39,7 +41,8 @@ NUMERIC = frozenset(_RULES)
 BY_NAME = ("prior_mean", "prior_precision", "prior_rate")
 """Settings that may be a dict from coefficients' names to values."""
 _WITHOUT_TARGETS = frozenset(
-    "prior_mean shape hyper_shape dof g column_scale flat_intercept standardise basis".split()  # noqa: SIM905
+    "prior_mean shape hyper_shape dof g hyper_g column_scale flat_intercept standardise "  # noqa: SIM905
+    "basis".split()
 )
 """Settings whose defaults do not by themselves fit a prior to the targets."""
 

@@ -127,6 +127,11 @@ class FormulaCoding:
     groups: tuple[tuple[_Side, Grouping], ...] = ()
 
     @property
+    def terms(self) -> list[int]:
+        """For each column, the first column of its term."""
+        return self.right.layout.terms
+
+    @property
     def inputs(self) -> list[str]:
         """The columns that new rows need."""
         return [self.names.written[key] for key in self.right.keys]

@@ -41,6 +41,7 @@ class Layout:
     Attributes:
         keys: the code of each factor.
         state: what transforms such as center() learnt.
+        terms: for each column, the first column of its term.
         levels: the categories of each categorical factor.
         products: the factors to multiply, each with whether it leaves out its baseline.
         contrasts: for each such pair that is categorical, a row for each category.
@@ -49,6 +50,7 @@ class Layout:
     keys: list[str]
     state: dict[str, Any] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
+    terms: list[int] = field(default_factory=list)
     levels: dict[str, list[Any]] = field(default_factory=dict)
     products: list[list[tuple[str, bool]]] = field(default_factory=list)
     contrasts: dict[tuple[str, bool], Array] = field(default_factory=dict)
@@ -128,6 +130,7 @@ def _learn(layout: Layout, terms: Any, factors: Mapping[str, Any]) -> None:
         else:
             _, scoped, labels = next(structure)
             products = [[(f.factor.expr, f.reduced) for f in term.factors] for term in scoped]
+        layout.terms += [len(layout.labels)] * len(labels)
         layout.labels += labels
         layout.products += products
     layout.levels |= {key: state["categories"] for key, state in states.items()}
