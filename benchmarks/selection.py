@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from harness import Row, calls, show
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import ARDRegression
 
 import conjugant as cj
@@ -45,9 +46,31 @@ def averaging(rows: int, columns: int, sampled: int = 512) -> Row:
     return Row(work, "A loop of `cj.fit`", whole, part.per(sampled / 2**columns), target=300)
 
 
+def kernel_search(rows: int) -> Row:
+    """A trend and a season. The peer is given a typical start, with the period left to it too."""
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.uniform(0, 10, (rows, 1)), axis=0)
+    targets = np.sin(x[:, 0] / 2) + np.exp(np.sin(5 * x[:, 0])) / 2 + rng.normal(0, 0.2, rows)
+    targets -= targets.mean()
+    variant = cj.GaussianProcess(kernel=cj.kernels.SquaredExponential() + cj.kernels.Periodic())
+    kernel = 1.0 * kernels.RBF() + 1.0 * kernels.ExpSineSquared() + kernels.WhiteKernel()
+
+    def ours() -> float:
+        return cj.fit(variant, cj.Data(x, targets)).log_evidence
+
+    def theirs() -> float:
+        peer = GaussianProcessRegressor(kernel, n_restarts_optimizer=5, random_state=0)
+        return float(peer.fit(x, targets).log_marginal_likelihood_value_)
+
+    assert ours() >= theirs() - 1e-3  # Our settings are rounded to three digits.
+    costs = calls(ours, theirs, repeats=1)
+    return Row(f"A sum of kernels, {rows} rows", "scikit-learn, 5 restarts", *costs, target=2)
+
+
 def rows() -> Iterator[Row]:
     yield relevance(20_000, 100)
     yield averaging(47, 15)
+    yield kernel_search(200)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def _flattened(settings: dict[str, Any]) -> dict[str, Any]:
     for name, value in settings.items():
         inner = dict(value) if isinstance(value, dict) and "name" in value else {"name": value}
         lines[name] = inner.pop("name")
-        lines |= {f"{name} {key}": item for key, item in inner.items()}
+        lines |= {f"{name} {key}": item for key, item in _flattened(inner).items()}
     return lines
 
 

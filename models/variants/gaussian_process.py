@@ -50,14 +50,22 @@ def kernel_inputs(kernel: kernels.Kernel, design: Array) -> Array:
     return design
 
 
-def covariance(kernel: kernels.Kernel, columns: int) -> Any:
+def covariance(kernel: Any, columns: int) -> Any:
+    if isinstance(kernel, kernels.Combined):
+        left, right = covariance(kernel.left, columns), covariance(kernel.right, columns)
+        return left + right if isinstance(kernel, kernels.Sum) else left * right
     if isinstance(kernel, kernels.Induced | kernels.Linear):
         return pm.gp.cov.Linear(columns, c=0)
     materns = {0.5: pm.gp.cov.Matern12, 1.5: pm.gp.cov.Matern32, 2.5: pm.gp.cov.Matern52}
     family = materns[kernel.smoothness] if isinstance(kernel, kernels.Matern) else pm.gp.cov.ExpQuad
+    lengthscales, more = as_vector(kernel.lengthscale, columns, "lengthscale"), {}
+    if isinstance(kernel, kernels.Periodic):  # PyMC's lengthscale is half the textbook's.
+        periods = as_vector(kernel.period, columns, "period")
+        return pm.gp.cov.Periodic(columns, period=periods, ls=lengthscales / 2) * kernel.variance
+    if isinstance(kernel, kernels.RationalQuadratic):
+        family, more = pm.gp.cov.RatQuad, {"alpha": np.float64(settled(kernel.alpha))}
     exact = type(family.__name__, (ExactDistances, family), {})
-    lengthscales = as_vector(kernel.lengthscale, columns, "lengthscale")
-    return exact(columns, ls=lengthscales) * kernel.variance
+    return exact(columns, ls=lengthscales, **more) * kernel.variance
 
 
 class ExactDistances:

@@ -21,8 +21,8 @@ from .catalogue import pymc_model as pymc_model
 from .core.data import Data as Data
 from .core.errors import InputError as InputError
 from .core.errors import NoClosedFormError as NoClosedFormError
-from .core.settings import Autoregressive as Autoregressive
 from .core.settings import ARD as ARD
+from .core.settings import Autoregressive as Autoregressive
 from .core.settings import EmpiricalBayes as EmpiricalBayes
 from .core.settings import Flat as Flat
 from .core.settings import Gaussian as Gaussian

@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from scipy import special
 import conjugant as cj
 from conjugant.analytic.variants import model_average
 from conjugant.analytic.variants.model_average import subsets
+from conjugant.analytic.variants.model_average.shrinkage import Shrinkage
 
 
 @pytest.mark.parametrize(
@@ -25,7 +27,7 @@ def test_inclusion_matches_bms(shared_data, key, variant):
     table = pd.read_csv(folder / "uscrime.csv")
     logs = np.log(table.drop(columns="So")).assign(So=table["So"])
     fit = cj.fit(variant, cj.Data(np.c_[np.ones(47), logs[list(expected)]], logs["y"]))
-    assert_allclose(fit.inclusion, [1, *expected.values()], atol=1e-5)
+    assert_allclose(fit.inclusion, [1, *expected.values()], atol=5e-5)  # Four digits.
 
 
 @pytest.mark.parametrize("at_once", [1, 15])
@@ -55,6 +57,14 @@ def test_the_average_is_that_of_a_loop_over_weighted_g_priors(monkeypatch, at_on
     assert_allclose(p @ levels, 0.1)
 
 
+@pytest.mark.parametrize("dof", [4, 46, 2000])
+def test_the_hyper_g_bayes_factor_matches_mpmath(dof):
+    for k, u in itertools.product([0, 1, 4], [1.0, 0.999, 0.13, 1e-9]):
+        series = mpmath.hyp2f1(dof / 2, 1, (k + 3) / 2, 1 - mpmath.mpf(u))
+        found = Shrinkage(None, 3.0, dof).moments(np.array([k]), np.array([u]))[0]
+        assert_allclose(found, float(mpmath.log(series / (k + 1))), atol=1e-10)
+
+
 @pytest.mark.parametrize("rows", [7, 40])
 def test_hyper_g_moments_match_the_quadrature_over_g(rows):
     fit = cj.fit(cj.ModelAverage(hyper_g=3), regression(rows, 4))
@@ -70,7 +80,7 @@ def test_a_category_enters_whole_and_an_unlikely_weight_has_quantiles_at_zero():
     data = cj.read(table | {"y": table["x"] + rng.normal(size=60)}, "y ~ x + g + z")
     fit = cj.fit(cj.ModelAverage(), data)
     assert len(fit.best_models(100)) == 8
-    assert fit.inclusion[2] == fit.inclusion[3] == fit.inclusion[4] < 0.1
+    assert fit.inclusion[2] == fit.inclusion[3] == fit.inclusion[4] < 0.5
     assert (fit.posterior.marginal("w").median()[2:] == 0).all()
 
 

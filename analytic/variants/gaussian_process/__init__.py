@@ -33,7 +33,7 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.limits import GP_ROWS, JOINT_ROWS
 from conjugant.core.settings import GaussianProcess
-from conjugant.kernels import Induced, Linear, SquaredExponential
+from conjugant.kernels import Combined, Induced, Linear, SquaredExponential
 
 FORMULAS: Formulas = (
     ("Likelihood", rf"t \mid f \sim {NORMAL}(f,\ \beta^{{-1}} I)"),
@@ -99,7 +99,10 @@ class GaussianProcessFit(Fit):
     def _summary(self) -> list[str]:
         """The settings, since the latent values are as many as the rows."""
         kernel = self.variant.kernel
-        shown = {"kernel": kernel.name} | kernel.as_dict() | {"prior_mean": self.variant.prior_mean}
+        shown = {"kernel": kernel.name} | kernel.as_dict()
+        if isinstance(kernel, Combined):
+            shown = {"kernel": repr(kernel)}
+        shown |= {"prior_mean": self.variant.prior_mean}
         shown |= {"noise sd": self.variant.noise_precision**-0.5, "log evidence": self.log_evidence}
         digits: Any = {"float_kind": "{:.6g}".format}
         return [
@@ -136,6 +139,7 @@ class FunctionSpaceFit(GaussianProcessFit):
 
     def __init__(self, variant: GaussianProcess, data: Data) -> None:
         super().__init__(variant, data)
+        self._variance = covariance.prior_variance(self.variant.kernel)
         self._noise = 1 / self.variant.noise_precision
         C = self._covariances(data.design).T
         C[np.diag_indices(data.rows)] += (
@@ -144,7 +148,7 @@ class FunctionSpaceFit(GaussianProcessFit):
         self._lower, failed = lapack.dpotrf(C, lower=True, overwrite_a=True, clean=False)
         # Latent variances are differences of numbers this much larger than themselves.
         # Beside the noise variance they must keep three digits.
-        rounding = EPS * np.sqrt(data.rows) * self.variant.kernel.variance
+        rounding = EPS * np.sqrt(data.rows) * self._variance
         if failed or (rounding * data.relative_precisions > 1e-3 * self._noise).any():
             raise InputError(
                 "The noise variance is too small beside the kernel's variance for double "
@@ -187,7 +191,7 @@ class FunctionSpaceFit(GaussianProcessFit):
             # Not by NumPy's BLAS, whose threads would compete with those of SciPy's solve.
             means[block] = np.einsum("n,nk->k", self._white, white)
             explained[block] = lengths(white) ** 2
-        latent = np.maximum(self.variant.kernel.variance - explained, 0)
+        latent = np.maximum(self._variance - explained, 0)
         return Normal(self.variant.prior_mean + means, np.sqrt(latent + noise * self._noise))
 
     def _latent_moments(self, design: Array) -> tuple[Array, Array]:
@@ -203,7 +207,7 @@ class FunctionSpaceFit(GaussianProcessFit):
     def jointly(self, design: Array, *, noise: bool) -> Elliptical:
         centre, cov = self._latent_moments(design)
         values, axes = linalg.eigh(cov, driver="evd")
-        kept = values > EPS * self.variant.kernel.variance
+        kept = values > EPS * self._variance
         return Elliptical(centre, axes[:, kept] * np.sqrt(values[kept]), noise * self._noise**0.5)
 
     def loo(self, data: Data | None = None) -> Array:

@@ -26,8 +26,10 @@ _NOISES = 1e-6, 4.0
 _SCAN_ROWS = 600
 """Each point of the scan costs an eigendecomposition, so more rows are scanned in groups."""
 _SCAN_POINTS = 32
-"""For one setting: under an octave apart, even for 10,000 rows. Each further setting doubles it."""
-_MOST_POINTS, _MOST_CLIMBS = 512, 3
+"""For one setting: under an octave apart, even for 10,000 rows. Each past the second adds as many."""
+_GROUP_ROWS = 50
+"""In a scan of several settings. A group this small costs under a millisecond."""
+_MOST_POINTS, _MOST_CLIMBS = 128, 3
 _STEP = 1e-4
 """Of the central differences of the kernel in a log setting, which then have eight digits."""
 _RESOLUTION = 2.0**-10
@@ -58,7 +60,7 @@ def maximise_evidence(
     noise = Range("noise_precision", power, *np.log(_NOISES))
     if noise_precision:
         noise = Range("noise_precision", 1 / noise_precision / typical, 0.0, 0.0)
-    ranges = (*covariance.ranges(kernel, design, power), noise)
+    ranges = (*covariance.ranges(kernel, design, deviations, power), noise)
     evidence = _Evidence(kernel, ranges, design, deviations, power, row_weights)
     best = evidence.maximum()
     limits = [
@@ -85,14 +87,30 @@ class _Evidence:
     def bounds(self) -> Array:
         return np.array([(span.low, span.high) for span in self.ranges])
 
+    @property
+    def _scanned(self) -> list[int]:
+        """The noise and one amplitude need no scan of their own: see `_profile`."""
+        first = next((k for k, span in enumerate(self.ranges) if span.amplitude), None)
+        return [k for k, span in enumerate(self.ranges[:-1]) if k != first and span.low < span.high]
+
     def settings(self, point: Array) -> tuple[Any, float]:
         """The kernel, and the noise variance."""
-        *values, noise = (span.unit * np.exp(u) for span, u in zip(self.ranges, point, strict=True))
+        *values, noise = (
+            span.unit * np.exp(span.step * u) for span, u in zip(self.ranges, point, strict=True)
+        )
         return covariance.filled(self.kernel, iter(values)), float(noise)
 
     def maximum(self) -> Array:
         rows = len(self.design)
-        if rows <= _SCAN_ROWS:
+        if len(self._scanned) > 1:
+            # Many points need small groups. What those miss, several climbs make up for.
+            even = np.linspace(0, rows - 1, min(rows, 2 * _GROUP_ROWS)).astype(int)
+            starts = self._peaks([even])
+            if rows > len(even):
+                starts += self._peaks(self._neighbours(np.arange(rows), _GROUP_ROWS))
+            starts.sort(key=lambda start: round(self._cost(start, slopes=False)[0], 6))
+            starts = starts[: _MOST_CLIMBS if rows <= _SCAN_ROWS else 1]
+        elif rows <= _SCAN_ROWS:
             starts = self._peaks([np.arange(rows)])
         else:
             # Groups of neighbours show the short scales, and an even sample the long ones.
@@ -110,24 +128,30 @@ class _Evidence:
         best = next(climb.x for climb in climbs if climb.fun <= least + 1e-7)
         return np.asarray(np.round(best / _RESOLUTION) * _RESOLUTION)
 
-    def _neighbours(self, rows: np.ndarray) -> list[np.ndarray]:
+    def _neighbours(self, rows: np.ndarray, most: int = _SCAN_ROWS // 2) -> list[np.ndarray]:
         """Groups small enough to scan, by halving along the column that is most spread out."""
-        if len(rows) <= _SCAN_ROWS // 2:
+        if len(rows) <= most:
             return [rows]
         whole = np.ptp(self.design, axis=0)
         shares = np.ptp(self.design[rows], axis=0) / np.where(whole > 0, whole, 1)
         ranked = rows[np.argsort(self.design[rows, shares.round(6).argmax()], kind="stable")]
-        return [group for half in np.array_split(ranked, 2) for group in self._neighbours(half)]
+        return [
+            group for half in np.array_split(ranked, 2) for group in self._neighbours(half, most)
+        ]
 
     def _peaks(self, groups: list[np.ndarray]) -> list[Array]:
         """The best points of a scan that beat their neighbours, with the groups independent."""
         amplitudes = [k for k, span in enumerate(self.ranges) if span.amplitude]
-        # The noise and one amplitude need no scan of their own: see `_profile`.
-        scanned = [k for k in range(len(self.ranges) - 1) if k not in amplitudes[:1]]
+        scanned = self._scanned
         lattice = _lattice(len(scanned))
         low, high = self.bounds[scanned].T
         points = np.zeros((len(lattice), len(self.ranges)))
         points[:, scanned] = high - lattice * (high - low)
+        for axis, k in enumerate(scanned):
+            if starts := self.ranges[k].starts:
+                points[:, k] = np.take(
+                    starts, (lattice[:, axis] * len(starts)).astype(int), mode="clip"
+                )
         costs = np.array([self._profile(point, amplitudes, groups) for point in points]).round(6)
         near = np.argsort(cdist(lattice, lattice), axis=1)[:, : 2 * len(scanned) + 1]
         peaks = np.flatnonzero(costs <= costs[near].min(axis=1))
@@ -148,8 +172,10 @@ class _Evidence:
             )
             parts.append((np.maximum(values, 0), (roots * self.deviations[rows] @ vectors) ** 2))
         values, squares = np.hstack(parts)
-        gains = _grid(self.ranges[amplitudes[0]]) if amplitudes else np.zeros(1)
-        noises = _grid(self.ranges[-1])
+        # With several settings, the scan's own spacing costs more than a coarser grid does.
+        every = 3 if len(self._scanned) > 1 else 1
+        gains = _grid(self.ranges[amplitudes[0]])[::every] if amplitudes else np.zeros(1)
+        noises = _grid(self.ranges[-1])[::every]
         variances = np.exp(noises[:, None]) * self.ranges[-1].unit / self.power
         totals = (np.exp(gain) * values + variances for gain in gains)
         costs = np.array([(np.log(t) + squares / self.power / t).sum(axis=1) for t in totals])
@@ -202,6 +228,6 @@ def _lattice(dimensions: int) -> Array:
     """Points spread evenly over the unit cube: even steps in one axis, irrational in the rest."""
     if not dimensions:
         return np.zeros((1, 0))
-    count = min(_SCAN_POINTS * 2 ** (dimensions - 1), _MOST_POINTS)
+    count = min(_SCAN_POINTS * max(dimensions - 1, 1), _MOST_POINTS)
     steps = 2 ** (np.arange(1, dimensions) / dimensions)
     return np.column_stack([np.linspace(0, 1, count), np.outer(np.arange(count), steps) % 1])

@@ -42,7 +42,9 @@ _HELP = {
     "variances": "Of group terms: at their REML values, or one integrated out.",
     "group_scale": "The sd of each column of the group terms, or their Cholesky factor.",
     "correlation": "Of neighbouring rows' errors; integrated out if left out.",
-    "kernel": "The covariance function.",
+    "kernel": "The covariance function, or a formula such as 'matern + periodic(period=12)'.",
+    "period": "The kernel's, for all columns or for each.",
+    "alpha": "The rational quadratic kernel's shape.",
     "lengthscale": "The kernel's, for all columns or for each.",
     "variance": "The kernel's.",
     "smoothness": "0.5, 1.5 or 2.5.",
@@ -129,13 +131,11 @@ def variants(names: Sequence[str], flags: Flags) -> list[Variant]:
         )
         own = _given(given, _types(variant))
         if "kernel" in _types(variant):
-            kernel = _look_up(
-                "kernel", own.get("kernel", next(iter(kernels.KERNELS))), kernels.KERNELS
-            )
-            inner = _given(given, _types(kernel))
+            inner = set[str]()
+            kernel = _kernel(own.get("kernel", next(iter(kernels.KERNELS))), given, inner)
             taken.update(inner)
             if inner or "kernel" in own:
-                own["kernel"] = kernel(**inner)
+                own["kernel"] = kernel
         taken.update(own)
         chosen.append(variant(**own))
     if stray := sorted(given.keys() - taken):
@@ -144,6 +144,34 @@ def variants(names: Sequence[str], flags: Flags) -> list[Variant]:
             f"it goes with {_takers(stray[0])}."
         )
     return chosen
+
+
+def _kernel(text: str, given: Flags, taken: set[str]) -> Any:
+    """The kernel that a formula names. A flag fills in each part that lacks it, and is `taken`."""
+
+    def build(node: ast.expr) -> Any:
+        match node:
+            case ast.BinOp(left, ast.Add() | ast.Mult() as operator, right):
+                kind = kernels.Sum if isinstance(operator, ast.Add) else kernels.Product
+                return kind(left=build(left), right=build(right))
+            case ast.Name(name) | ast.Call(ast.Name(name), []):
+                kernel = _look_up("kernel", name.replace("_", "-"), kernels.KERNELS)
+                own = {k.arg: ast.literal_eval(k.value) for k in getattr(node, "keywords", ())}
+                if stray := own.keys() - _types(kernel).keys():
+                    raise InputError(f"The {kernel.name} kernel has no setting {stray.pop()!r}.")
+                flags = {k: v for k, v in _given(given, _types(kernel)).items() if k not in own}
+                taken.update(flags)
+                return kernel(**own, **flags)
+        raise SyntaxError
+
+    try:
+        return build(ast.parse(re.sub("(?<=[a-z])-(?=[a-z])", "_", text.strip()), mode="eval").body)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        raise InputError(
+            f"--kernel takes a name, or a formula like 'matern + periodic(period=7)', not {text!r}."
+        ) from None
 
 
 def _own_variant(name: str) -> type[Variant]:

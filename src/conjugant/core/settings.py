@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.validation import Settings
-from conjugant.kernels import KERNELS, Kernel
+from conjugant.kernels import EVERY_KIND, Kernel
 
 type PerWeight = ArrayLike | Mapping[str, ArrayLike]
 """In the design's order, or by coefficient name. A weight that is not named keeps its default."""
@@ -157,7 +157,7 @@ class GaussianProcess(Variant):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.kernel is not None and type(self.kernel) not in KERNELS.values():
+        if self.kernel is not None and type(self.kernel) not in EVERY_KIND:
             raise InputError(f"kernel must come from conjugant.kernels, not be {self.kernel!r}.")
         if not isinstance(self.prior_mean, float | None):
             raise InputError("A Gaussian process takes one number as prior_mean.")

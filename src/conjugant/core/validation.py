@@ -35,6 +35,8 @@ _RULES = {
     "lengthscale": (1, _POSITIVE),
     "variance": (0, _POSITIVE),
     "correlation": (0, _ANY),
+    "period": (1, _POSITIVE),
+    "alpha": (0, _POSITIVE),
     "offset": (0, _NOT_NEGATIVE),
 }
 NUMERIC = frozenset(_RULES)

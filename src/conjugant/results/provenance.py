@@ -13,7 +13,7 @@ from conjugant import __version__
 from conjugant.core.errors import InputError
 from conjugant.core.records import Provenance
 from conjugant.core.validation import Settings
-from conjugant.kernels import KERNELS
+from conjugant.kernels import EVERY_KIND
 
 _MOST_SPELLED = 100
 
@@ -41,7 +41,7 @@ def call(function: str, *arguments: str, **options: Any) -> str:
 
 def spelled(settings: Settings) -> str:
     """The call that makes a variant or a kernel."""
-    home = "kernels." if type(settings) in KERNELS.values() else ""
+    home = "kernels." if type(settings) in EVERY_KIND else ""
     given = {field.name: getattr(settings, field.name) for field in fields(settings)}
     text = call(home + type(settings).__name__, **given)
     return text if type(settings).__module__.startswith("conjugant.") else text.removeprefix("cj.")
