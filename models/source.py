@@ -24,7 +24,8 @@ def source_of(*functions: Callable[..., Any]) -> str:
         for name in dict.fromkeys(re.findall(r"(?<![\w.])[A-Za-z_]\w*", code)):
             if (value := scope.get(name)) is None:
                 continue
-            home = getattr(value, "__module__", "")
+            # Asked for an attribute that it lacks, PyMC imports its plots.
+            home = "" if inspect.ismodule(value) else getattr(value, "__module__", "")
             if inspect.ismodule(value):
                 imports.add(f"import {value.__name__} as {name}")
             elif not home.startswith("conjugant.models.variants") or not callable(value):
