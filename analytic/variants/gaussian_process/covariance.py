@@ -158,15 +158,19 @@ def ranges(kernel: Any, design: Array, deviations: Array, power: float) -> list[
         other = [span._replace(amplitude=False) for span in other]
         return other + own if lead else own + other
     every = {
-        "variance": Range("variance", power, *map(float, np.log(_VARIANCES)), amplitude=True),
-        "alpha": Range("alpha", 1.0, *map(float, np.log(_ALPHAS))),
+        "variance": Range("variance", power, *_logs(_VARIANCES), amplitude=True),
+        "alpha": Range("alpha", 1.0, *_logs(_ALPHAS)),
         "lengthscale": _lengthscales(design),
     }
     if isinstance(kernel, Periodic):
         if kernel.period is None:
             every["period"] = _periods(every["lengthscale"], design, deviations)
-        every["lengthscale"] = Range("lengthscale", 1.0, *map(float, np.log(_ON_A_CIRCLE)))
+        every["lengthscale"] = Range("lengthscale", 1.0, *_logs(_ON_A_CIRCLE))
     return [every[name] for name in kernel.estimated]
+
+
+def _logs(ends: tuple[float, float]) -> tuple[float, float]:
+    return float(np.log(ends[0])), float(np.log(ends[1]))
 
 
 def _scalable(kernel: Any) -> bool:

@@ -169,7 +169,7 @@ class ModelAverageFit(LinearFit):
             loadings[run, slopes[:, None], slopes] = inverses
             loadings[run] = self._centring @ loadings[run]
             squares[run] = triangles[:, -1, -1] ** 2
-        k, u = masks.sum(axis=1), self._unexplained(squares)
+        k, u = doubles(masks.sum(axis=1)), self._unexplained(squares)
         g = self._shrinkage.nodes(k[:0], u[:0])[0]
 
         def pairs(run: slice) -> tuple[np.ndarray, Array]:
@@ -190,7 +190,7 @@ class ModelAverageFit(LinearFit):
     def log_density(self, included: Array, w: Array, noise_precision: Array, g: Array) -> Array:
         """The posterior of a model, given as (points, terms) indicators, and of its variables."""
         masks = np.repeat(included > 0, self._sizes, axis=1)
-        triangles, k, e = self._triangles(masks), masks.sum(axis=1), 1 / (1 + g)
+        triangles, k, e = self._triangles(masks), doubles(masks.sum(axis=1)), 1 / (1 + g)
         u, delta = self._unexplained(triangles[:, -1, -1] ** 2), g / (1 + g)
         log_model = self._log_prior(included.sum(axis=1)) + self._shrinkage.log_factor(k, u, g)
         noise = Gamma(self._shrinkage.dof / 2, self._total * (u + e * (1 - u)) / 2)

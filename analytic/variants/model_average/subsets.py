@@ -69,7 +69,7 @@ class Nodes:
 
     @property
     def residual_squares(self) -> Array:
-        return self.triangles[-1, -1] ** 2
+        return np.asarray(self.triangles[-1, -1] ** 2)
 
     def children(self) -> list[Nodes]:
         """Without the next term and then with it, as one batch or as two."""
