@@ -87,7 +87,7 @@ class Components:
             rates = self.rates[run, None]
             logs = np.log(self.masses[run]) - np.log1p(values**2).sum(axis=1) / 2
             logs = logs[:, None] - rows / 2 * np.log(2 * np.pi * rates)
-            logs -= power * np.log1p(squares / 2 / rates)
+            logs = logs - power * np.log1p(squares / 2 / rates)
             total = np.logaddexp(total, special.logsumexp(logs, axis=0))
         return doubles(total + special.gammaln(power) - special.gammaln(self.shape))
 

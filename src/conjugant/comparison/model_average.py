@@ -1,6 +1,6 @@
 """The claims of a model average, whose weights have a point mass at zero and no joint density."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 from scipy import special, stats
 
 from conjugant.checks.draws.observation import Observation
-from conjugant.checks.draws.scoring import score_factor
+from conjugant.checks.draws.quantities import against_distribution
 from conjugant.checks.exact.consistency import differ
 from conjugant.checks.exact.identity import MARGIN, rounding_bound
 from conjugant.claims.base import Claim, Context, Outcome
+from conjugant.claims.likelihood import HeldOut
 from conjugant.comparison.inputs import prediction_inputs
 from conjugant.comparison.predictions import NoExactValue, prediction_claims
 from conjugant.comparison.regression import Regression
@@ -20,13 +21,15 @@ from conjugant.core.base import Model
 from conjugant.core.data import Data
 from conjugant.core.draws import Draws
 from conjugant.core.records import Check, Row, Status, number
-from conjugant.densities.factors import Factor
-from conjugant.densities.fit import adopted
 from conjugant.diagnosis.wording import finding
 from conjugant.models.variants.model_average import membership, unit_root
 
 _POINTS = 200
 """Every term is then tested in and out, beside many different others."""
+_MOST_COMPONENTS = 16
+"""A larger mixture's CDF costs too much at every draw, so its own draws stand in for it."""
+_REFERENCE = 400_000
+"""Twenty times a default run, so that they add a fortieth to its error."""
 _COARSEST = 1e-2
 """In the log density. Where rounding may exceed this, agreement would show little."""
 
@@ -36,7 +39,8 @@ def average_claims(fit: Any, data: Data, built: Any) -> tuple[Model, list[Claim]
     model = Regression(built, prediction_inputs(data), compiled=False)
     average = _Average(fit, data)
     mode = NoExactValue("mode", "Models of different sizes have no joint mode.")
-    return model, [average, mode, *prediction_claims(fit, data, model, average.rounding)]
+    rest = prediction_claims(fit, data, model, average.rounding)
+    return model, [average, mode, *(c for c in rest if _is_small(fit) or isinstance(c, HeldOut))]
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class _Average(Claim):
             [Check("identity", Status.PASS, summary, figures), *checks],
             faults[:1],
             smallest_error=4 * MARGIN * self.rounding,
-            observe=lambda draws: self._observe(draws, rng),
+            observe=lambda draws: self._observe(context.model, draws, rng),
             rows=[
                 Row("posterior", label, statistic, number(values[j]), None, None, None)
                 for j, label in enumerate(labels)
@@ -123,29 +127,47 @@ class _Average(Claim):
         yield from differ("sd", labels, fit.sd, sds)
         yield from differ("inclusion", labels, fit.inclusion, shares, np.ones(fit.columns))
 
-    def _scores(self, points: Points, rng: np.random.Generator) -> dict[str, Array]:
-        """Standard normal under the fit. A point mass is spread evenly over its share of levels."""
-        terms, inclusion = self._terms, self.fit.inclusion
-        included, p = points["included"] > 0, inclusion[terms.argmax(axis=1)]
-        out = ~included @ terms > 0
-        w, marginal = points["slab"] * ~out, self.fit.posterior.marginal("w")
-        levels = {
-            "w": marginal.cdf(w) - out * (1 - inclusion) * rng.random(w.shape),
-            "included": np.where(included, 1 - p, 0)
-            + np.where(included, p, 1 - p) * rng.random(included.shape),
-        }
-        return {name: special.ndtri(np.clip(u, 1e-15, 1 - 1e-15)) for name, u in levels.items()}
+    def _levels(self, model: Any, points: Points, rng: np.random.Generator) -> dict[str, Array]:
+        """Uniform under the fit. A point mass is spread evenly over its share of the levels."""
+        fit, terms = self.fit, self._terms
+        included, p = points["included"] > 0, fit.inclusion[terms.argmax(axis=1)]
+        out, spread = ~included @ terms > 0, rng.random(included.shape)
+        values = {"w": points["slab"] * ~out, "noise_precision": points["noise_precision"][:, None]}
+        if _is_small(fit):
+            levels = {name: fit.posterior.marginal(name).cdf(v) for name, v in values.items()}
+        else:
+            exact = fit.posterior.rvs(_REFERENCE, rng)
+            at = model.inputs.together
+            values["noisy"] = model.predictions(points, int(rng.integers(2**31)))[1][:, at]
+            exact["noisy"] = fit.jointly(model.inputs.design[at], noise=True).rvs(_REFERENCE, rng)
+            levels = {name: _share_below(exact[name], v) for name, v in values.items()}
+        levels["w"] -= out * (1 - fit.inclusion) * rng.random(out.shape)
+        return levels | {"included": np.where(included, 1 - p * spread, (1 - p) * spread)}
 
-    def _observe(self, draws: Draws, rng: np.random.Generator) -> Observation:
-        names = {"w": self.fit.names}
-        names["included"] = [self.fit.names[row.argmax()] for row in self._terms]
-        noise = adopted(self.fit.posterior.marginal("noise_precision"), (), "noise_precision")
-        groups = list(score_factor(Factor({"noise_precision": ()}, noise), draws, rng).groups)
-        for name, scores in self._scores(draws.points, rng).items():
-            if shape := scores.shape[1:] if scores.size else None:
-                labels = [f"normal score of {name}[{label}]" for label in names[name]]
-                normal = adopted(stats.norm(np.zeros(shape)), shape, name)
-                values = {name: scores.reshape(*draws.shape, *shape)}
-                factor = Factor({name: shape}, normal, labels=labels)
-                groups += score_factor(factor, replace(draws, values=values), rng).groups
-        return Observation(draws, posterior=groups)
+    def _observe(self, model: Any, draws: Draws, rng: np.random.Generator) -> Observation:
+        fit, seen = self.fit, Observation(draws)
+        labels = {
+            "w": [f"w[{name}]" for name in fit.names],
+            "included": [f"included[{fit.names[row.argmax()]}]" for row in self._terms],
+            "noise_precision": ["noise_precision"],
+            "noisy": model.inputs.names("noisy", fit.target_names, model.inputs.together),
+        }
+        for name, levels in self._levels(model, draws.points, rng).items():
+            if levels.size:
+                edge = 0.5 / _REFERENCE
+                scores = special.ndtri(np.clip(levels, edge, 1 - edge)).reshape(*draws.shape, -1)
+                named = [f"normal score of {label}" for label in labels[name]]
+                group = against_distribution(named, scores, stats.norm(np.zeros(len(named))))
+                (seen.predictive if name == "noisy" else seen.posterior).append(group)
+        return seen
+
+
+def _is_small(fit: Any) -> bool:
+    return len(fit.components.masses) <= _MOST_COMPONENTS
+
+
+def _share_below(reference: Array, values: Array) -> Array:
+    """Each column's empirical CDF."""
+    pairs = zip(reference.reshape(len(reference), -1).T, values.T, strict=True)
+    counts = [np.searchsorted(np.sort(column), own, side="right") for column, own in pairs]
+    return np.transpose(counts) / len(reference)
