@@ -163,7 +163,8 @@ class _Average(Claim):
 
 
 def _is_small(fit: Any) -> bool:
-    return len(fit.components.masses) <= _MOST_COMPONENTS
+    """Whether the CDFs serve. Without an intercept, a latent value has a point mass too."""
+    return len(fit.components.masses) <= _MOST_COMPONENTS and fit.factor.intercept is not None
 
 
 def _share_below(reference: Array, values: Array) -> Array:
