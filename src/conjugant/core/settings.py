@@ -133,6 +133,11 @@ class ModelAverage(Variant):
         if self.prior_inclusion is None or self.prior_inclusion >= 1:
             raise InputError(f"prior_inclusion must be under 1, not {self.prior_inclusion}.")
 
+    def as_dict(self) -> dict[str, Any]:
+        """Of `g` and `hyper_g`, only the one that applies."""
+        unused = "g" if self.hyper_g else "hyper_g"
+        return {name: value for name, value in super().as_dict().items() if name != unused}
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MultiOutput(Variant):
