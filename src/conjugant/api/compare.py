@@ -95,6 +95,8 @@ def _check_size(variant: Variant, data: Data, sampling: Sampling) -> None:
     if isinstance(variant, ModelAverage):
         terms = optional_terms(data.coding, data.weights, data.intercept)
         limits.SAMPLED_TERMS.enforce(len(terms), "This comparison")
+        if not terms:
+            raise InputError("With only an intercept there is one model: compare g-prior.")
     if not data.rows:
         raise InputError("A comparison needs at least one row.")
 

@@ -171,4 +171,4 @@ def _share_below(reference: Array, values: Array) -> Array:
     """Each column's empirical CDF."""
     pairs = zip(reference.reshape(len(reference), -1).T, values.T, strict=True)
     counts = [np.searchsorted(np.sort(column), own, side="right") for column, own in pairs]
-    return np.transpose(counts) / len(reference)
+    return np.asarray(np.transpose(counts) / len(reference))
