@@ -26,7 +26,7 @@ _NOISES = 1e-6, 4.0
 _SCAN_ROWS = 600
 """Each point of the scan costs an eigendecomposition, so more rows are scanned in groups."""
 _SCAN_POINTS = 32
-"""For one setting: under an octave apart, even for 10,000 rows. Each past the second adds as many."""
+"""For one setting: under an octave apart, even for 10,000 rows. A third adds as many."""
 _GROUP_ROWS = 50
 """In a scan of several settings. A group this small costs under a millisecond."""
 _MOST_POINTS, _MOST_CLIMBS = 128, 3
