@@ -19,6 +19,8 @@ from conjugant import catalogue
 from conjugant.catalogue import VARIANTS
 from conjugant.core.plot_data import Band, Entry, Marginal, Pair, PlotData, Predictive, Slice
 from conjugant.core.records import Check, Finding, Row, Status
+from conjugant.models.source import source_of
+from conjugant.models.variants import normal_gamma
 from conjugant.reports.figures import draws, panels
 from conjugant.reports.figures.pairs import pairs
 from conjugant.reports.figures.predictive import predictives
@@ -337,4 +339,4 @@ def test_numbers_are_whole_and_in_view_on_a_phone(tmp_path, visit):  # noqa: F81
 
 
 def test_the_model_itself_is_in_view_and_its_helpers_are_folded():
-    assert _core(comparison().model_source).startswith("def model(")
+    assert _core(source_of(normal_gamma.model)).startswith("def model(")
