@@ -228,3 +228,17 @@ def test_each_excused_point_is_counted_under_its_rule():
     model, log_odds = label_step(4)
     labels = {"z": lambda centres: stats.bernoulli(special.expit(log_odds(centres, 0.3)))}
     assert "a probability rounds to 0 or 1" in excused(model, labels)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kalman_update_that_cancels_most_of_the_prior_is_never_called_wrong(seed):
+    rng = np.random.default_rng(seed)
+    prior, seen = 1e5 * np.eye(3), rng.normal(size=(3, 3))
+    with pm.Model() as model:
+        pm.Normal("y", seen @ pm.MvNormal("x", np.zeros(3), prior), 1, observed=np.ones(3))
+    spread = seen @ prior @ seen.T + np.eye(3)
+    gain = prior @ seen.T @ np.linalg.inv(spread)
+    mean, cov = gain.sum(axis=1), prior - gain @ spread @ gain.T
+    right, wrong = (check(model, stats.multivariate_normal(mean, k * cov)) for k in (1, 1.0001))
+    assert right.verdict != "disagree", right
+    assert wrong.verdict == "disagree"

@@ -23,6 +23,10 @@ from conjugant.densities.distributions import SingularNormal
 
 NEGLIGIBLE = 1e-6
 """A relative difference this small passes, if the user's own rounding can account for it."""
+_GAIN_FORM = (
+    "That could be rounding in a covariance that is subtracted from the prior's: add precisions "
+    "instead, and verify again."
+)
 _LONGEST_ODDS = 36.0
 """In logs: odds of one to the rounding of one, past which a probability has no digits left."""
 _THIN = 1e4
@@ -140,6 +144,12 @@ def _judge_textbook(found: LogDensities, log_evidence: float | None) -> Identity
     widest = check(_widened(found, lambda i: wide(i, False), found.least))
     if evidence := widest.fault == "constant":
         widest = check(_widened(found, lambda i: wide(i, True), found.least))
+    if widest.fault and (lost := _gain_form_loss(found)):
+        wider = _widened(
+            found, lambda i: wide(i, evidence) + lost * (1 + found.depth[i]), found.least
+        )
+        if widest.fault == "density" and not check(wider).fault:
+            widest = _left_open(widest, _GAIN_FORM)
     if widest.fault:
         return blunted(widest, evidence)
 
@@ -169,6 +179,23 @@ def _measured_rounding(found: LogDensities, i: int) -> float:
     if np.isnan(heights).any() or _NO_DIGITS * fall < jitter < np.inf:
         return float(found.depth[i] + fall)
     return float(MARGIN * jitter) if np.isfinite(jitter) else 0.0
+
+
+def _gain_form_loss(found: LogDensities) -> float:
+    """The relative error of a covariance that is found by subtraction from the prior's.
+
+    Kalman's P - K S K' loses as many digits as the data shrink the variance, beyond those of an
+    inverse. Past `NEGLIGIBLE`, a loss is a fault of the formula's whatever its cause.
+    """
+    factor, base = found.claim.factors[0], found.points[anchor := found.peaks[0]]
+    if len(found.claim.factors) > 1 or factor.plain or len(factor.entries) < 2:
+        return 0.0
+    if not factor.distribution(base).gaussian or not (drawn := found.model.prior_draws(32, 0)):
+        return 0.0
+    typical = [found.points[i] for i in np.flatnonzero(found.typical)]
+    before, after = (np.var(list(map(factor.get, points)), axis=0) for points in (drawn, typical))
+    shrinkage = np.max(before) / np.min(after)
+    return float(np.fmin(4 * EPS * shrinkage * found.condition_number(anchor).number, NEGLIGIBLE))
 
 
 def _collapsed(found: LogDensities) -> bool:
