@@ -5,6 +5,7 @@ import lzma
 import subprocess
 import sys
 import unicodedata
+from functools import partial
 
 import pytest
 from hypothesis import example, given
@@ -25,6 +26,8 @@ EXPECTED = (
 UNICODE = ["utf-8", "utf-8", "utf-8-sig", "utf-16"]
 HEADER, *BODY = CLEAN.splitlines()
 
+compress = partial(gzip.compress, mtime=0)  # Test names hold the bytes, and must not vary.
+
 
 def indexed(header, cell):
     return "\n".join([header + HEADER, *(f"{cell.format(n)},{r}" for n, r in enumerate(BODY))])
@@ -39,7 +42,7 @@ SAME = {
     "spaces and decimal commas": "A title\n" + EUROPEAN.replace(";", "  "),
     "spaces and a pandas index": indexed("", "{}").replace(",", "  "),
     "spaces and r row names": indexed("", '"{}"').replace(",", " "),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "bars": CLEAN.replace(",", "|"),
@@ -143,9 +146,9 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
         ("title\n\nx,y\n1,2\n\n \n,\n3,oops\n", "'oops' in row 8"),
         (b"\x89PNG\r\n\x1a\n\x00\x81\x8d", "--encoding"),
         ("x y\n1 2\n3\n", "Row 3"),
-        (gzip.compress(CLEAN.encode())[:-9], "Cannot read"),
+        (compress(CLEAN.encode())[:-9], "Cannot read"),
         (b"$FL2@(#) IBM SPSS", "SPSS format"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R format"),
+        (compress(b"X\n\0\0\0\3"), "R format"),
         (b"<stata_dta><header>", "Stata file cannot be read"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
     ],

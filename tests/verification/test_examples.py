@@ -30,7 +30,9 @@ def test_a_worked_example_agrees(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CHECKED)
 def test_a_worked_example_agrees_with_its_draws_too(name):
-    result = verify_file(EXAMPLES / f"{name}.py", seed=1)
+    # A full conditional is sampled only on request.
+    sampler = "nuts" if name.startswith("gibbs") else None
+    result = verify_file(EXAMPLES / f"{name}.py", sampler=sampler, seed=1)
     cj.testing.assert_agrees(result)
     assert result.check("posterior").status == "pass"
     assert result.draws["posterior"].sizes["chain"] == 4
