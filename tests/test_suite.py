@@ -56,7 +56,7 @@ def test_a_failing_variant_costs_nothing_else(monkeypatch):
     ("variants", "options", "message"),
     [
         ([cj.Gaussian(prior_mean=[1, 2, 3])], {}, "prior_mean"),
-        ([cj.Flat()], {"samplers": ["nutpie", "gibbs"]}, "no sampler"),
+        ([cj.Flat()], {"samplers": ["nutpie", "stan"]}, "no sampler"),
         ([cj.Flat()], {"samplers": ["smc"]}, "improper"),
         ([], {}, "at least one"),
         (["flat"], {}, "must be settings"),

@@ -101,7 +101,7 @@ def test_a_seed_reproduces_a_result_and_a_drawn_seed_is_recorded():
         ({"chains": 1.5}, "chains must be a whole number"),
         ({"draws": 10**9}, "over the limit"),
         ({"seed": -1}, "seed must be"),
-        ({"sampler": "gibbs"}, "gibbs"),
+        ({"sampler": "stan"}, "stan"),
         ({"sampler": "pymc", "against": {}}, "not both"),
     ],
 )

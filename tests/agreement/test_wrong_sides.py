@@ -34,6 +34,10 @@ class Altered:
     def __getattr__(self, name):
         return getattr(self._fit, name)
 
+    def noisy(self, *args, **options):
+        """The fit's own method, which is to call the replaced ones."""
+        return type(self._fit).noisy(self, *args, **options)
+
 
 @pytest.fixture
 def compare_with(monkeypatch):

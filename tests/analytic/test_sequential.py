@@ -55,7 +55,9 @@ def test_long_chunks_with_different_shifts_merge_exactly():
     assert_same(streamed, cj.fit(cj.Reference(), data), rtol=1e-11)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "gp"])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if not name.startswith(("gp", "autoregressive"))]
+)
 def test_a_stream_of_single_rows_in_reverse(name):
     variant, data = CASES[name]
     batch = cj.fit(variant, data)

@@ -232,7 +232,7 @@ def test_variants_without_one_proper_prior_are_refused(variant, message):
         ({"claim": lambda: {}}, "TypeError"),
         ({"claim": claim(), "simulations": 0}, "whole number"),
         ({"claim": claim(), "simulations": 10**9}, "over the limit"),
-        ({"sampler": "gibbs"}, "no sampler"),
+        ({"sampler": "stan"}, "no sampler"),
     ],
 )
 def test_bad_input_is_refused(model, options, message):

@@ -57,7 +57,7 @@ def test_version_and_help(run):
         (("fit", *MANATEES, "--variant", "gaussian", "--prior-mean", "[1,[2]]"), "prior_mean"),
         (("fit", *MANATEES, "--interval", 95), "between 0 and 1"),
         (("fit", *MANATEES, "--json", "--table", "csv"), "give one"),
-        (("compare", *MANATEES, "--sampler", "gibbs"), "choose from nuts, nutpie"),
+        (("compare", *MANATEES, "--sampler", "stan"), "choose from nuts, nutpie"),
         (("compare", *MANATEES, "--seed", -1), "seed"),
         (("compare", *MANATEES, "--names", "w=b"), "--against"),
         (("compare", *MANATEES, "--against", "a.nc", "--draws", 9), "--draws"),

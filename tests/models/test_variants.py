@@ -179,7 +179,7 @@ def test_given_settings_are_never_taken_from_the_fit(variant):
 
 def test_empirical_bayes_takes_only_its_two_precisions_from_the_fit():
     variant = cj.EmpiricalBayes(standardise=True, flat_intercept=True)
-    fit = SimpleNamespace(prior_precision=PRIOR, noise_precision=NOISE)
+    fit = SimpleNamespace(variant=variant, prior_precision=PRIOR, noise_precision=NOISE)
     prior = stats.norm.logpdf(W[1:], 0, PRIOR**-0.5 / X[:, 1:].std(axis=0)).sum()
     found = log_joint(variant_model(variant, fit, DATA).pymc, w=W)
     assert found == pytest.approx(prior + ROWS.sum(), abs=ROUNDING)

@@ -149,7 +149,7 @@ def test_an_exact_name_wins_over_another_case():
         ("y ~", "needs a target"),
         ("y ~ (x", "not valid"),
         ("y ~ log(x +)", "not valid"),
-        ("y ~ x | z", "not valid"),
+        ("y ~ x | z", "in brackets of its own"),
         ("y ~ 0", "without a column"),
         ("y ~ x + x^2", "I(x**2)"),
         ("y ~ 0 + 2:g", "I(2 * x)"),

@@ -178,7 +178,7 @@ def test_other_refusals(model, monkeypatch):
     with pytest.raises(InputError, match="smooth peak"):
         draw("laplace", improper, **SHORT)
     with pytest.raises(InputError, match="choose from nuts, nutpie"):
-        draw("gibbs", model, **SHORT)
+        draw("stan", model, **SHORT)
     with pytest.raises(InputError, match="over the limit"):
         draw("nutpie", model, **SHORT | {"draws": 10**9})
     monkeypatch.setattr(numpyro_nuts, "find_spec", lambda name: None)
