@@ -5,10 +5,11 @@ import pymc as pm
 from scipy import stats
 from scipy.special import gammaln
 
-rng = np.random.default_rng(0)
-n, m = 20, 4
-X = np.vander(rng.uniform(-1, 1, n), m, increasing=True)
-y = X @ [0.5, -1.0, 0.0, 2.0] + 0.3 * rng.standard_normal(n)
+import conjugant as cj
+
+data = cj.datasets.sine("t ~ x + I(x**2) + I(x**3)", rows=20)
+X, y = data.design, data.targets
+n, m = X.shape
 a0, b0, ridge = 2.0, 0.5, 0.1
 
 with pm.Model() as model:

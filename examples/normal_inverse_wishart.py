@@ -9,9 +9,10 @@ import pymc as pm
 from scipy import stats
 from scipy.special import multigammaln
 
-rng = np.random.default_rng(0)
-n, d = 15, 2
-Y = rng.multivariate_normal([1.0, -2.0], [[1.0, 0.6], [0.6, 2.0]], n)
+import conjugant as cj
+
+Y = cj.datasets.two_outputs(rows=15).targets
+n, d = Y.shape
 mu0, kappa0, dof0, S0 = np.array([0.5, 0.0]), 0.5, 5, np.array([[2.0, 0.3], [0.3, 1.0]])
 
 with pm.Model() as model:
