@@ -12,8 +12,10 @@ from conjugant.reports.lessons.site import LESSONS
 
 # ruff: noqa: F811
 ALL_DECODE = "Promise.all([...document.images].map(image => image.decode()))"
+# Firefox gives inline formulas no client width, so they are measured against their card.
 CUT_OFF = """[...document.querySelectorAll(".formulas, .card math")]
-    .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.textContent)"""
+    .filter(box => box.scrollWidth > (box.clientWidth || box.closest(".card").clientWidth) + 1)
+    .map(box => box.textContent)"""
 
 
 @pytest.fixture(scope="module")
