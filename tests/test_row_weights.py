@@ -72,7 +72,11 @@ def test_the_units_of_the_weights_change_no_default_fit(name, units):
 
 @pytest.mark.parametrize(
     ("name", "rows"),
-    [("reference", 30), *(pytest.param(name, 120, marks=pytest.mark.slow) for name in NAMES)],
+    [
+        ("reference", 30),
+        ("semi-conjugate", 30),
+        *(pytest.param(name, 120, marks=pytest.mark.slow) for name in NAMES),
+    ],
 )
 def test_the_pymc_model_agrees(name, rows):
     result = cj.compare(VARIANTS[name](), problem(rows, 1 + (name == "multi-output")), seed=0)

@@ -124,7 +124,7 @@ class HierarchicalFit(IntegratedFit):
         return points["prior_precision"] / noise, noise
 
     def precision_logpdf(self, ratio: Array, noise: Array) -> Array:
-        of_ratio = self.log_density(np.log(ratio)) - self.log_evidence
+        of_ratio = self.log_density(np.log(ratio)) - self.grid.log_total
         return of_ratio + self._noise(ratio).logpdf(noise) - np.log(ratio * noise)
 
     def precision_scores(self, ratio: Array, noise: Array) -> list[Array]:

@@ -89,7 +89,7 @@ class SemiConjugateFit(IntegratedFit):
         return 1 / noise, noise
 
     def precision_logpdf(self, ratio: Array, noise: Array) -> Array:
-        return self.log_density(np.log(ratio)) + np.log(ratio) - self.log_evidence
+        return self.log_density(np.log(ratio)) + np.log(ratio) - self.grid.log_total
 
     def precision_scores(self, ratio: Array, noise: Array) -> list[Array]:
         return [self._noise.score(noise)]
