@@ -82,7 +82,7 @@ class _Nuts:
 def _target_accept(run: Request, density: LogDensity, preconditioner: Preconditioner) -> float:
     if run.careful:
         # Preconditioned trajectories are short, so a second try can afford very small steps.
-        return 0.99
+        return 0.99 if run.careful == 1 else 0.999
     # Nothing diverges on a nearly normal density, and there smaller steps mix the squares worse.
     return 0.8 if nearly_normal(density, preconditioner) else run.target_accept
 

@@ -115,7 +115,7 @@ class _Runs:
     say: Progress
     made: Draws | None = None
 
-    def draw(self, times: int = 1, careful: bool = False) -> Draws:
+    def draw(self, times: int = 1, careful: int = 0) -> Draws:
         assert self.sampler is not None
         if isinstance(self.sampler, Draws):
             self.made = self.sampler

@@ -167,3 +167,17 @@ def test_every_pair_is_tested_though_only_the_worst_are_listed():
 def test_a_large_model_gets_a_shorter_run(size, draws, room):
     assert (RunLength().draws_a_chain(size), RunLength().room(size)) == (draws, room)
     assert RunLength(draws=9000).draws_a_chain(size) == 9000
+
+
+@pytest.mark.parametrize(("needed", "status"), [(2, "pass"), (3, "inconclusive")])
+def test_divergences_get_two_more_runs_with_smaller_steps(needed, status):
+    rng, asked = np.random.default_rng(0), []
+
+    def observe(times, careful):
+        asked.append(careful)
+        seen = observed(chains(rng, 2000 * times))
+        seen.draws.stats["diverging"] = np.eye(*seen.draws.shape) * (careful < needed)
+        return seen
+
+    assert assess(observe, repeatable=True, extend=True).checks[0].status == status
+    assert asked == [0, 1, 2]

@@ -79,18 +79,18 @@ def _label(label: Any) -> Any:
 
 @dataclass(frozen=True)
 class Request:
-    """What a sampler is asked for. `careful` takes smaller steps and tunes for longer."""
+    """What a sampler is asked for. `careful`, 1 or 2, takes smaller steps and tunes for longer."""
 
     draws: int
     chains: int
     tune: int | None
     seed: int
-    careful: bool = False
+    careful: int = 0
 
     @property
     def target_accept(self) -> float:
         """One divergence spoils a run, so a long one takes smaller steps than the usual 0.8."""
-        return 0.95 if self.careful else 0.9 if self.draws > 1000 else 0.8
+        return (0.9 if self.draws > 1000 else 0.8, 0.95, 0.99)[self.careful]
 
     def tuning(self, default: int) -> int:
         steps = default if self.tune is None else self.tune

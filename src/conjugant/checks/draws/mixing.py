@@ -28,6 +28,7 @@ class Health:
     problem: str | None
     effective: float
     mixing: tuple[Mixing, ...] = ()
+    only_diverged: bool = False
 
 
 def examine(draws: Draws, labels: Sequence[str], values: Array | Sequence[Array]) -> Health:
@@ -63,6 +64,7 @@ def examine(draws: Draws, labels: Sequence[str], values: Array | Sequence[Array]
         problem = f"{labels[int(least.argmin())]} has only {least.min():.0f} effective draws"
     elif draws.divergences:
         problem = f"{draws.divergences} transition{'s' * (draws.divergences > 1)} diverged"
+        return Health(problem, float(least.min()), mixing, only_diverged=True)
     return Health(problem, float(least.min()), mixing)
 
 

@@ -29,7 +29,7 @@ PROMISED = 0.05
 
 
 def assess(
-    observe: Callable[[int, bool], Observation],
+    observe: Callable[[int, int], Observation],
     *,
     repeatable: bool,
     extend: bool = False,
@@ -43,15 +43,17 @@ def assess(
         extend: whether the run's length is ours to choose, to mend mixing and reach `PROMISED`.
         room: how many times as long as asked a run may be before it takes much memory.
     """
-    requests: list[tuple[int, bool]] = []
+    requests: list[tuple[int, int]] = []
 
-    def fresh(length: int, careful: bool = False) -> ScoredRun:
-        careful = careful or any(was for _, was in requests)
+    def fresh(length: int, careful: int = 0) -> ScoredRun:
+        careful = max([careful, *(was for _, was in requests)])
         requests.append((length, careful))
         run = measure(observe(length, careful))
-        if extend and run.health.problem and not careful:
+        # Still smaller steps can mend divergences, but not chains that mix badly.
+        mendable = run.health.only_diverged and careful == 1
+        if extend and (mendable or (run.health.problem and not careful)):
             del run
-            return fresh(max(length, RETEST_LENGTH), careful=True)
+            return fresh(max(length, RETEST_LENGTH), careful + 1)
         return run
 
     run = fresh(1)
