@@ -35,7 +35,7 @@ def judge_chains(
     possible = np.isfinite(locate_each(model, model.constrain_each(near)[0])[1])
     state = model.constrain_each(np.where(possible[:, None], near, centre))[0]
 
-    def run(times: int, _: bool) -> Observation:
+    def run(times: int, _: int) -> Observation:
         nonlocal state
         context.say("running the sampler" + " again, for longer" * (times > 1))
         length = RunLength(chains=chains, total=_DRAWS).draws_a_chain(len(centre), times)

@@ -164,7 +164,7 @@ def test_discrete_variables(name):
     assert_mean(draws, draws.values["on"], on / (on + off))
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"pymc", "metropolis", "smc"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"pymc", "metropolis", "smc", "gibbs"}))
 def test_continuous_samplers_refuse_discrete_variables(name):
     with pytest.raises(InputError, match="'on' is discrete"):
         draw(name, switch(), **SHORT)
