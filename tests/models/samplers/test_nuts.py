@@ -33,7 +33,7 @@ def regression(rows, weights, seed=0):
 
 
 def density_of(data, shape=2.5):
-    model = cj.pymc_model(cj.NormalGamma(shape=shape), data)
+    model = cj.pymc_model(cj.NormalGamma(prior_precision=0.5, shape=shape), data)
     return model, CompiledModel(model).bind([(), (data.weights,)])
 
 
