@@ -115,7 +115,12 @@ class _Evidence:
         else:
             # Groups of neighbours show the short scales, and an even sample the long ones.
             even = np.linspace(0, rows - 1, _SCAN_ROWS).astype(int)
-            sample = replace(self, design=self.design[even], deviations=self.deviations[even])
+            sample = replace(
+                self,
+                design=self.design[even],
+                deviations=self.deviations[even],
+                row_weights=self.row_weights[even],
+            )
             starts = [sample.maximum(), *self._peaks(self._neighbours(np.arange(rows)))]
             starts = [min(starts, key=lambda start: self._cost(start, slopes=False)[0])]
         options = {"ftol": 1e-11, "gtol": 1e-6, "maxfun": 100}
