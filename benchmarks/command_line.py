@@ -14,7 +14,7 @@ from harness import Cost, Row, processes, show
 CONJUGANT = (sys.executable, "-m", "conjugant")
 PLAIN = (sys.executable, Path(__file__).with_name("plain_report.py").resolve())
 BASELINE = "import numpy, scipy.linalg"
-SUITE_SECONDS = 90
+SUITE_SECONDS = 40
 _TARGET, _PREDICTOR = "manatees_killed", "powerboats_thousands"
 
 
