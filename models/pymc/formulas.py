@@ -10,19 +10,10 @@ from pymc.distributions.distribution import support_point
 from pytensor.tensor import TensorType
 
 from conjugant.core import limits
-from conjugant.derivation.expressions import (
-    ZERO,
-    Expr,
-    Support,
-    Symbol,
-    add,
-    index,
-    indices,
-    terms,
-    total,
-)
+from conjugant.derivation.expressions import ZERO, Expr, Support, Symbol, add, index, indices, terms
 from conjugant.derivation.joint import Joint, Observed
 from conjugant.derivation.log_densities import LAWS, Entries, Law, at_most
+from conjugant.derivation.sums import total
 from conjugant.models.pymc.internals import default_transform
 from conjugant.models.pymc.symbols import Role, Symbols
 from conjugant.models.pymc.tensors import At, Opaque, Tensors, Unreadable, op_name

@@ -25,13 +25,12 @@ from conjugant.derivation.expressions import (
     delta,
     index,
     indices,
-    inverse,
     is_binary,
     log,
     mul,
     number,
-    total,
 )
+from conjugant.derivation.sums import inverse, total
 from conjugant.models.pymc.interpreter import interpreted
 from conjugant.models.pymc.symbols import Role, Symbols
 

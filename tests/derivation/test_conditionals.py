@@ -11,11 +11,12 @@ from scipy import integrate, stats
 
 import conjugant as cj
 from conjugant.densities.derived import derived_density
-from conjugant.derivation import conditionals, families
+from conjugant.derivation import families
 from conjugant.derivation.code import compiled
 from conjugant.derivation.conditionals import conditional
-from conjugant.derivation.expressions import Symbol, add, delta, indices, total
+from conjugant.derivation.expressions import Symbol, add, delta, indices
 from conjugant.derivation.notation import lowered
+from conjugant.derivation.sums import total
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
 
@@ -80,7 +81,7 @@ def test_a_formula_that_fails_its_check_is_not_shown(monkeypatch):
     wrong = families.Family(
         "Gamma", ("shape", "rate"), stats.gamma, lambda a, b: {"a": a, "scale": b}
     )
-    monkeypatch.setattr(conditionals.families, "GAMMA", wrong)
+    monkeypatch.setattr(families, "GAMMA", wrong)
     derivation = cj.derive(MODELS["gamma_poisson"](), seed=1)
     assert "failed its check" in derivation.unsolved["rate"]
     assert "Gamma" not in repr(derivation)

@@ -9,15 +9,8 @@ import numpy as np
 from conjugant.core import limits
 from conjugant.derivation import families
 from conjugant.derivation.calculus import degree
-from conjugant.derivation.conditionals import (
-    Conditional,
-    NoFormula,
-    Parameter,
-    Shares,
-    at_zero,
-    precision_shares,
-    slopes,
-)
+from conjugant.derivation.conditionals import Conditional, NoFormula, Parameter, Shares
+from conjugant.derivation.conditionals.normal import at_zero, precision_shares, slopes
 from conjugant.derivation.expressions import Expr, Symbol, add, indices, number
 from conjugant.derivation.joint import Joint
 from conjugant.derivation.notation import lowered

@@ -15,12 +15,9 @@ from conjugant.derivation.expressions import (
     factored,
     is_binary,
     mul,
-    opened,
     partition,
-    rebuilt,
-    substitute,
-    total,
 )
+from conjugant.derivation.sums import opened, rebuilt, substitute, total
 
 
 def degree(e: Expr, names: Collection[str]) -> float:

@@ -19,22 +19,18 @@ from conjugant.derivation.expressions import (
     Expr,
     Symbol,
     add,
-    assign,
     delta,
     index,
     indices,
-    inverse,
     log,
-    logdet,
     mul,
-    substitute,
     terms,
-    total,
 )
 from conjugant.derivation.joint import Joint
 from conjugant.derivation.log_densities import LOG_2PI
 from conjugant.derivation.notation import lowered
 from conjugant.derivation.runtime import solve
+from conjugant.derivation.sums import assign, inverse, logdet, substitute, total
 
 _SAME = 1e-4
 """Means this close are taken for equal, in sds or relatively. The engine checks what follows."""

@@ -9,9 +9,10 @@ from scipy import stats
 
 from conjugant.core.arrays import Array
 from conjugant.derivation.distributions import Arguments
-from conjugant.derivation.expressions import Expr, call, extreme, log, logdet, number, total
+from conjugant.derivation.expressions import Expr, call, log, number
 from conjugant.derivation.log_densities import lgamma, log_multigamma
 from conjugant.derivation.runtime import solve
+from conjugant.derivation.sums import extreme, logdet, total
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,10 @@ from conjugant.derivation.expressions import (
     call,
     index,
     indices,
-    inverse,
     log,
-    logdet,
     number,
-    total,
 )
+from conjugant.derivation.sums import inverse, logdet, total
 
 type Entries = Callable[..., Expr]
 """An array as a function of its indices."""

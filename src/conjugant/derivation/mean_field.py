@@ -11,31 +11,23 @@ from scipy.special import digamma, softmax
 from conjugant.core.arrays import Array, Point
 from conjugant.derivation import families
 from conjugant.derivation.calculus import degree, monomials
-from conjugant.derivation.conditionals import (
-    Conditional,
-    NoFormula,
-    Parameter,
-    precision_shares,
-    statistic_of,
-)
+from conjugant.derivation.conditionals import Conditional, NoFormula, Parameter
+from conjugant.derivation.conditionals.normal import precision_shares
+from conjugant.derivation.conditionals.statistics import statistic_of
 from conjugant.derivation.expressions import (
     Expr,
     Support,
     Symbol,
     add,
-    assign,
     index,
     indices,
     log,
-    logdet,
-    opened,
     partition,
-    substitute,
     terms,
-    total,
 )
 from conjugant.derivation.joint import Joint
 from conjugant.derivation.notation import lowered
+from conjugant.derivation.sums import assign, logdet, opened, substitute, total
 
 _CONVERGED, _MOST_SWEEPS = 1e-10, 20_000
 """The relative change at which the iteration stops, well inside what its check allows."""

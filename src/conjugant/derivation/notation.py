@@ -16,10 +16,9 @@ from conjugant.derivation.expressions import (
     factors,
     in_order,
     is_positive,
-    opened,
-    substitute,
     terms,
 )
+from conjugant.derivation.sums import opened, substitute
 
 _ENTRYWISE = ("pow", "log", "exp", "sigmoid")
 """Of a vector, these are read entry by entry."""

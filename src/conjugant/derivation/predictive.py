@@ -9,25 +9,23 @@ import numpy as np
 from conjugant.derivation import families
 from conjugant.derivation.calculus import degree
 from conjugant.derivation.collapse import Step, entry_of, mixing, places
-from conjugant.derivation.conditionals import Conditional, Parameter, slopes
+from conjugant.derivation.conditionals import Conditional, Parameter
+from conjugant.derivation.conditionals.normal import slopes
 from conjugant.derivation.expressions import (
     ONE,
     Expr,
     Symbol,
     add,
-    assign,
     delta,
     indices,
-    inverse,
     mul,
     partition,
-    substitute,
     terms,
-    total,
 )
 from conjugant.derivation.families import Family
 from conjugant.derivation.joint import Joint
 from conjugant.derivation.log_densities import LAWS
+from conjugant.derivation.sums import assign, inverse, substitute, total
 
 type Found = tuple[Family, Sequence[Expr]] | None
 

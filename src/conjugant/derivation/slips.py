@@ -12,19 +12,15 @@ from conjugant.derivation.expressions import (
     Expr,
     Symbol,
     add,
-    assign,
     base_and_exponent,
     call,
     factors,
     indices,
-    inverse,
     mul,
-    opened,
-    substitute,
     terms,
-    total,
 )
 from conjugant.derivation.log_densities import Entries
+from conjugant.derivation.sums import assign, inverse, opened, substitute, total
 
 _WEIGHTS = {
     Fraction(0): "leaves out {old}",

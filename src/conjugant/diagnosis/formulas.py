@@ -18,12 +18,13 @@ from conjugant.derivation import families
 from conjugant.derivation.code import compiled
 from conjugant.derivation.collapse import Step, collapse
 from conjugant.derivation.conditionals import Conditional, NoFormula, conditional
-from conjugant.derivation.expressions import ZERO, Expr, add, assign, indices, total
+from conjugant.derivation.expressions import ZERO, Expr, add, indices
 from conjugant.derivation.joint import Joint
 from conjugant.derivation.notation import lowered
 from conjugant.derivation.printing import symbols_in
 from conjugant.derivation.slips import Slip, slips
 from conjugant.derivation.statements import Writer, by_entry
+from conjugant.derivation.sums import assign, total
 from conjugant.diagnosis.claimed import claimed_parameters
 
 _POINTS = 3
