@@ -93,7 +93,7 @@ class PyMCModel(Model):
             *(f"the likelihood of {rv.name}" for rv in model.observed_RVs),
             *(f"the potential {potential.name}" for potential in model.potentials),
         ]
-        if find_rng_nodes(outputs := self._outputs()):
+        if find_rng_nodes(outputs := self._outputs):
             raise InputError(
                 "The model's log density is random, as with a Minibatch: use all rows."
             )
@@ -303,6 +303,7 @@ class PyMCModel(Model):
         vars(view).update(vars(self.pymc), **changed)
         return view
 
+    @cached_property
     def _outputs(self) -> list[Any]:
         inputs = self._inputs
         terms = log_terms(self.pymc, inputs)
@@ -329,22 +330,21 @@ class PyMCModel(Model):
 
     @cached_property
     def _log_joints(self) -> Any:
-        total, *rest = self._outputs()
+        total, *rest = self._outputs
+        count = len(self.names)
         for free, back, value in zip(
-            rest[-2 * len(self.names) :],
-            rest[-len(self.names) :],
-            self._inputs.values(),
-            strict=False,
+            rest[-2 * count : -count], rest[-count:], self._inputs.values(), strict=True
         ):
-            off = abs(back - value) > _OFF_SURFACE * abs(value).max()
-            stray = pt.isnan(free).any() | (off.any() & np.array(value.name in self.constrained))
+            stray = pt.isnan(free).any()
+            if value.name in self.constrained:
+                stray |= (abs(back - value) > _OFF_SURFACE * abs(value).max()).any()
             total = pt.where(stray, -np.inf, total)
         return batched(list(self._inputs.values()), [total])
 
     @cached_property
     def _forwards(self) -> Any:
         count = len(self.names)
-        return batched(list(self._inputs.values()), self._outputs()[-2 * count : -count])
+        return batched(list(self._inputs.values()), self._outputs[-2 * count : -count])
 
     @cached_property
     def _backward(self) -> Any:

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pytensor
@@ -90,10 +91,20 @@ class CompiledModel:
         return LogDensity(self._function, _pack(shapes, self._structure.arguments()))
 
 
+_IN_USE: WeakValueDictionary[Hashable, CompiledModel] = WeakValueDictionary()
+
+
+def compiled_model(model: Any) -> CompiledModel:
+    """One for all that use a model at the same time, as its sampler and a search for its mode."""
+    key = (*model.basic_RVs, *model.potentials, *model.value_vars)
+    found = _IN_USE[key] = _IN_USE.get(key) or CompiledModel(model)
+    return found
+
+
 def compiled_gradient(model: Any, jacobian: bool) -> Gradient:
     """As `gradient`, from the sampler's own code, which is quicker once that is compiled."""
     shapes = value_shapes(model)
-    density = CompiledModel(model).bind(shapes)
+    density = compiled_model(model).bind(shapes)
     if jacobian or not any(map(model.rvs_to_transforms.get, model.free_RVs)):
         return density
     added = gradient_of(log_jacobian(model, model.free_RVs), value_variables(model), shapes)

@@ -22,6 +22,8 @@ from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.rewriting.basic import local_second_to_alloc
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
+from conjugant.models.pymc.linker import NumPyLinker
+
 
 def _solve_rows_together(_: Any, node: Any) -> list[Any] | None:
     """A multivariate normal solves for each row in turn, although the rows share their matrix."""
@@ -55,7 +57,7 @@ _NO_LOOPS = dfs_rewriter(
     *map(node_rewriter([Blockwise]), (_solve_rows_together, _index_rows_together)),
     local_second_to_alloc,
 )
-_MODE = Mode(linker="py", optimizer="fast_compile").register((_NO_LOOPS, 2))
+_MODE = Mode(linker=NumPyLinker(), optimizer="fast_compile").register((_NO_LOOPS, 2))
 _LAZY_MODE = Mode(VMLinker(use_cloop=False, c_thunks=False), _MODE.provided_optimizer)
 """Slower for each operation, but it leaves out the branch that an `ifelse` does not take."""
 

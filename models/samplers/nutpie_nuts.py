@@ -9,7 +9,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.base import Sampler
 from conjugant.core.draws import Draws, Request
 from conjugant.core.errors import InputError, cause_of
-from conjugant.models.pymc.compiled import CompiledModel, LogDensity
+from conjugant.models.pymc.compiled import LogDensity, compiled_model
 from conjugant.models.pymc.internals import nutpie_model
 from conjugant.models.samplers.nutpie_trace import column, raw_trace
 from conjugant.models.samplers.peaks import nearly_normal, preconditioners
@@ -36,7 +36,7 @@ class _Nuts:
 
     def __init__(self, name: str, model: Any, *, search: bool) -> None:
         self._name, self._search = name, search
-        self._space, self._compiled = Space(model), CompiledModel(model)
+        self._space, self._compiled = Space(model), compiled_model(model)
         self._searched: tuple[Array, list[Preconditioner]] = np.empty(0), []
         point_function()
 
