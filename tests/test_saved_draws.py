@@ -67,13 +67,17 @@ def test_an_extracted_subset_has_no_holes():
 
 
 @pytest.mark.parametrize("memory", [0.5, 0.97])
-def test_emcees_layouts_are_refused_by_name(memory):
+def test_emcees_layouts_are_read_as_its_walkers(memory):
     noise = np.random.default_rng(0).normal(size=(600, 32, 2))
     steps = signal.lfilter([1], [1, -memory], noise, axis=0)
     walkers = steps.swapaxes(0, 1)
-    for layout, words in ((steps, r"\(step, walker\)"), (steps.reshape(-1, 2), "32 chains")):
-        with pytest.raises(cj.InputError, match=words):
-            load_draws({"w": layout}, {"w": (2,)})
+    flags = np.arange(600 * 32).reshape(600, 32) == 33
+    for layout in (steps, steps.reshape(-1, 2)):
+        found = load_draws(
+            {"w": layout, "diverging": flags.reshape(layout.shape[:-1])}, {"w": (2,)}
+        )
+        assert_array_equal(found.values["w"], walkers)
+        assert_array_equal(found.stats["diverging"], flags.T)
     for layout in (walkers, walkers.reshape(-1, 30, 2), walkers.reshape(1, -1, 2)):
         assert_array_equal(load_draws({"w": layout}, {"w": (2,)}).values["w"], layout)
 

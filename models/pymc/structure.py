@@ -9,6 +9,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.type import DenseTensorType
 
@@ -74,12 +75,19 @@ class Structure:
         if isinstance(node.op, SpecifyShape) and not self._sized:
             outputs = [self._input(node.inputs[0])]
         else:
+            if isinstance(getattr(node.op, "core_op", node.op), Dot):
+                self._by_columns(node.inputs[0])
             inputs = [self._input(variable) for variable in node.inputs]
             outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
         for old, new in zip(node.outputs, outputs, strict=True):
             lost = isinstance(old.type, DenseTensorType) and old.broadcastable != new.broadcastable
             ones = np.flatnonzero(old.broadcastable).tolist() if lost else []
             self._new[old] = pt.specify_broadcastable(new, *ones)
+
+    def _by_columns(self, design: Any) -> None:
+        """BLAS is up to three times as fast on a long, narrow design that is stored so."""
+        if design.ndim == 2 and design not in self._new and not self._sized:
+            self._new[design] = self._input(design.T).T
 
 
 def _is_literal(variable: Any) -> bool:

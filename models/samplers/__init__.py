@@ -49,7 +49,7 @@ def draw(
     # Sizes that are known only at run time count as one.
     size = sum(math.prod(length or 1 for length in rv.type.shape) for rv in model.free_RVs)
     check_run_length(draws, chains, 0 if tune is None else tune, size)
-    return prepare(name, model)(Request(draws, chains, tune, seed, careful))
+    return prepare(name, model)(Request(draws, chains, tune, seed, retries=int(careful)))
 
 
 def prepare(name: str, model: Any) -> Sampler:

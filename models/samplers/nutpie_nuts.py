@@ -47,7 +47,7 @@ class _Nuts:
         began = time.perf_counter()
         found = self._preconditioners(density)[: run.chains] if self._search else []
         maps = found or [Preconditioner(space.start, np.ones(len(space.start)))]
-        low_rank = not found and (run.careful or run.draws > _SHORT)
+        low_rank = not found and (run.retries or run.draws > _SHORT)
         traces, stats = [], []
         for index, preconditioner in enumerate(maps):
             accept = _target_accept(run, density, preconditioner) if found else run.target_accept
@@ -80,9 +80,9 @@ class _Nuts:
 
 
 def _target_accept(run: Request, density: LogDensity, preconditioner: Preconditioner) -> float:
-    if run.careful:
+    if run.retries:
         # Preconditioned trajectories are short, so a second try can afford very small steps.
-        return 0.99 if run.careful == 1 else 0.999
+        return 0.99 if run.retries == 1 else 0.999
     # Nothing diverges on a nearly normal density, and there smaller steps mix the squares worse.
     return 0.8 if nearly_normal(density, preconditioner) else run.target_accept
 

@@ -41,7 +41,7 @@ def _sample(
 ) -> Draws:
     density, start = compiled.bind(space.shapes), time.perf_counter()
     size = len(space.start)
-    base = normal_draws(max(_PAIRS, 2 * size) * (4 if run.careful else 1), size, run.seed)
+    base = normal_draws(max(_PAIRS, 2 * size) * (4 if run.retries else 1), size, run.seed)
     found = rough_peak(density, space.start)
     peak = Normal(found.centre, found.matrix)
     with np.errstate(all="ignore"):

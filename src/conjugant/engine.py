@@ -115,7 +115,7 @@ class _Runs:
     say: Progress
     made: Draws | None = None
 
-    def draw(self, times: int = 1, careful: int = 0) -> Draws:
+    def draw(self, times: int = 1, retries: int = 0) -> Draws:
         assert self.sampler is not None
         if isinstance(self.sampler, Draws):
             self.made = self.sampler
@@ -125,7 +125,7 @@ class _Runs:
             draws = self.length.draws_a_chain(self.size, times)
             seed = int(self.rng.integers(2**31))
             self.made = self.sampler(
-                Request(draws, self.length.chains, self.length.tune, seed, careful)
+                Request(draws, self.length.chains, self.length.tune, seed, retries)
             )
         self.say("checking the draws")
         return self.made
@@ -175,7 +175,7 @@ def _judge_draws(model: Model, outcomes: Sequence[Outcome], runs: _Runs) -> Asse
         return seen
 
     judged = assess(
-        lambda times, careful: observed(runs.draw(times, careful)),
+        lambda times, retries: observed(runs.draw(times, retries)),
         repeatable=not isinstance(runs.sampler, Draws),
         extend=runs.length.adaptive,
         room=(room := runs.length.room(runs.size)),

@@ -108,7 +108,7 @@ def test_unhealthy_draws_are_inconclusive(spoil, options, words):
 def test_a_borderline_run_is_settled_by_a_fresh_longer_one(lasting, status):
     rng, lengths = np.random.default_rng(0), []
 
-    def observe(times, careful):
+    def observe(times, retries):
         lengths.append(times)
         values = chains(rng, 2000 * times)
         shifted = lasting or len(lengths) == 1
@@ -121,7 +121,7 @@ def test_a_borderline_run_is_settled_by_a_fresh_longer_one(lasting, status):
 def test_a_run_too_short_for_the_promise_is_lengthened_only_when_its_length_is_ours():
     rng = np.random.default_rng(0)
 
-    def observe(times, careful):
+    def observe(times, retries):
         return observed(chains(rng, 750 * times))
 
     assert assess(observe, repeatable=True).sensitivity.mean > 0.05
@@ -162,9 +162,9 @@ def test_every_pair_is_tested_though_only_the_worst_are_listed():
 
 
 @pytest.mark.parametrize(
-    ("size", "draws", "room"), [(2, 5000, 200), (200, 5000, 2), (2000, 1500, 1)]
+    ("size", "draws", "room"), [(2, 5000, 200), (200, 6750, 2), (2000, 1500, 1)]
 )
-def test_a_large_model_gets_a_shorter_run(size, draws, room):
+def test_a_runs_length_follows_the_models_size(size, draws, room):
     assert (RunLength().draws_a_chain(size), RunLength().room(size)) == (draws, room)
     assert RunLength(draws=9000).draws_a_chain(size) == 9000
 
@@ -173,10 +173,10 @@ def test_a_large_model_gets_a_shorter_run(size, draws, room):
 def test_divergences_get_two_more_runs_with_smaller_steps(needed, status):
     rng, asked = np.random.default_rng(0), []
 
-    def observe(times, careful):
-        asked.append(careful)
+    def observe(times, retries):
+        asked.append(retries)
         seen = observed(chains(rng, 2000 * times))
-        seen.draws.stats["diverging"] = np.eye(*seen.draws.shape) * (careful < needed)
+        seen.draws.stats["diverging"] = np.eye(*seen.draws.shape) * (retries < needed)
         return seen
 
     assert assess(observe, repeatable=True, extend=True).checks[0].status == status

@@ -271,6 +271,21 @@ def test_reading_inside_a_comprehension_does_not_crash():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.parametrize("indent", ["if True:\n  ", "def f():\n  "])
+def test_a_loop_variable_with_a_closures_name_is_read_or_refused(indent):
+    read = "cj.read({'x': [1, 2], 'y': [3, 5]}, 'y ~ 0 + I(k * x)').design[0, 0]"
+    body = f"""k = 5
+  assert {read} == 5
+  assert [({read}, lambda: k)[0] for k in [3]] == [3]
+  try:
+    assert [{read} for k in [2]] == [2]
+  except cj.InputError as error:
+    assert "k" in str(error)
+"""
+    code = f"import conjugant as cj\nf = int\n{indent}{body}f()"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_products_of_integers_do_not_overflow():
     data = cj.read(FRAME, "y ~ 0 + f(x):f(z)", context={"f": lambda v: (v * 1e12).astype(int)})
     np.testing.assert_allclose(data.design[:, 0], FRAME.x * FRAME.z * 1e24)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,8 @@ type Progress = Callable[[str], None]
 _CELLS, _FEWEST = 8_000_000, 6000
 """A large model's runs are shortened to this many values, since judging holds several copies of
 them, but not below the draws that R-hat needs to stay under 1.01 in thousands of quantities."""
+_FEW_VALUES = 20
+"""Up to this many values in a draw, `RunLength.total` is enough as it stands."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,22 +82,26 @@ def _label(label: Any) -> Any:
 
 @dataclass(frozen=True)
 class Request:
-    """What a sampler is asked for. `careful`, 1 or 2, takes smaller steps and tunes for longer."""
+    """What a sampler is asked for.
+
+    `retries` counts the runs before it that diverged or mixed badly, up to two. A retry takes
+    smaller steps and tunes for longer.
+    """
 
     draws: int
     chains: int
     tune: int | None
     seed: int
-    careful: int = 0
+    retries: int = 0
 
     @property
     def target_accept(self) -> float:
         """One divergence spoils a run, so a long one takes smaller steps than the usual 0.8."""
-        return (0.9 if self.draws > 1000 else 0.8, 0.95, 0.99)[self.careful]
+        return (0.9 if self.draws > 1000 else 0.8, 0.95, 0.99)[self.retries]
 
     def tuning(self, default: int) -> int:
         steps = default if self.tune is None else self.tune
-        return max(2 * steps, 1000) if self.careful else steps
+        return max(2 * steps, 1000) if self.retries else steps
 
 
 @dataclass(frozen=True)
@@ -102,7 +109,7 @@ class RunLength:
     """How long the runs of one verdict are.
 
     Attributes:
-        draws: in each chain. By default, a share of `total`, or less in a large model.
+        draws: in each chain. By default, a share of `total`, adjusted for the model's size.
         total: enough, if they mix well, to see a mean off by 0.05 sd or an sd off by 5%.
         adaptive: whether a run may be repeated to mend its mixing, or to reach that sensitivity.
     """
@@ -114,17 +121,24 @@ class RunLength:
     adaptive: bool = True
 
     def room(self, values_per_draw: int) -> int:
-        """How many times as long as the first run one may be, within `_CELLS`. At least 1."""
-        return max(
-            1, _CELLS // (self.draws_a_chain(values_per_draw) * self.chains * values_per_draw)
-        )
+        """How many times as long as the first run one may be, for about `_CELLS`. At least 1."""
+        total = self.draws * self.chains if self.draws else self.total
+        return max(1, _CELLS // (total * values_per_draw))
 
     def draws_a_chain(self, values_per_draw: int, times: int = 1) -> int:
         """A longer rerun stops at the limits that the first run is held to."""
         room = min(limits.DRAWS.most, limits.DRAW_CELLS.most // values_per_draw) // self.chains
-        total = min(self.total, max(_CELLS // values_per_draw, _FEWEST))
+        # Every pair of values is tested, and each further test raises the bar for all of them.
+        stricter = max(1.0, (_bar(values_per_draw) / _bar(_FEW_VALUES)) ** 2)
+        total = min(round(self.total * stricter, -3), max(_CELLS // values_per_draw, _FEWEST))
         asked = self.draws or math.ceil(total / self.chains)
         return max(asked, min(asked * times, room - (self.tune or 0)))
+
+
+def _bar(values: int) -> float:
+    """In standard errors, the miss that shows 95 times in 100 among the tests of so many values."""
+    tests = values * (values + 15) / 2
+    return NormalDist().inv_cdf(1 - 0.025 / tests) + NormalDist().inv_cdf(0.95)
 
 
 def check_run_length(draws: int, chains: int, tune: int, values_per_draw: int) -> None:

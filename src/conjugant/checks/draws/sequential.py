@@ -45,15 +45,15 @@ def assess(
     """
     requests: list[tuple[int, int]] = []
 
-    def fresh(length: int, careful: int = 0) -> ScoredRun:
-        careful = max([careful, *(was for _, was in requests)])
-        requests.append((length, careful))
-        run = measure(observe(length, careful))
+    def fresh(length: int, retries: int = 0) -> ScoredRun:
+        retries = max([retries, *(was for _, was in requests)])
+        requests.append((length, retries))
+        run = measure(observe(length, retries))
         # Still smaller steps can mend divergences, but not chains that mix badly.
-        mendable = run.health.only_diverged and careful == 1
-        if extend and (mendable or (run.health.problem and not careful)):
+        mendable = run.health.only_diverged and retries == 1
+        if extend and (mendable or (run.health.problem and not retries)):
             del run
-            return fresh(max(length, RETEST_LENGTH), careful + 1)
+            return fresh(max(length, RETEST_LENGTH), retries + 1)
         return run
 
     run = fresh(1)

@@ -14,7 +14,7 @@ import xarray as xr
 from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws, Kind, Rounded
 from conjugant.core.errors import InputError, cause_of
-from conjugant.io.draws.layout import check_layout
+from conjugant.io.draws.layout import as_chains
 from conjugant.io.draws.names import Labels, Names, Variables, parse_names
 from conjugant.io.draws.stan_csv import is_stan_csv, read_stan_csv
 from conjugant.io.draws.tables import read_tables
@@ -39,7 +39,7 @@ def load_draws(
 
     Args:
         against: a DataTree or Dataset, a netCDF file, CmdStan CSV files, tables with a row for each
-            draw, or a mapping of arrays that are (chain, draw, ...) or (draw, ...).
+            draw, or a mapping of arrays that are (chain, draw, ...), (draw, ...) or emcee's.
         names: for each of our names, theirs, a list of theirs to join, or a function of their
             variables; or text such as "w=alpha,beta" and "noise_precision=sigma^-2".
         kind: what the first axis holds, if the output does not say. Markov chains are assumed.
@@ -83,10 +83,14 @@ def load_draws(
         kind = kind or "particles"
     elif str(attributes.get("method", sampler)) in _INDEPENDENT:
         kind = kind or "independent"
-    _refuse_copies(values)
     if kind in (None, "chains"):
         labelled = any(isinstance(variable, xr.DataArray) for variable in posterior.values())
-        check_layout(values, labelled=labelled)
+        arrange = as_chains(values, labelled=labelled)
+        values, moved, flags = (
+            {name: arrange(array) for name, array in group.items()}
+            for group in (values, moved, flags)
+        )
+    _refuse_copies(values)
     rounding = (
         Rounded(Counter(theirs.rounded).most_common(1)[0][0], moved) if theirs.rounded else None
     )

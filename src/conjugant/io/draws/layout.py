@@ -1,12 +1,11 @@
-"""Whether the draws that are given as one chain can be one."""
+"""Draws laid out as emcee gives them, put back into chains."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy import fft
 
 from conjugant.core.arrays import Array
-from conjugant.core.errors import InputError
 
 _FEWEST_STEPS = 50
 """A shorter axis cannot show its autocorrelation, and is no run of an ensemble sampler."""
@@ -16,8 +15,8 @@ _INSPECTED = 20
 """Scalars that are looked at. The layout is the same for all."""
 
 
-def check_layout(values: Mapping[str, Array], *, labelled: bool) -> None:
-    """Refuse draws laid out as emcee gives them: (step, walker, ...), or the same flattened.
+def as_chains(values: Mapping[str, Array], *, labelled: bool) -> Callable[[Array], Array]:
+    """What makes (chain, draw, ...) of these draws, if they are (step, walker, ...) or flattened.
 
     Separate chains are independent, so the draws that are correlated are those of one chain.
     Judged in the wrong layout, they would seem to have far less Monte Carlo error than they do.
@@ -25,22 +24,14 @@ def check_layout(values: Mapping[str, Array], *, labelled: bool) -> None:
     first, second = next(iter(values.values())).shape[:2]
     scalars = [s for v in values.values() for s in v.reshape(first, second, -1).T[:_INSPECTED]]
     series = np.array([s.T for s in scalars if np.isfinite(s).all() and np.ptp(s)][:_INSPECTED])
-    if not len(series):
-        return
     plain = _PLAIN / np.sqrt(first * second)
-    if first == 1 and (walkers := _walkers(series, plain)):
-        raise InputError(
-            f"The draws seem to be {walkers} chains that take turns, as from emcee's flat=True: "
-            "give the axes (chain, draw, ...), as with get_chain().swapaxes(0, 1), or a column "
-            "for the chain."
-        )
-    if not labelled and first >= _FEWEST_STEPS and second > 1:
+    if len(series) and first == 1 and (walkers := _walkers(series, plain)):
+        return lambda v: v.reshape(-1, walkers, *v.shape[2:]).swapaxes(0, 1)
+    if len(series) and not labelled and first >= _FEWEST_STEPS and second > 1:
         across, along = (abs(_autocorrelation(s)[1]) for s in (series.mT, series))
         if across > along + plain:
-            raise InputError(
-                f"The axes must be (chain, draw, ...), but these {first} x {second} draws are "
-                "correlated along the first, as emcee's (step, walker) are: use swapaxes(0, 1)."
-            )
+            return lambda v: v.swapaxes(0, 1)
+    return lambda v: v
 
 
 def _walkers(series: Array, plain: float) -> int | None:
