@@ -24,11 +24,11 @@ _OF_ARRAYS: dict[type, Callable[..., Any]] = {
 }
 
 
-class NumPyLinker(PerformLinker):
+class NumPyLinker(PerformLinker):  # type: ignore[misc]
     """Gives the values and the errors that `PerformLinker` gives."""
 
     def make_all(self, *arguments: Any, **options: Any) -> Any:
-        run, inputs, outputs, thunks, order = super().make_all(*arguments, **options)  # type: ignore[no-untyped-call]
+        run, inputs, outputs, thunks, order = super().make_all(*arguments, **options)
         # `run` reads this list at every call.
         thunks[:] = map(_direct, order, thunks)
         quiet = np.errstate(all="ignore")(run)
