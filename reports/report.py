@@ -89,12 +89,13 @@ def _compared(result: Result) -> list[Row]:
 
 
 def _coefficients(result: Result) -> dict[str, dict[str, str]]:
-    """By quantity and statistic, the numbers that only one side has, as a lasso's weights."""
+    """By quantity and heading, the numbers that only one side has, as a lasso's weights."""
     cells: dict[str, dict[str, str]] = {}
     for row in result.rows:
         if (row.exact is None) != (row.mcmc is None):
             value = text.measured(row.exact if row.mcmc is None else row.mcmc, row.mcse)
-            cells.setdefault(row.quantity, {})[row.statistic] = value
+            heading = f"Exact {row.statistic}" if row.mcmc is None else f"{row.statistic} of draws"
+            cells.setdefault(row.quantity, {})[heading.capitalize()] = value
     return dict(list(cells.items())[:_MOST_ROWS])
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import mpmath
 import numpy as np
@@ -15,6 +16,8 @@ import conjugant as cj
 from conjugant.analytic.variants import model_average
 from conjugant.analytic.variants.model_average import subsets
 from conjugant.analytic.variants.model_average.shrinkage import Shrinkage
+from conjugant.core.plot_data import PlotData
+from conjugant.reports.report import report_page
 
 
 @pytest.mark.parametrize(
@@ -90,10 +93,13 @@ def test_too_many_terms_are_refused():
 
 
 @pytest.mark.parametrize("variant", [cj.ModelAverage(), cj.ModelAverage(hyper_g=3)], ids=repr)
-def test_the_pymc_model_agrees(variant):
+def test_the_pymc_model_agrees_and_the_report_shows_the_exact_moments(variant):
     result = cj.compare(variant, regression(25, 3), seed=0)
     names = ("identity", "posterior", "predictive", "leave-one-out")
     assert [result.check(name).status for name in names] == ["pass"] * 4, result
+    page = report_page(replace(result, draws=None, exhibits=PlotData()))
+    assert all(f">Exact {word}<" in page for word in ("mean", "sd", "inclusion"))
+    assert "no exact mean" not in page
 
 
 def test_a_wrong_prior_over_models_disagrees(monkeypatch):
