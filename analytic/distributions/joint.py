@@ -45,12 +45,7 @@ class Elliptical:
     def logpdf(self, x: ArrayLike) -> Array:
         white = self.whiten(doubles(x) - self.centre)
         distance = np.einsum("...k,...k->...", white, white)
-        half = len(self.centre) / 2
-        if self.dof == np.inf:
-            return doubles(-distance / 2 - half * LOG_TWO_PI - self.log_volume)
-        constant = special.gammaln(half) - special.betaln(self.dof / 2, half)
-        decay = (self.dof / 2 + half) * np.log1p(distance / self.dof)
-        return doubles(constant - half * np.log(np.pi * self.dof) - self.log_volume - decay)
+        return log_density(distance, len(self.centre), self.dof) - self.log_volume
 
     def pdf(self, x: ArrayLike) -> Array:
         return np.exp(self.logpdf(x))
@@ -97,7 +92,21 @@ class Elliptical:
         size, sources = self.loadings.shape
         if size <= sources:
             triangle = doubles(np.linalg.qr(self.loadings.T, mode="r"))
-            # A smaller diagonal entry is only the rounding of its column.
-            if (np.abs(triangle.diagonal()) > 8 * EPS * np.linalg.norm(triangle, axis=0)).all():
+            if not is_singular(triangle):
                 return triangle
         raise NoClosedFormError("These values determine one another, so they have no density.")
+
+
+def log_density(distance: Array, size: int, dof: float) -> Array:
+    """Of a standard normal or Student vector, at these squared distances from zero."""
+    half = size / 2
+    if dof == np.inf:
+        return doubles(-distance / 2 - half * LOG_TWO_PI)
+    constant = special.gammaln(half) - special.betaln(dof / 2, half) - half * np.log(np.pi * dof)
+    return doubles(constant - (dof / 2 + half) * np.log1p(distance / dof))
+
+
+def is_singular(triangles: Array) -> np.ndarray:
+    """Whether a diagonal entry of each triangle is only the rounding of its column."""
+    rounding = 8 * EPS * np.linalg.norm(triangles, axis=-2)
+    return np.asarray(~(np.abs(np.linalg.diagonal(triangles)) > rounding).all(axis=-1))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugant.analytic.distributions.joint import Elliptical
+from conjugant.analytic.distributions.joint import Elliptical, is_singular, log_density
 from conjugant.analytic.distributions.mixtures import Mixture, Rowwise
 from conjugant.analytic.distributions.univariate import (
     Normal,
@@ -22,7 +21,6 @@ from conjugant.analytic.distributions.univariate import (
 from conjugant.analytic.linalg.triangles import blocks, lengths
 from conjugant.analytic.quadrature import LOG_CUTOFF, Grid
 from conjugant.core.arrays import Array, Seed
-from conjugant.core.errors import NoClosedFormError
 
 
 class NodeMoments(NamedTuple):
@@ -102,20 +100,37 @@ class JointMixture:
         return np.where(unbounded, np.copysign(np.inf, unbounded), finite)
 
     def logpdf(self, x: ArrayLike) -> Array:
-        points = doubles(x).reshape(-1, len(self.centre))
+        size, loadings = len(self.centre), self.loadings
+        along = doubles(x).reshape(-1, size) - self.centre
+        across = np.zeros(len(along))
+        if self.noise and size > loadings.shape[1]:
+            # Outside the loadings' span there is only noise, so just that squared length matters.
+            axes, loadings = np.linalg.qr(loadings)
+            across = lengths((along - along @ axes @ axes.T).T) ** 2
+            along = along @ axes
+        rank = len(loadings)
+
+        def given_each(which: np.ndarray, u: Array) -> Array:
+            mean_shifts, scales, noises = self.given(u)
+            noise = self.noise * noises[:, None, None] * np.eye(rank)
+            roots = np.linalg.qr(np.hstack([scales[:, :, None] * loadings.T, noise]), mode="r")
+            # Far out, one source can so outgrow the rest that the spread is singular.
+            singular = is_singular(roots)
+            roots[singular] = np.eye(rank)
+            deviations = along[which] - (mean_shifts @ loadings.T)[:, None]
+            white = deviations @ np.linalg.inv(roots)
+            distance = np.einsum("npk,npk->pn", white, white) + across[which, None] / noises**2
+            volume = np.log(np.abs(np.linalg.diagonal(roots))).sum(axis=1)
+            volume += (size - rank) * np.log(noises)
+            return np.where(singular, -np.inf, log_density(distance, size, self.dof) - volume)
 
         def logs(which: np.ndarray, u: Array) -> Array:
-            given, some = self.given(u), points[which]
-            values = np.full((len(u), len(some)), -np.inf)
-            for node, row in enumerate(values):
-                # Far out, one source can so outgrow the rest that the spread is singular.
-                with suppress(NoClosedFormError):
-                    row[:] = self._part(given, node).logpdf(some)
-            return values.T
+            runs = blocks(len(u), rank * (len(which) + rank + loadings.shape[1]), least=1)
+            return np.hstack([given_each(which, u[run]) for run in runs])
 
         # If it is singular even at the likeliest node, this says so.
         self._part(self._at_nodes, int(self.grid.weights.argmax())).logpdf(self.centre)
-        return self.grid.log_expect(logs, len(points)).reshape(np.shape(x)[:-1])
+        return self.grid.log_expect(logs, len(along)).reshape(np.shape(x)[:-1])
 
     def rvs(self, size: int | None = None, random_state: Seed = None) -> Array:
         rng, weights = np.random.default_rng(random_state), self.grid.weights

@@ -168,6 +168,15 @@ def test_the_joint_predictive_is_an_evidence_ratio(name):
     assert_allclose(predicted, early.update(tail).log_evidence - early.log_evidence, atol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["semi-conjugate", "hierarchical"])
+def test_the_joint_predictive_of_more_rows_than_weights_is_an_evidence_ratio(name):
+    variant, data = CASES[name]
+    fit = cj.fit(variant, data)
+    predicted = fit.predict(data.design, joint=True).logpdf(data.targets)
+    assert data.rows > data.weights
+    assert_allclose(predicted, fit.update(data).log_evidence - fit.log_evidence, atol=1e-9)
+
+
 def test_repr_shows_each_weight_or_a_processes_settings(case):
     fit, _ = case
     if isinstance(fit.variant, cj.GaussianProcess):
