@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior, rounding_squares
-from conjugant.analytic.fits.defaults import is_flat, with_flat_intercept
+from conjugant.analytic.fits.by_evidence import LIMIT, EvidenceFit, has_flat_intercept
+from conjugant.analytic.fits.conjugate import ConjugatePosterior
+from conjugant.analytic.fits.defaults import with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.fits.ridge import column_scales, distinct_spectrum, profile_evidence
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.linalg.solve import ImproperError, solve
+from conjugant.analytic.linalg.solve import solve
 from conjugant.analytic.linalg.spectrum import Spectrum
 from conjugant.analytic.notation import LIKELIHOOD, NORMAL, NORMAL_PREDICTIVE, Formulas
 from conjugant.analytic.quadrature import peaks
-from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.settings import EmpiricalBayes, Gaussian
 
-_LIMIT = 1e12
-"""A ratio this far beyond every eigenvalue of ΦᵀΦ gives its limit's fit to twelve digits."""
 FORMULAS: Formulas = (
     LIKELIHOOD,
     ("Prior", rf"w \mid \alpha \sim {NORMAL}(0,\ \alpha^{{-1}} I)"),
@@ -31,14 +29,12 @@ FORMULAS: Formulas = (
 )
 
 
-class EmpiricalBayesFit(ConjugateFit):
-    """The Gaussian fit at the best precisions, which `update` and `merge` choose afresh.
+class EmpiricalBayesFit(EvidenceFit):
+    """The fit with one precision for all the weights.
 
     Attributes:
         prior_precision: of each penalised weight, standardised if the variant says so.
         effective_parameters: the trace of the hat matrix; a flat intercept counts as one.
-        boundary: "no signal" or "no noise" if the evidence is greatest in that limit. The fit is
-            then the limit's, and that precision is a finite stand-in for infinity.
     """
 
     variant: EmpiricalBayes
@@ -46,16 +42,10 @@ class EmpiricalBayesFit(ConjugateFit):
     def __init__(
         self, variant: EmpiricalBayes, factor: TriangularFactor, data: Data | None
     ) -> None:
-        self._asked = variant
-        flat, standardise = is_flat(variant.flat_intercept, None, factor), variant.standardise
-        variant = EmpiricalBayes(flat_intercept=flat, standardise=standardise is not False)
+        self.asked, flat = variant, has_flat_intercept(variant, factor)
+        variant = EmpiricalBayes(flat_intercept=flat, standardise=variant.standardise is not False)
         pattern = column_scales(factor) ** 2 if variant.standardise else np.ones(factor.weights)
         self._pattern = with_flat_intercept(pattern, flat, factor, "prior_precision")
-        if factor.rows < 2 + flat:
-            raise ImproperError(
-                f"Empirical Bayes needs at least {2 + flat} rows to tell signal from noise, "
-                f"not {factor.rows}."
-            )
         prior = Prior.of(self._pattern, 0.0, factor.weights)
         spectrum = distinct_spectrum(factor, prior)
         ratio, self.boundary = _best_ratio(spectrum)
@@ -67,8 +57,7 @@ class EmpiricalBayesFit(ConjugateFit):
         m = ridge.mean[:, 0]  # m = βSΦᵀt
         super().__init__(variant, factor, data, ridge, ConjugatePosterior(m, V, beta))
         self.prior_precision, self.noise_precision = alpha, beta
-        # The SVD adds rounding of its own to the factor's.
-        if 0 < spectrum.rss <= 256 * rounding_squares(factor, m, None):
+        if self.leaves_only_rounding(spectrum):
             self.boundary = "no noise"
         self.effective_parameters = gamma + flat
 
@@ -77,17 +66,6 @@ class EmpiricalBayesFit(ConjugateFit):
         precision = self.prior_precision * self._pattern
         noise, flat = self.noise_precision, self.variant.flat_intercept
         return Gaussian(prior_precision=precision, noise_precision=noise, flat_intercept=flat)
-
-    def refit(self, factor: TriangularFactor) -> EmpiricalBayesFit:
-        return EmpiricalBayesFit(self._asked, factor, None)
-
-    def refit_same_prior(self, factor: TriangularFactor) -> GaussianFit:
-        return GaussianFit(self.model_settings, factor, None, self.prior)
-
-    @property
-    def notes(self) -> list[str]:
-        limit = f"The evidence is greatest at a boundary, with {self.boundary}: this is that limit."
-        return [*super().notes, *[limit] * bool(self.boundary)]
 
     def _summary(self) -> list[str]:
         return [*super()._summary(), f"{self.effective_parameters:.4g} effective parameters"]
@@ -113,11 +91,11 @@ def _best_ratio(spectrum: Spectrum) -> tuple[Array, str | None]:
 
     eigenvalues, explained = spectrum.seen
     if not len(eigenvalues):
-        return np.asarray(_LIMIT), "no signal"
+        return np.asarray(LIMIT), "no signal"
     unexplained = spectrum.rss / (spectrum.rss + explained.sum()) if spectrum.rss else 1
     low, high = (
-        np.log(eigenvalues.min() * unexplained / _LIMIT),
-        np.log(eigenvalues.max() * _LIMIT),
+        np.log(eigenvalues.min() * unexplained / LIMIT),
+        np.log(eigenvalues.max() * LIMIT),
     )
     ratios = np.exp([high, low, *peaks(slope, low, high)])
     heights = profile_evidence(spectrum, ratios)

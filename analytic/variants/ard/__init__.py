@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from conjugant.analytic.fits.conjugate import ConjugateFit, ConjugatePosterior, rounding_squares
-from conjugant.analytic.fits.defaults import is_flat, with_flat_intercept
+from conjugant.analytic.fits.by_evidence import LIMIT, EvidenceFit, has_flat_intercept
+from conjugant.analytic.fits.conjugate import ConjugatePosterior
+from conjugant.analytic.fits.defaults import with_flat_intercept
 from conjugant.analytic.fits.prior import Prior
 from conjugant.analytic.fits.ridge import column_scales, distinct_spectrum
 from conjugant.analytic.linalg.factor import TriangularFactor
-from conjugant.analytic.linalg.solve import ImproperError, solve
+from conjugant.analytic.linalg.solve import solve
 from conjugant.analytic.notation import LIKELIHOOD, NORMAL, NORMAL_PREDICTIVE, Formulas
 from conjugant.analytic.variants.ard.search import Problem, maximise_evidence
-from conjugant.analytic.variants.gaussian import GaussianFit
 from conjugant.core.data import Data
 from conjugant.core.settings import ARD, Gaussian
 
-_PRUNED = 1e12
-"""A ratio this far beyond a column's sum of squares gives the fit without it, to twelve digits."""
 FORMULAS: Formulas = (
     LIKELIHOOD,
     ("Prior", rf"w \sim {NORMAL}(0,\ A^{{-1}}), \quad A_{{jj}} = \alpha_j"),
@@ -30,25 +28,19 @@ FORMULAS: Formulas = (
 )
 
 
-class ARDFit(ConjugateFit):
-    """The Gaussian fit at the best precisions, which `update` and `merge` choose afresh.
+class ARDFit(EvidenceFit):
+    """The fit with a precision for each weight.
 
     Attributes:
         prior_precision: (weights,), in the data's units. A pruned weight has a finite stand-in for
             infinity, and a flat intercept has zero.
         relevant: (weights,), false for the pruned weights.
-        boundary: "no noise" if the evidence is greatest as the noise vanishes.
     """
 
     variant: ARD
 
     def __init__(self, variant: ARD, factor: TriangularFactor, data: Data | None) -> None:
-        self._asked = variant
-        flat = is_flat(variant.flat_intercept, None, factor)
-        if factor.rows < 2 + flat:
-            raise ImproperError(
-                f"ARD needs at least {2 + flat} rows to tell signal from noise, not {factor.rows}."
-            )
+        self.asked, flat = variant, has_flat_intercept(variant, factor)
         squares = column_scales(factor) ** 2 * factor.rows
         squares = with_flat_intercept(squares, flat, factor, "prior_precision")
         held = squares > 0
@@ -62,15 +54,14 @@ class ARDFit(ConjugateFit):
         self.relevant = ratios < np.inf
         # Without a flat intercept, a column's level counts too.
         whole = squares if flat else np.maximum(squares, np.square(factor.design).sum(axis=0))
-        ratios = np.where(self.relevant, ratios * squares, _PRUNED * whole)
+        ratios = np.where(self.relevant, ratios * squares, LIMIT * whole)
         ridge = solve(factor, Prior.of(ratios, 0.0, factor.weights), data)
         V = ridge.root  # V⁻¹ = A / β + ΦᵀΦ, so S = V / β
         m = ridge.mean[:, 0]  # m = βSΦᵀt
         posterior = ConjugatePosterior(m, V, beta)
         super().__init__(ARD(flat_intercept=flat), factor, data, ridge, posterior)
         self.prior_precision, self.noise_precision = ratios * beta, beta
-        # The SVD adds rounding of its own to the factor's.
-        exact = 0 < spectrum.rss <= 256 * rounding_squares(factor, m, None)
+        exact = self.leaves_only_rounding(spectrum)
         self.boundary = "no noise" if exact or best.at_least_noise else None
 
     @property
@@ -80,17 +71,6 @@ class ARDFit(ConjugateFit):
             noise_precision=self.noise_precision,
             flat_intercept=self.variant.flat_intercept,
         )
-
-    def refit(self, factor: TriangularFactor) -> ARDFit:
-        return ARDFit(self._asked, factor, None)
-
-    def refit_same_prior(self, factor: TriangularFactor) -> GaussianFit:
-        return GaussianFit(self.model_settings, factor, None, self.prior)
-
-    @property
-    def notes(self) -> list[str]:
-        limit = "The evidence is greatest at a boundary, with no noise: the fit interpolates."
-        return [*super().notes, *[limit] * bool(self.boundary)]
 
     def _summary(self) -> list[str]:
         kept = f"{self.relevant.sum():,} of {self.columns:,} weights are relevant"
