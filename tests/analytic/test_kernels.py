@@ -8,6 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as peer
 
 import conjugant as cj
+from conjugant.analytic.variants.gaussian_process import covariance
 from conjugant.cli.flags import variants
 from conjugant.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 from conjugant.results.provenance import spelled
@@ -43,6 +44,17 @@ def test_the_search_finds_a_period_beside_a_trend(units):
     variant = cj.GaussianProcess(kernel=SquaredExponential() + Periodic())
     fit = cj.fit(variant, cj.Data(X * units, DATA.targets / units))
     assert_allclose(fit.variant.kernel.right.period, 1.3 * units, rtol=0.02)
+
+
+def test_each_settings_slope_matches_scikit_learns():
+    asked = RationalQuadratic() + Periodic() * Matern(variance=0.5)
+    kernel = 3 * peer.RationalQuadratic(2, 0.7)
+    kernel += 2 * peer.ExpSineSquared(0.8, 1.3) * (0.5 * peer.Matern(9, nu=2.5))
+    weights = np.random.default_rng(1).normal(size=(len(X), len(X)))
+    theirs = np.tensordot(weights, kernel(X, eval_gradient=True)[1])
+    ours = list(covariance.slopes(asked, GIVEN.kernel, X, X, weights))
+    # Theirs has the variance first, alpha before the lengthscale, and the given variance too.
+    assert_allclose(ours, theirs[[2, 0, 1, 4, 3, 5, 7]], rtol=1e-6)
 
 
 def test_a_product_has_one_free_variance():

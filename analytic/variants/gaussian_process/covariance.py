@@ -37,6 +37,8 @@ _ON_A_CIRCLE = 0.05, 64.0
 """A periodic kernel's lengthscale: from a hundredth of the period to a plain sine wave."""
 _PERIOD_STEP = 1 / 64
 """An error in a period adds up over the cycles, so it is sought on a finer scale."""
+_STEP = 1e-4
+"""Of the central differences of a kernel in a log setting, which then have eight digits."""
 _IGNORED = 1e9
 """A constant column's lengthscale, as a multiple of its value: its squared effect is below EPS."""
 
@@ -90,6 +92,30 @@ def covariances(kernel: Any, left: Array, right: Array) -> Array:
         part[part < 1e-100] = 0
         part *= kernel.variance
     return values
+
+
+def slopes(asked: Any, kernel: Any, left: Array, right: Array, weights: Array) -> Iterator[float]:
+    """The derivative of Σ weights * covariances by the log of each setting that `asked` left out.
+
+    `kernel` is `asked` filled in. Only the part that holds a setting is evaluated for it.
+    """
+    if isinstance(kernel, Combined):
+        parts = (asked.left, kernel.left, kernel.right), (asked.right, kernel.right, kernel.left)
+        for part, own, other in parts:
+            times = 1.0 if isinstance(kernel, Sum) else covariances(other, left, right)
+            yield from slopes(part, own, left, right, weights * times)
+        return
+
+    def total(**changes: Any) -> float:
+        return float(np.vdot(weights, covariances(replace(kernel, **changes), left, right)))
+
+    for name in asked.estimated:
+        if name == "variance":
+            yield total()
+        else:
+            step = _STEP * (_PERIOD_STEP if name == "period" else 1)
+            up, down = (total(**{name: getattr(kernel, name) * np.exp(h)}) for h in (step, -step))
+            yield (up - down) / (2 * step)
 
 
 def _combine(kernel: Combined) -> np.ufunc:

@@ -30,8 +30,6 @@ _SCAN_POINTS = 32
 _GROUP_ROWS = 50
 """In a scan of several settings. A group this small costs under a millisecond."""
 _MOST_POINTS, _MOST_CLIMBS = 128, 3
-_STEP = 1e-4
-"""Of the central differences of the kernel in a log setting, which then have eight digits."""
 _RESOLUTION = 2.0**-10
 """Log settings are rounded to this, so that the data's own rounding does not show in them."""
 
@@ -213,15 +211,9 @@ class _Evidence:
             rest = slice(run.start, None)
             weights = np.triu(2 * inverse[run, rest] - 2 * np.outer(u[run], u[rest]))
             weights[np.diag_indices(len(weights))] += u[run] ** 2
-            for k, step in enumerate(_STEP * np.eye(len(point))[:-1]):
-                up, down = (
-                    covariance.covariances(
-                        self.settings(at)[0], self.design[run], self.design[rest]
-                    )
-                    for at in (point + step, point - step)
-                )
-                gradient[k] += np.vdot(weights, up - down) / (2 * _STEP)
-        return float(cost), gradient / (2 * rows)
+            sides = self.design[run], self.design[rest]
+            gradient[:-1] += list(covariance.slopes(self.kernel, kernel, *sides, weights))
+        return float(cost), gradient * [span.step for span in self.ranges] / (2 * rows)
 
 
 def _grid(span: Range) -> Array:
