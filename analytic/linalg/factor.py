@@ -69,8 +69,7 @@ class TriangularFactor:
         if small:
             triangle = triangle_of(weighted(joined(design, targets, order) - shift, data))
         else:
-            roots = None if data.row_weights is None else np.sqrt(data.row_weights)
-            triangle = reduce_rows(design, targets, order, shift, sample, roots)
+            triangle = reduce_rows(design, targets, order, shift, sample, data.row_weights)
         # Squares of larger entries, summed, would overflow.
         if not lapack.dlange("M", triangle) < 1e150:
             raise InputError(OUT_OF_RANGE)

@@ -12,8 +12,8 @@ from conjugant.core.arrays import Array
 
 _MAGNIFICATION = 4096
 """The most by which a route other than Householder's may magnify rounding: to 1e-12."""
-_BLOCK_CELLS = 16_384
-"""A block of 128 kB stays in cache while it is shifted and multiplied."""
+_BLOCK_CELLS = 49_152
+"""A block of 400 kB stays in a core's cache while it is shifted and multiplied."""
 
 
 def joined(design: Array, targets: Array, order: Order) -> Array:
@@ -21,9 +21,14 @@ def joined(design: Array, targets: Array, order: Order) -> Array:
 
 
 def reduce_rows(
-    design: Array, targets: Array, order: Order, shift: Array, sample: slice, roots: Array | None
+    design: Array,
+    targets: Array,
+    order: Order,
+    shift: Array,
+    sample: slice,
+    row_weights: Array | None,
 ) -> Array:
-    """The triangular factor of [design[:, order], targets] - shift, each row times its root.
+    """The triangular factor of [design[:, order], targets] - shift, with weighted rows.
 
     A Gram matrix costs a quarter of a QR factorisation, but squares the condition number. So
     columns that look dependent on the `sample` are first made nearly orthogonal, with its factor.
@@ -36,8 +41,8 @@ def reduce_rows(
             rows = joined(design[run], targets[run], order)
             if moved:
                 rows -= shift
-            if roots is not None:
-                rows *= roots[run, None]
+            if row_weights is not None:
+                rows *= np.sqrt(row_weights[run, None])
             yield rows
 
     # With fewer rows, the sample's own factorisation would cost what the Gram matrix saves.
@@ -52,7 +57,7 @@ def reduce_rows(
             elif moved:
                 gram = _gram(shifted(runs))
             else:
-                gram = _gram_in_place(design, targets, order, runs, roots)
+                gram = _gram_in_place(design, targets, order, runs, row_weights)
         if (root := _safe_cholesky(gram)) is not None:
             return (
                 root
@@ -81,17 +86,22 @@ def _gram(parts: Iterable[Array]) -> Array:
 
 
 def _gram_in_place(
-    design: Array, targets: Array, order: Order, runs: list[slice], roots: Array | None
+    design: Array, targets: Array, order: Order, runs: list[slice], row_weights: Array | None
 ) -> Array:
     """The Gram matrix of [design[:, order], targets], without joining them."""
-    targets = targets if roots is None else (targets.T * roots).T
-    left = right = np.zeros(())
+    left = right = corner = np.zeros(())
     for run in runs:
-        rows = design[run] if roots is None else np.einsum("ij,i->ij", design[run], roots[run])
+        rows, values = design[run], targets[run]
+        if row_weights is not None:
+            roots = np.sqrt(row_weights[run, None])
+            # A product of equal shapes is one long loop; broadcasting starts a loop for each row.
+            scaled = roots.repeat(rows.shape[1], axis=1)
+            rows, values = np.multiply(scaled, rows, out=scaled), values * roots
         left = left + rows.T @ rows
-        right = right + rows.T @ targets[run]
+        right = right + rows.T @ values
+        corner = corner + values.T @ values
     right = right[order]
-    return np.block([[left[order][:, order], right], [right.T, targets.T @ targets]])
+    return np.block([[left[order][:, order], right], [right.T, corner]])
 
 
 def _safe_cholesky(gram: Array) -> Array | None:

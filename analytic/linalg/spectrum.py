@@ -25,7 +25,7 @@ from conjugant.analytic.linalg.triangles import (
     log_determinant,
     unit_columns,
 )
-from conjugant.core.arrays import Array
+from conjugant.core.arrays import EPS, Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,10 @@ class Spectrum:
         triangle, sizes = triangle[:flat], unit_columns(seen)[1]
         seen, targets = rotation.T @ seen, rotation.T @ targets
         left, singular_values, right = graded_svd(seen[flat:])
-        rank = (linalg.svdvals(seen[flat:] / sizes) > RANK_TOLERANCE).sum()
+        rank = len(singular_values)
+        # Columns of unit length have singular values no smaller than these, over the longest.
+        if not singular_values.min(initial=np.inf) > np.sqrt(EPS) * sizes.max(initial=0):
+            rank = int((linalg.svdvals(seen[flat:] / sizes) > RANK_TOLERANCE).sum())
         rank = min(rank, factor.rows - flat)
         projections = left.T @ targets[flat:]
         rss = float(projections[rank:] @ projections[rank:]) if factor.rows - flat > rank else 0.0

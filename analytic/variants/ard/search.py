@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from conjugant.analytic.linalg.spectrum import Spectrum
-from conjugant.analytic.linalg.triangles import lengths, log_determinant
+from conjugant.analytic.linalg.triangles import lengths, log_determinant, stack
 from conjugant.core.arrays import EPS, Array
 
 _LEAST_NOISE = 1e-6
@@ -34,7 +34,10 @@ With more columns than this, none is tried if every start has found the same pea
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A few rows that stand in for all `rows`, with the flat weights integrated out."""
+    """A few rows that stand in for all `rows`, with the flat weights integrated out.
+
+    The design's rows are orthogonal, and the last is zero.
+    """
 
     design: Array
     targets: Array
@@ -47,6 +50,10 @@ class Problem:
         design = np.vstack([design, np.zeros(design.shape[1])])
         return cls(design, np.append(targets, np.sqrt(spectrum.rss)), spectrum.rows, least)
 
+    @cached_property
+    def joined(self) -> Array:
+        return np.asfortranarray(np.column_stack([self.design, self.targets]))
+
     def noise_precision(self, squares: float) -> float:
         """β = N / Q, or the largest that is allowed."""
         return 1 / max(squares / self.rows, self.least_variance)
@@ -58,12 +65,9 @@ class State:
     def __init__(self, problem: Problem, ratios: Array) -> None:
         self.problem, self.ratios = problem, ratios
         self.kept = np.flatnonzero(ratios < np.inf)
-        rows, count = len(problem.targets), len(self.kept)
         self._roots = np.sqrt(ratios[self.kept])
-        self._stacked = np.zeros((rows + count, count + 1), order="F")
-        self._stacked[:rows] = np.column_stack([problem.design[:, self.kept], problem.targets])
-        self._stacked[rows:, :count] = np.diag(self._roots)
-        self._triangle = np.linalg.qr(self._stacked, mode="r")
+        self._columns = problem.joined[:, np.append(self.kept, -1)]
+        self._triangle = stack(np.diag(np.append(self._roots, 0)), self._columns)
         squares = float(self._triangle[-1, -1] ** 2)
         beta = self.noise_precision = problem.noise_precision(squares)
         # On the floor, N / Q is within about `_LEAST_NOISE` of it, on either side.
@@ -84,12 +88,12 @@ class State:
         design, (mean, root) = self.problem.design, self._posterior
         # s and q are φᵀC⁻¹φ and φᵀC⁻¹t over β, for the C that leaves φ itself out.
         pruned = np.flatnonzero(self.ratios == np.inf)
-        basis = self._stacked[:, :-1] @ root
+        basis = np.vstack([self._columns[:, :-1] @ root, self._roots[:, None] * root])
         left = -basis @ (basis[: len(design)].T @ design[:, pruned])
         left[: len(design)] += design[:, pruned]
         s, q = np.empty((2, len(self.ratios)))
         s[pruned] = np.square(left).sum(axis=0)
-        q[pruned] = (self._stacked @ np.append(-mean, 1)) @ left
+        q[pruned] = np.append(self._columns @ np.append(-mean, 1), -self._roots * mean) @ left
         variances = np.square(root).sum(axis=1)
         s[self.kept], q[self.kept] = 1 / variances - self.ratios[self.kept], mean / variances
         # A column that the others give to rounding has nothing to add.
@@ -98,7 +102,8 @@ class State:
         ratios = np.divide(s, best - 1, out=np.full_like(s, np.inf), where=best > 1)
         return ratios, (np.log(now / best) + signal * (1 / now - 1 / best)) / 2
 
-    def newton(self, length: float = 1.0) -> State:
+    @cached_property
+    def newton_step(self) -> Array:
         """A step in the relevant weights' log ratios, uphill even where the evidence is convex."""
         mean, root = self._posterior
         scaled = self._roots[:, None] * root
@@ -109,9 +114,12 @@ class State:
             curvature -= np.outer(a**2, a**2) / self.problem.rows
         values, axes = np.linalg.eigh(curvature)
         step = (1 - pull) @ axes / np.maximum(np.abs(values), _FLAT)
-        ratios = self.ratios.copy()
         # Beyond a factor of e², the quadratic is no guide.
-        ratios[self.kept] *= np.exp(length * axes @ np.clip(step, -2, 2))
+        return np.asarray(axes @ np.clip(step, -2, 2))
+
+    def newton(self, length: float = 1.0) -> State:
+        ratios = self.ratios.copy()
+        ratios[self.kept] *= np.exp(length * self.newton_step)
         return State(self.problem, ratios)
 
 
@@ -119,9 +127,9 @@ def maximise_evidence(problem: Problem) -> State:
     """The highest of the peaks reached from no weights and from all of them."""
     columns = problem.design.shape[1]
     best = _climb(State(problem, np.full(columns, np.inf)))
-    values = linalg.svdvals(problem.design[:-1])
+    values = lengths(problem.design[:-1].T)
     # With nearly orthogonal columns, no weight's relevance hangs on another's.
-    if len(values) < columns or (columns and values[0] > 2 * values[-1]):
+    if len(values) < columns or (columns and values.max() > 2 * values.min()):
         peaks = [best, *(_climb(_mackay(problem, ratio)) for ratio in (1e-4, 1.0))]
         best = reduce(_higher, peaks)
         rugged = np.ptp([peak.log_evidence for peak in peaks]) > _TIE
@@ -129,8 +137,11 @@ def maximise_evidence(problem: Problem) -> State:
             without = np.where(np.arange(columns) == column, np.inf, best.ratios)
             best = _higher(best, _climb(_climb(State(problem, without), barred=column)))
     for _ in range(3):
-        if (polished := best.newton()).log_evidence > best.log_evidence - _TIE:
-            best = polished
+        if not (polished := best.newton()).log_evidence > best.log_evidence - _TIE:
+            break
+        best, step = polished, best.newton_step
+        if np.abs(step).max(initial=0) < np.sqrt(EPS):  # The next would be its square.
+            break
     return best
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,13 @@ def block_diagonal(stack: Array) -> Any:
     count, width = stack.shape[:2]
     places = np.arange(count + 1)
     return sparse.bsr_array((stack, places[:-1], places), shape=(count * width,) * 2)
+
+
+def _blocks_times(stack: Array, matrix: Any) -> Any:
+    """`block_diagonal(stack) @ matrix`, which for a dense matrix needs no sparse one."""
+    if sparse.issparse(matrix):
+        return block_diagonal(stack) @ matrix
+    return (stack @ matrix.reshape(*stack.shape[:2], -1)).reshape(matrix.shape)
 
 
 def dense(matrix: Any) -> Array:
@@ -118,11 +125,11 @@ class Elimination:
 
     def __init__(self, rows: Reduction, roots: Sequence[Array]) -> None:
         self.rows, self.roots = rows, roots
-        self.lead = linalg.block_diag(*(roots[k] for k in rows.leading))
+        self.lead = reduce(linalg.block_diag, (roots[k] for k in rows.leading))
         self.scaled = rows.own @ self.lead
         inner = np.linalg.cholesky(np.eye(len(self.lead)) + self.scaled @ self.scaled.mT)
         self.shrink = np.linalg.inv(inner)
-        self.white = block_diagonal(self.shrink) @ rows.between
+        self.white = _blocks_times(self.shrink, rows.between)
         self.gram = rows.within + dense(self.white.T @ self.white)  # AᵀV₁⁻¹A
         system = self.scale(self.scale(self.gram).T)
         effects = np.arange(len(system) - rows.fixed - 1)
@@ -156,7 +163,7 @@ class Elimination:
     @cached_property
     def coupling(self) -> Any:
         """Z₁ᵀV₁⁻¹A, for the leading columns Z₁."""
-        return block_diagonal((self.shrink @ self.rows.own).mT.copy()) @ self.white
+        return _blocks_times((self.shrink @ self.rows.own).mT.copy(), self.white)
 
     def slopes(self, noise_precision: float) -> list[Array]:
         """The derivative of `log_determinant` + β `squares` by each term's covariance."""
