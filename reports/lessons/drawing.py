@@ -4,7 +4,9 @@ A figure is a grid of equal cells, each holding one panel with all its labels. N
 between a slider's frames, and a page can show the cells side by side or stacked.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +38,7 @@ PLUM, GOLD = "#8E4585", "#C98A00"
 
 _CELL_INCHES = {1: (6.2, 3.7), 2: (5.0, 3.5), 3: (4.0, 3.4), 4: (3.2, 3.2)}
 _LEFT, _RIGHT, _BOTTOM, _TOP = 0.80, 0.20, 0.58, 0.42
+_spare: ContextVar[Figure | None] = ContextVar("spare", default=None)
 
 
 class _Picture(Figure):
@@ -45,8 +48,34 @@ class _Picture(Figure):
         return figure_bytes(self, "png", dpi=90)
 
 
+@contextmanager
+def reusing(figure: Figure | None) -> Iterator[None]:
+    """Have `panels` empty and return this figure, which the same function must have drawn.
+
+    Making axes and their ticks takes nearly half of the time of a slider's frame.
+    """
+    token = _spare.set(figure)
+    try:
+        yield
+    finally:
+        _spare.reset(token)
+
+
+def _empty(axes: Axes) -> None:
+    """As `axes.clear()`, but the ticks and the style stay."""
+    drawn = [*axes.child_axes, *axes.lines, *axes.collections, *axes.patches, *axes.texts]
+    for artist in filter(None, [*drawn, axes.get_legend()]):
+        artist.remove()
+    axes.relim()
+    axes.set_autoscale_on(True)
+
+
 def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
     """A figure and its panels, row by row."""
+    if spare := _spare.get():
+        for axes in spare.axes:
+            _empty(axes)
+        return spare, spare.axes
     width, height = _CELL_INCHES[columns]
     figure = _Picture(figsize=(columns * width, rows * height), facecolor="white")
     figure.set_layout_engine("none")

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from conjugant.reports.figures.panels import house_style
+from conjugant.reports.lessons.drawing import reusing
 from conjugant.reports.lessons.lesson import Exhibit
 from conjugant.reports.pages import figure_bytes
 
@@ -59,15 +60,17 @@ def draw(exhibit: Exhibit) -> Reel:
     for slider in exhibit.sliders:
         usual = defaults[slider.keyword].default
         start.append(len(slider.values) // 2 if usual is None else slider.values.index(usual))
-    frames = []
+    frames, figure = [], None
     for position in itertools.product(*(range(len(each.values)) for each in exhibit.sliders)):
         values = [each.values[k] for each, k in zip(exhibit.sliders, position, strict=True)]
-        figure = exhibit.plot(*exhibit.arguments, **dict(zip(keywords, values, strict=True)))
+        with reusing(figure):
+            figure = exhibit.plot(*exhibit.arguments, **dict(zip(keywords, values, strict=True)))
         svg = figure_bytes(figure)
         frames.append(Frame(_address(svg), str(figure.get_label()), _alt_texts(figure)))
         if list(position) == start:
             first, stem = frames[-1], f"figures/{exhibit.name}"
             files = {f"{stem}.svg": svg, f"{stem}.png": figure_bytes(figure, "png", dpi=_PNG_DPI)}
+    assert figure is not None
     cell = figure.axes[0].get_gridspec()
     assert cell is not None
     width, height = figure.get_size_inches() / (cell.ncols, cell.nrows)

@@ -1,11 +1,18 @@
 """Write the lessons as a folder of pages that need no server and no network."""
 
+import gc
+import itertools
+import multiprocessing
 import re
-from collections.abc import Callable, Collection
+import signal
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from jinja2.ext import Extension
@@ -64,16 +71,20 @@ def build(
     progress: Callable[[str], object] | None = None,
     *,
     only: Collection[int] | None = None,
+    processes: int = 1,
 ) -> Path:
     """Write the site into `out`, whole or not at all, and return its front page.
 
     With `data`, lesson 8 is about those data. `only` takes the numbers of the lessons to build.
     Others that are already in `out` stay in its contents.
-    `progress` is told of each lesson as it starts.
+    `progress` is told of each lesson in turn. `processes` build lessons side by side; a script
+    that asks for more than one needs an `if __name__ == "__main__"` guard.
     """
     numbers = set(LESSONS if only is None else only)
     if not numbers or not numbers <= LESSONS.keys():
         raise InputError(f"only must list lessons from 1 to {len(LESSONS)}, not {only!r}.")
+    if processes < 1:
+        raise InputError(f"processes must be 1 or more, not {processes!r}.")
     lessons = {number: lesson for number, lesson in LESSONS.items() if number in numbers}
     if data is not None:
         if _CENTREPIECE not in lessons:
@@ -82,8 +93,11 @@ def build(
     addresses = {number: f"{number:02}-{lesson.name}.html" for number, lesson in LESSONS.items()}
     exhibits = [exhibit for lesson in lessons.values() for exhibit in lesson.exhibits]
     pictures = [f"figures/{each.name}.{kind}" for each in exhibits for kind in ("svg", "png")]
-    starter = {number: starters(number) for number in lessons}
-    files = {f"exercises/{n}": text.encode() for own in starter.values() for n, text in own.items()}
+    files = {
+        f"exercises/{name}": text.encode()
+        for number in lessons
+        for name, text in starters(number).items()
+    }
     check_folder(out, ["index.html", *(addresses[number] for number in lessons), *pictures, *files])
     links = {
         number: page
@@ -91,36 +105,72 @@ def build(
         if number in lessons or (wrote(Path(out), page) and Path(out, page).is_file())
     }
 
-    covers, shared = {}, {"lessons": {number: LESSONS[number] for number in links}, "links": links}
     # The teacher's data come first, so that a fault in them shows before the long work.
-    for number in sorted(lessons, key=lambda number: data is None or number != _CENTREPIECE):
-        lesson = lessons[number]
-        if progress:
-            progress(f"Lesson {number}: {lesson.title}")
-        with threadpool_limits(1):  # The matrices are small, and threads only wait on each other.
-            reels = {exhibit.name: frames.draw(exhibit) for exhibit in lesson.exhibits}
-            facts, printed = lesson.facts(), lesson.printed()
-        page = _templates().get_template(f"{lesson.name}.html")
-        text = page.render(
-            number=number,
-            lesson=lesson,
-            reels=reels,
-            code=_coloured(lesson.snippet),
-            printed=printed,
-            starters=list(starter[number]),
-            **shared,
-            **facts,
+    own = [] if data is None else [_CENTREPIECE]
+    # The later lessons take longest, so no process is left alone with one at the end.
+    rest, covers = sorted(numbers.difference(own), reverse=True), {}
+    with _mapper(min(processes, len(rest))) as mapped:
+        built = itertools.chain(
+            (_page(links, number, lessons[number]) for number in own),
+            mapped(partial(_page, links), rest),
         )
-        files[links[number]] = text.encode()
-        for reel in reels.values():
-            files |= reel.files
-        covers[number] = next(iter(reels.values()))
+        for number in own + rest:
+            if progress:
+                progress(f"Lesson {number}: {lessons[number].title}")
+            written, covers[number] = next(built)
+            files |= written
     for number in links.keys() - lessons.keys():
         covers[number] = frames.draw(replace(LESSONS[number].exhibits[0], sliders=()))
-    front = _templates().get_template("contents.html").render(covers=covers, **shared)
+    front = _templates().get_template("contents.html").render(covers=covers, **_contents(links))
     files["index.html"] = front.encode()
     write_folder(out, files, supersedes=("figures/own_*",) if _CENTREPIECE in lessons else ())
     return Path(out) / "index.html"
+
+
+def _contents(links: dict[int, str]) -> dict[str, Any]:
+    return {"lessons": {number: LESSONS[number] for number in links}, "links": links}
+
+
+def _page(
+    links: dict[int, str], number: int, lesson: Lesson | None = None
+) -> tuple[dict[str, bytes], frames.Reel]:
+    """A lesson's page and pictures by path, and its first figure."""
+    lesson = lesson or LESSONS[number]
+    with threadpool_limits(1):  # The matrices are small, and threads only wait on each other.
+        reels = {exhibit.name: frames.draw(exhibit) for exhibit in lesson.exhibits}
+        facts, printed = lesson.facts(), lesson.printed()
+    template = _templates().get_template(f"{lesson.name}.html")
+    text = template.render(
+        number=number,
+        lesson=lesson,
+        reels=reels,
+        code=_coloured(lesson.snippet),
+        printed=printed,
+        starters=list(starters(number)),
+        **_contents(links),
+        **facts,
+    )
+    files = {path: content for reel in reels.values() for path, content in reel.files.items()}
+    return {links[number]: text.encode(), **files}, next(iter(reels.values()))
+
+
+@contextmanager
+def _mapper(processes: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """`map`, over this many processes. They start afresh, as a fork would inherit held locks."""
+    if processes <= 1:
+        yield map
+        return
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(processes, context, _start_worker, (gc.get_threshold(),))
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(gc_threshold: tuple[int, int, int]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback.
+    gc.set_threshold(*gc_threshold)
 
 
 class _Formulas(Extension):

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from conjugant.cli import flags as derived
 from conjugant.cli import options, terminal
+from conjugant.core.cores import usable_cores
 
 
 @derived.with_flags(settings=False)
@@ -31,7 +32,7 @@ def lessons(
     with terminal.working() as progress:
         from conjugant.reports.lessons import build
 
-        page = build(out, data=data, progress=progress, only=only or None)
+        page = build(out, data, progress, only=only or None, processes=usable_cores())
     terminal.print_json({"lessons": str(page)}) if as_json else terminal.say(f"Lessons: {page}")
     return 0
 

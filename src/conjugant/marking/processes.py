@@ -29,6 +29,7 @@ from warnings import catch_warnings
 import cloudpickle
 import psutil
 
+from conjugant.core.cores import usable_cores
 from conjugant.marking.attempt import ANSWERS, Job, attempt
 
 INSIDE = "CONJUGANT_MARKING"
@@ -95,8 +96,8 @@ def supervise(scratch: str) -> None:
         if module.partition(".")[0] in _LIBRARIES and "__main__" not in module:
             with suppress(Exception), redirect_stdout(None), catch_warnings(action="ignore"):
                 importlib.import_module(module)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    slots = max(1, min(cores, int(psutil.virtual_memory().available / 1e6 / limits.megabytes)))
+    room = int(psutil.virtual_memory().available / 1e6 / limits.megabytes)
+    slots = max(1, min(usable_cores(), room))
     waiting, running = deque(enumerate(jobs)), dict[int, Any]()
     held, started = psutil.Process().memory_info().rss, {}
     try:

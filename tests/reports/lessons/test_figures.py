@@ -12,6 +12,7 @@ from matplotlib.transforms import Bbox
 import conjugant as cj
 from conjugant.reports.lessons import (
     bias_variance,
+    drawing,
     frames,
     model_choice,
     own_data,
@@ -20,6 +21,7 @@ from conjugant.reports.lessons import (
     slips,
 )
 from conjugant.reports.lessons.site import LESSONS
+from conjugant.reports.pages import figure_bytes
 
 OWN = own_data.lesson(cj.datasets.manatees()).exhibits[:2]
 EXHIBITS = [*(exhibit for lesson in LESSONS.values() for exhibit in lesson.exhibits), *OWN]
@@ -57,6 +59,23 @@ def test_each_panel_is_labelled_and_stays_in_its_cell(exhibit):
         row, column = divmod(index, columns)
         cell = Bbox.from_bounds(column * width, (rows - 1 - row) * height, width, height)
         assert all(cell.contains(*corner) for corner in axes.get_tightbbox(renderer).corners())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exhibit", cases(each for each in EXHIBITS if each.sliders))
+def test_a_frame_keeps_nothing_of_the_one_before(exhibit):
+    def frame(step):
+        values = {slider.keyword: slider.values[step] for slider in exhibit.sliders}
+        return exhibit.plot(*exhibit.arguments, **values)
+
+    def picture(figure):
+        return figure_bytes(figure, "png", dpi=50), figure.get_label()
+
+    picture(before := frame(0))
+    with drawing.reusing(before):
+        after = frame(-1)
+    assert after is before
+    assert picture(after) == picture(frame(-1))
 
 
 @pytest.mark.parametrize("name", ["mode_and_mean", "scores", "map_is_ridge", "bad_prior"])

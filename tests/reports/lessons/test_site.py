@@ -25,7 +25,7 @@ def small_site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    return cj.lessons.build(tmp_path_factory.mktemp("whole")).parent
+    return cj.lessons.build(tmp_path_factory.mktemp("whole"), processes=2).parent
 
 
 def page_of(folder, number):
@@ -107,6 +107,18 @@ def test_a_page_of_the_users_own_is_never_overwritten(tmp_path):
 def test_unknown_lessons_are_refused(only, tmp_path):
     with pytest.raises(cj.InputError, match=f"from 1 to {len(LESSONS)}"):
         cj.lessons.build(tmp_path, only=only)
+
+
+@pytest.mark.slow
+def test_several_processes_write_the_same_files(tmp_path):
+    def written(processes):
+        folder = cj.lessons.build(
+            tmp_path / str(processes), only=[1, 3], processes=processes
+        ).parent
+        files = (*folder.glob("*.html"), *folder.glob("figures/*"))
+        return {path.name: path.read_bytes() for path in files}
+
+    assert written(2) == written(1)
 
 
 @pytest.mark.slow
