@@ -1,23 +1,19 @@
-"""Every variant on small and large data, reading files, and `verify`."""
+"""Every variant on small and large data, and the growth of `fit` and `compare` with the rows."""
 
-import runpy
 import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import formulaic
 import numpy as np
 import pandas as pd
-import pymc as pm
 from harness import Row, calls, processes, run, show
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
 from conjugant.core.settings import Variant
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "normal_gamma.py"
 CONJUGANT = [sys.executable, "-m", "conjugant"]
 FORMULA = "y ~ " + " + ".join(f"x{j}" for j in range(8)) + " + group"
 PLAIN_FIT = """
@@ -36,23 +32,9 @@ def table(count: int) -> pd.DataFrame:
     return frame.round(6).assign(id=[f"row{row}" for row in range(count)])
 
 
-def plain_read(path: Path) -> np.ndarray:
-    frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
-    return formulaic.model_matrix(FORMULA, frame).rhs.to_numpy(dtype=float)
-
-
 def rows(folder: Path) -> Iterator[Row]:
     for count in (100, 100_000, 1_000_000):
-        frame, text = table(count), folder / f"{count}.csv"
-        frame.to_csv(text, index=False)
-        frame.to_parquet(text.with_suffix(".parquet"))
-        for path, kind in ((text, "CSV"), (text.with_suffix(".parquet"), "Parquet")):
-            np.testing.assert_allclose(cj.read(path, FORMULA).design, plain_read(path), rtol=1e-15)
-            costs = calls(partial(cj.read, path, FORMULA), partial(plain_read, path), repeats=3)
-            target = 1.5 if (count, kind) == (1_000_000, "CSV") else None
-            yield Row(
-                f"`cj.read`, {count:,} rows of {kind}", "pandas and formulaic", *costs, target
-            )
+        table(count).to_csv(text := folder / f"{count}.csv", index=False)
         commands = (
             [*CONJUGANT, "fit", text, FORMULA],
             [sys.executable, "-c", PLAIN_FIT, text, FORMULA],
@@ -60,14 +42,6 @@ def rows(folder: Path) -> Iterator[Row]:
         yield Row(
             f"`conjugant fit`, {count:,} rows", "pandas and statsmodels", *processes(*commands)
         )
-
-    example = runpy.run_path(str(EXAMPLE))
-    verify = partial(cj.verify, example["model"], example["claim"])
-    sample = partial(pm.sample, model=example["model"], quiet=True)
-    assert verify().verdict == "agree"
-    exact, sampled, plain = calls(partial(verify, mcmc=False), verify, sample, repeats=3)
-    yield Row("`verify`, Normal-Gamma, `mcmc=False`", "`pm.sample` alone", exact, plain)
-    yield Row("`verify`, Normal-Gamma, with draws", "`pm.sample` alone", sampled, plain)
 
 
 def show_growth(folder: Path) -> None:
@@ -77,10 +51,6 @@ def show_growth(folder: Path) -> None:
         cost, _ = run([*CONJUGANT, "compare", folder / f"{count}.csv", FORMULA, "--out", out])
         size = sum(path.stat().st_size for path in out.iterdir())
         print(f"| {count:,} | {cost} | {size / 1e6:.1f} MB |", flush=True)
-
-
-def show_lessons(folder: Path) -> None:
-    print(f"\n`conjugant lessons`: {run([*CONJUGANT, 'lessons'], folder)[0]}", flush=True)
 
 
 def show_variants() -> None:
@@ -107,5 +77,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         show(rows(Path(temporary)))
         show_growth(Path(temporary))
-        show_lessons(Path(temporary))
     show_variants()

@@ -63,7 +63,7 @@ class Row:
         return self.theirs.seconds / self.ours.seconds
 
     def __str__(self) -> str:
-        target = "" if self.target is None else f"{self.target:g}×"
+        target = "" if self.target is None else f"{self.target:.3g}×"
         target += " (missed)" * (self.ratio < (self.target or 0))
         cells = self.work, self.peer, self.ours, self.theirs, f"{_digits(self.ratio)}×", target
         return "| " + " | ".join(map(str, cells)) + " |"

@@ -18,8 +18,6 @@ from harness import Cost, Row, middle, run, show
 from scipy import stats
 
 import conjugant as cj
-from conjugant.catalogue import variant_model
-from conjugant.core.draws import Request
 
 VARIANT = cj.NormalGamma(prior_precision=0.1, shape=2.0, rate=0.5)
 REPEATS = 3
@@ -52,10 +50,10 @@ def default_sample(data: cj.Data, seed: int) -> Any:
     return pm.sample(model=plain_model(data), random_seed=seed, quiet=True)
 
 
-def sampling_stage(data: cj.Data, seed: int) -> Any:
-    """Building the model and reducing the rows are part of it. The length is `compare`'s."""
-    sampler = variant_model(VARIANT, cj.fit(VARIANT, data), data).sampler()
-    return sampler(Request(draws=5000, chains=4, tune=None, seed=seed)).to_datatree()
+def many_weights(weights: int) -> None:
+    rng = np.random.default_rng(weights)
+    design = rng.normal(size=(2000, weights))
+    whole_compare(cj.Data(design, rng.normal(design @ rng.normal(size=weights))), 0)
 
 
 def nutpie_by_hand(like: cj.Data) -> Sampler:
@@ -97,17 +95,14 @@ def rows() -> Iterator[Row]:
 
     timed(whole_compare, 2000, 0)
     # At 100,000 rows one run of the peer takes minutes.
-    for what, sampler, count, target, repeats in (
-        ("a whole `compare`", whole_compare, 2000, 2, REPEATS),
-        ("the sampling stage", sampling_stage, 100_000, 50, 1),
-    ):
-        samplers = sampler, nutpie_by_hand(problem(count, 0))
+    for count, target, repeats in ((2000, 2, 5), (100_000, 50, 1)):
+        samplers = whole_compare, nutpie_by_hand(problem(count, 0))
         turns = [[timed(s, count, seed) for s in samplers] for seed in range(repeats)]
         ours, theirs = (
             middle([Cost(seconds).per(units) for seconds, units in side])
             for side in zip(*turns, strict=True)
         )
-        work = f"1,000 effective draws from {what}, {count:,} rows"
+        work = f"1,000 effective draws from a whole `compare`, {count:,} rows"
         yield Row(work, "nutpie, compiled once, low rank", ours, theirs, target)
 
     turns = [
@@ -121,6 +116,9 @@ def rows() -> Iterator[Row]:
 if __name__ == "__main__":
     if len(sys.argv) == 1:
         show(rows())
+        print(f"\n`compare` on 500 weights: {run([sys.executable, __file__, '500'])[0]}")
+    elif len(sys.argv) == 2:
+        many_weights(int(sys.argv[1]))
     else:
         chosen, (size, count, first) = globals()[sys.argv[1]], map(int, sys.argv[2:])
         print(json.dumps([timed(chosen, size, first + call) for call in range(count)]))
