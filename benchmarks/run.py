@@ -7,6 +7,7 @@ from pathlib import Path
 BENCHMARKS = (
     "closed_forms",
     "sampling",
+    "verifying",
     "calibration",
     "command_line",
     "features",
