@@ -135,8 +135,8 @@ def cases():
     yield "Transition: a mean off by 0.1 sd", 1 / 50, False, partial(hierarchy, shift=0.1)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(cases, description) -> int:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--runs", type=int, default=1000, help="right runs of each check")
     parser.add_argument("--only", default="", help="the cases whose label holds this")
     parser.add_argument("--seed", type=int, default=secrets.randbits(32))
@@ -157,4 +157,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(cases, __doc__))

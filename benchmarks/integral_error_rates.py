@@ -1,38 +1,96 @@
-"""How often importance sampling misses a log evidence by more than its stated error.
+"""Count the verdicts that rest on sampled integrals, on right work and on slips.
 
-Run as `python benchmarks/integral_error_rates.py [RUNS]`. The model has five logit-normal rates,
-which are independent, so Gauss-Hermite quadrature gives the true value.
+Each run is a claim's whole check with fresh random numbers, and each model is built once. The right
+answers come from closed forms or Gauss-Hermite quadrature. Exits with 1 if right work disagrees.
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import pymc as pm
+from algorithm_error_rates import built, main
 from scipy import special, stats
 
-from conjugant.integration.nodes import by_nodes
-from conjugant.integration.plan import Plan, Region
-from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.claims import Marginal, MeanField
+from conjugant.claims.base import Context
+from conjugant.claims.evidence import Evidence
+from conjugant.results.result import verdict_of
 
-COUNTS, SLIP = np.array([3, 0, 5, 2, 9]), 0.03
+COUNTS = np.array([3, 0, 5, 2, 9])
+X = np.c_[np.ones(5), np.linspace(-1, 1, 5)]
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(80)
+WEIGHTS = WEIGHTS / WEIGHTS.sum()
 
 
-def main(runs: int) -> None:
-    with pm.Model() as rates:
-        pm.Binomial("y", 10, logit_p=pm.Normal("x", shape=5), observed=COUNTS)
-    x, weights = np.polynomial.hermite_e.hermegauss(150)
-    masses = stats.binom.pmf(COUNTS[:, None], 10, special.expit(x)) @ weights / weights.sum()
-    model, rng = PyMCModel(rates), np.random.default_rng(0)
-    block = Plan(model, Region.of(model, rng), ["x"]).block(["x"])
-    point = model.stack([model.start])
-    value, error = np.array([by_nodes(block, rng)(point) for _ in range(runs)])[..., 0].T
-    off = value - np.log(masses).sum()
-    print(f"{runs} runs, with a median stated error of {np.median(error):.2g}")
-    print(f"a right value is inconclusive in {(np.abs(off) > error).sum()}")
-    print(f"a right value disagrees in {(np.abs(off) > 2 * error).sum()}")
-    print(f"a value {SLIP} short disagrees in {(np.abs(off + SLIP) > 2 * error).sum()}")
+def poisson():
+    rate = pm.Gamma("scale", 2, 1) * pm.math.exp(X @ pm.Normal("w", shape=2))
+    pm.Poisson("y", rate, observed=COUNTS)
+
+
+def rates():
+    pm.Binomial("y", 10, logit_p=pm.Normal("x", shape=5), observed=COUNTS)
+
+
+def groups(mean):
+    pm.Binomial("y", 10, logit_p=pm.Normal("x", mean, shape=3), observed=COUNTS[:3])
+
+
+POISSON, RATES = built(poisson), built(rates)
+LEVEL = built(lambda: groups(pm.Categorical("level", np.ones(4) / 4) - 2))
+MEAN = built(lambda: groups(pm.Normal("mu")))
+
+
+def mean_field(width=1.0, rate_times=1.0, elbo_plus=0.0):
+    """The update of a Poisson regression's scale, and the ELBO. A wide q(w) skews the draws."""
+    mean, cov = np.array([0.3, 0.8]), width**2 * np.array([[0.2, 0.05], [0.05, 0.1]])
+    exposure = np.exp(X @ mean + np.sum(X @ cov * X, axis=1) / 2).sum()
+    shape, rate = 2 + COUNTS.sum(), (1 + exposure) * rate_times
+    q = {"w": stats.multivariate_normal(mean, cov), "scale": stats.gamma(shape, scale=1 / rate)}
+    elbo = (shape - 1) * (special.digamma(shape) - np.log(rate)) - (1 + exposure) * shape / rate
+    elbo += COUNTS @ X @ mean - special.gammaln(COUNTS + 1).sum()
+    elbo += sum(each.entropy() for each in q.values())
+    elbo -= (mean @ mean + np.trace(cov)) / 2 + np.log(2 * np.pi)
+    return POISSON, MeanField(q, elbo + elbo_plus, updated="scale")
+
+
+def log_masses(counts, mean):
+    return np.log(stats.binom.pmf(counts[:, None], 10, special.expit(mean + NODES)) @ WEIGHTS).sum()
+
+
+def evidence(plus=0.0):
+    return RATES, Evidence(log_masses(COUNTS, 0) + plus)
+
+
+def level(tilt=0.0):
+    p = special.softmax([log_masses(COUNTS[:3], k - 2) + tilt * (k == 1) for k in range(4)])
+    return LEVEL, Marginal({"level": stats.rv_discrete(values=(range(4), p))()})
+
+
+def mean(prior_precision=1.0):
+    return MEAN, Marginal(lambda mu: log_masses(COUNTS[:3], mu) - prior_precision * mu**2 / 2)
+
+
+def judge(model, claim, rng):
+    return verdict_of(claim.check(Context(model, rng)).checks)
+
+
+def cases():
+    for label, share, case in (
+        ("Mean field, right", 0.6, mean_field()),
+        ("Mean field, right: q twice as wide", 0.3, mean_field(2)),
+        ("Mean field, right: q five times as wide", 0.1, mean_field(5)),
+        ("Mean field: a rate off by 3%", 0.02, mean_field(rate_times=1.03)),
+        ("Mean field: an ELBO off by 0.5", 0.02, mean_field(elbo_plus=0.5)),
+        ("Evidence, right", 1, evidence()),
+        ("Evidence: 0.03 short", 0.05, evidence(-0.03)),
+        ("Marginal, right: a label", 0.97, level()),
+        ("Marginal, right: a mean", 0.03, mean()),
+        ("Marginal: a probability off by 5%", 0.02, level(0.05)),
+        ("Marginal: a prior precision off by 10%", 0.005, mean(1.1)),
+    ):
+        yield label, share, "right" in label, partial(judge, *case)
 
 
 if __name__ == "__main__":
-    with np.errstate(all="ignore"):
-        main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    sys.exit(main(cases, __doc__))

@@ -28,6 +28,8 @@ _TESTS = 4
 """Probes at which two rules must agree, besides those that the first was compressed on."""
 AGREEMENT = 100
 """In rounding bounds, which signed weights and quantile functions multiply."""
+_FEWEST_BATCHED = 30
+"""With fewer points, preparing the model for a batch takes longer than the points do."""
 _CELLS_AT_ONCE = 1_000_000
 """Rows times their length or the data's: each intermediate value then takes about 8 MB."""
 
@@ -222,9 +224,8 @@ class Expected(Model):
     def replicates(self, points: Sequence[Point]) -> Array:
         """The expectation by each replicate of the rule, (points, replicates)."""
         rows = {row.tobytes(): row for row in map(self._row, points)}
-        allowed = {}
-        for key in [key for key in rows if key not in self._known]:
-            height, free = self._model.locate(as_points(self._model, rows[key]))
+        new, allowed = [key for key in rows if key not in self._known], {}
+        for key, (height, free) in zip(new, self._located([rows[k] for k in new]), strict=True):
             self._known[key] = np.full(self._rule.weights.shape[1], height), free
             # One label that indexes nothing would stop the whole batch.
             if np.isfinite(height):
@@ -260,6 +261,19 @@ class Expected(Model):
         rows, weights = self._rule.around(self._row(point)), self._rule.weights.mean(axis=1)
         terms = [self._model.terms(as_points(self._model, row)) for row in rows]
         return [np.tensordot(weights, [each[k] for each in terms], 1) for k in self._order]
+
+    def _located(self, rows: list[Array]) -> list[tuple[float, Array]]:
+        """The whole model's `locate` of each row. A batch serves for those that it allows."""
+        model, heights = self._model, np.full(len(rows), np.nan)
+        if len(rows) > _FEWEST_BATCHED:
+            free = model.unconstrain_each(as_points(model, np.array(rows)))
+            heights = np.where(
+                np.isnan(free).any(axis=1), np.nan, log_joints(model, np.array(rows))
+            )
+        return [
+            (height, free[k]) if np.isfinite(height) else model.locate(as_points(model, rows[k]))
+            for k, height in enumerate(heights)
+        ]
 
     def _row(self, point: Point) -> Array:
         row = self._centre.copy()

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from conjugant.checks.exact.identity import rounding_bound
 from conjugant.checks.exact.points import require_drawable, usable
@@ -22,22 +23,23 @@ from conjugant.checks.expectation import (
     log_joints,
     product,
 )
+from conjugant.checks.replicates import DRAWS, REPLICATES, heavy_tailed, rule_of_draws
 from conjugant.core.arrays import Array, Point, as_columns
 from conjugant.core.base import Model
 from conjugant.core.errors import InputError
 from conjugant.densities.batching import draw_factor, each_point
-from conjugant.densities.cubature import cubature, even_draws
+from conjugant.densities.cubature import cubature, even_draws, mean_and_root
 from conjugant.densities.distributions import Distribution, Independent, Stacked
 from conjugant.densities.factors import Density, Factor, listed
 
-REPLICATES, DRAWS = 16, 256
-"""Without an exact rule: enough independent sets of draws to estimate their error."""
 MOST_PARTS = 100
 """Entries that the model couples are each a factor, and the work grows as their number squared."""
 _MIXTURES = 24
 """Each tells with probability one half that two given entries are coupled."""
 _FEW = 12
 """Enough values to show a wrong parameter."""
+_MOST_BESIDE_DRAWS = 6
+"""Exact rules keep their parts' noise out of a sampled mean, but each node repeats every draw."""
 _MOST_NODES = 20_000
 """A rule for a chain of conditional factors that needs more is no cheaper than sampling."""
 
@@ -91,13 +93,16 @@ class Factorised:
     def expected(self, part: Part) -> tuple[Expected, float | None]:
         """E[log joint] over the other parts, and a bound on its error unless it is sampled."""
         others = [other for other in self.parts if other is not part]
-        exact = [found for found in map(self.exact, others) if found]
-        if len(exact) == len(others):
-            rule = product(self.model, (found.rule for found in exact), self._probes)
-            error = self.rounding + sum(found.error for found in exact)
-            return Expected(self.model, part.block, rule, self._centre), error
-        rule = compress(self.model, self._sampled(others), self._probes)
-        return Expected(self.model, part.block, rule, self._centre), None
+        rule, exact = self._over(others, [other for other in others if self.exact(other)])
+        if len(exact) < len(others):
+            rule = compress(self.model, rule, self._probes)
+        return Expected(self.model, part.block, rule, self._centre), self._error(others, exact)
+
+    def heavy_tailed(self, part: Part | None = None) -> bool:
+        """Whether the draws may miss much of E[log joint], or of its changes along one part."""
+        rule = self._sampled([other for other in self.parts if other is not part])
+        heights = rule.heights(self.model, self._probes[: _FEW if part else 1])
+        return heavy_tailed(heights[1:] - heights[0] if part else heights, self.rounding)
 
     def typical(self, part: Part) -> list[Point]:
         """A few values of the part."""
@@ -105,23 +110,18 @@ class Factorised:
 
     def elbo(self) -> tuple[Array, float | None]:
         """E[log joint - log q] by each replicate, and a bound on its error unless it is sampled."""
-        exact = [found for found in map(self.exact, self.parts) if found]
-        if len(exact) == len(self.parts):
-            pairs = zip(self.parts, exact, strict=True)
-            entropies = np.array([[_entropy(p, rule) for rule in e.whole] for p, e in pairs])
-            gap = float(np.ptp(entropies, axis=1).sum())
-            if gap <= AGREEMENT * (self.rounding + rounding_bound(np.abs(entropies).sum())):
-                rule = product(self.model, (found.rule for found in exact), self._probes)
-                energy = rule.total(rule.heights(self.model, self._centre[None]))[0]
-                error = self.rounding + gap + sum(found.error for found in exact)
-                return energy + entropies[:, 0].sum(), error
-        rule = self._sampled(self.parts)
-        rows = rule.around(self._centre)
-        sampled = [
-            _entropy(part, Rule(part.block.columns, rows[:, part.block.columns], rule.weights))
-            for part in self.parts
-        ]
-        return rule.total(log_joints(self.model, rows)) + np.sum(sampled, axis=0), None
+        entropies = {}
+        for part in self.parts:
+            if found := self.exact(part):
+                both = np.array([_entropy(part, rule) for rule in found.whole])
+                if np.ptp(both) <= AGREEMENT * (self.rounding + rounding_bound(*both)):
+                    entropies[part] = both
+        rule, exact = self._over(self.parts, list(entropies))
+        bound = rule.total(rule.heights(self.model, self._centre[None]))[0]
+        for part in self.parts:
+            bound += entropies[part][0] if part in exact else _entropy(part, self._sampled([part]))
+        error = self._error(self.parts, exact)
+        return bound, error and error + sum(float(np.ptp(entropies[part])) for part in exact)
 
     def exact(self, part: Part) -> Exact | None:
         """The part's rule, if a second one confirms it on this model."""
@@ -131,6 +131,20 @@ class Factorised:
                 found = confirmed(self.model, first, second, self._probes, self.rounding)
                 self._exact[part] = Exact(*found, (first, second)) if found else None
         return self._exact[part]
+
+    def _over(self, parts: list[Part], exact: list[Part]) -> tuple[Rule, list[Part]]:
+        """The rule for these parts, and those of `exact` that it does not sample."""
+        rules = (found.rule for found in map(self.exact, exact) if found)
+        rule = product(self.model, rules, self._probes)
+        if len(exact) == len(parts):
+            return rule, exact
+        if len(rule.nodes) > _MOST_BESIDE_DRAWS:
+            return self._sampled(parts), []
+        return rule * self._sampled([part for part in parts if part not in exact]), exact
+
+    def _error(self, parts: list[Part], exact: list[Part]) -> float | None:
+        errors = (found.error for found in map(self.exact, exact) if found)
+        return self.rounding + sum(errors) if len(exact) == len(parts) else None
 
     def _drawn(self, density: Density) -> Array:
         columns: Point = {}
@@ -208,9 +222,8 @@ class Factorised:
         return Rule(part.block.columns, values, np.array(weights)[:, None])
 
     def _sampled(self, parts: Sequence[Part]) -> Rule:
-        weights = np.repeat(np.eye(REPLICATES), DRAWS, axis=0) / DRAWS
         columns = np.concatenate([part.block.columns for part in parts])
-        return Rule(columns, np.column_stack([self._draws[part] for part in parts]), weights)
+        return rule_of_draws(columns, np.column_stack([self._draws[part] for part in parts]))
 
     @cached_property
     def _draws(self) -> dict[Part, Array]:
@@ -240,7 +253,15 @@ def _groups(density: Density) -> Iterator[Density]:
 
 
 def _entropy(part: Part, rule: Rule) -> Array:
-    heights = np.array([part.density.log_density(part.point(node)) for node in rule.nodes])
+    first, *others = part.density.factors
+    if not others and isinstance(dist := first.distribution({}), Independent):
+        heights = as_columns([dist.density_of(rule.nodes.reshape(-1, *dist.shape))]).sum(axis=1)
+    elif not others and (normal := mean_and_root(dist)):
+        heights = stats.multivariate_normal.logpdf(
+            rule.nodes, normal[0], stats.Covariance.from_cholesky(normal[1])
+        )
+    else:
+        heights = np.array([part.density.log_density(part.point(node)) for node in rule.nodes])
     return np.asarray(-rule.total(heights).squeeze())
 
 

@@ -5,14 +5,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
-from conjugant.checks.draws.sequential import UNREPEATABLE
 from conjugant.checks.exact.identity import MARGIN, Identity, check_identity, rounding_bound
 from conjugant.checks.exact.log_densities import LogDensities, evaluate
 from conjugant.checks.exact.points import Group, choose_points
 from conjugant.checks.exact.tolerance import judge
-from conjugant.checks.factorised import DRAWS, REPLICATES, Factorised, Part
+from conjugant.checks.factorised import Factorised, Part
+from conjugant.checks.replicates import DRAWS, REPLICATES, SKEW, chance
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.gap import gap_to_evidence
 from conjugant.claims.reading import for_all_data
@@ -38,6 +37,7 @@ _MOST_POINTS, _FEWEST_POINTS = 480, 30
 _MOST_DIAGNOSED = 2
 """One slip often shows in two updates. More would only repeat it."""
 _SAMPLED = f"{REPLICATES * DRAWS:,} draws of q"
+_HEAVY = "The log joint has such heavy tails under q that its draws cannot settle the gap."
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class MeanField(Claim):
         updates = [Update.of(q, part, allowance, context.rng) for part in self._judged(q)]
         failed = [update for update in updates if update.status == Status.FAIL]
         check, bound = self._summary(updates, failed), cache(q.elbo)
-        judged = _check_elbo(model, elbo, *bound()) if elbo is not None else Outcome()
+        judged = _check_elbo(q, elbo, *bound()) if elbo is not None else Outcome()
         findings, plots = list[Finding](), PlotData()
         for update in failed[:_MOST_DIAGNOSED] if check.status == Status.FAIL else ():
             told = diagnose(update.found, update.identity, context.rng)
@@ -173,17 +173,23 @@ class Update:
         points += q.typical(part)
         expected.replicates(points)  # One batch now spares a call for each point.
         found = evaluate(expected, part.density, [Group(points, group.typical)])
-        scale, chance = 1 + found.depth, np.zeros(len(found.points))
+        scale, moves = 1 + found.depth, np.zeros((len(found.points), REPLICATES))
         if error is None:
             heights = expected.replicates(found.points)
             moves = np.where(found.finite[:, None], heights - heights[found.anchors], 0)
-            chance = _chance(moves, len(moves) * len(q.parts))
         allowance += MARGIN * (q.rounding if error is None else error)
-        tolerance = found.least + allowance * scale + chance
-        identity = check_identity(found.joint, found.claimed, tolerance)
+        least, likely = found.least + allowance * scale, chance(moves, len(moves) * len(q.parts))
+        identity = check_identity(found.joint, found.claimed, least + likely)
         # What is left may still be rounding in the user's algebra, as for any posterior.
         identity = judge(found, None) if identity.fault else identity
-        resolution = float((chance / scale).max())
+        resolution, doubt = float((likely / scale).max()), ""
+        if identity.fault == "density" and resolution > allowance:
+            if not check_identity(found.joint, found.claimed, least + SKEW * chance(moves)).fault:
+                doubt = f"It seems off by about as much as {_SAMPLED} resolve: {resolution:.1g}."
+            elif q.heavy_tailed(part):
+                doubt = _HEAVY
+        if doubt:
+            identity = replace(identity, check=Check("identity", Status.INCONCLUSIVE, doubt))
         if resolution > allowance and not identity.fault and identity.smallest_error is not None:
             known = not np.isnan(found.joint + found.claimed).any()
             status = Status.PASS if known and resolution < _COARSEST else Status.INCONCLUSIVE
@@ -237,12 +243,6 @@ def _labels(updates: list[Update]) -> str:
     return listed(labels if len(labels) <= 6 else [*labels[:4], f"{len(labels) - 4} more"])
 
 
-def _chance(replicates: Array, tests: int) -> Array:
-    """What chance allows between the mean of the replicates, (..., count), and the truth."""
-    quantile = -stdtrit(REPLICATES - 1, UNREPEATABLE / 2 / tests)
-    return np.asarray(quantile * replicates.std(axis=-1, ddof=1) / np.sqrt(REPLICATES))
-
-
 def _unsupported(model: Model, point: Point) -> Outcome:
     names = list(dict.fromkeys(model.owners[np.isnan(model.unconstrain(point))])) or model.names
     place = listed([f"{name} = {shown(point[name])[0]}" for name in names[:3]])
@@ -251,9 +251,9 @@ def _unsupported(model: Model, point: Point) -> Outcome:
     return Outcome([Check("mean field", Status.FAIL, text)], [fault])
 
 
-def _check_elbo(model: Model, claimed: float, bound: Array, error: float | None) -> Outcome:
-    right = float(bound.mean())
-    slack = float(_chance(bound, 1)) if error is None else MARGIN * error
+def _check_elbo(q: Factorised, claimed: float, bound: Array, error: float | None) -> Outcome:
+    model, right = q.model, float(bound.mean())
+    slack = float(chance(bound)) if error is None else MARGIN * error
     slack += _ONE_UPDATE + MARGIN * float(rounding_bound(right))
     slack += model.precision * abs(right)
     figures = {"claimed": claimed, "elbo": number(right), "slack": number(slack)}
@@ -261,7 +261,9 @@ def _check_elbo(model: Model, claimed: float, bound: Array, error: float | None)
     if error is None:
         summary = f"{_SAMPLED} put the ELBO at {right:.6g}, to within {slack:.1g}."
     gap = abs(claimed - right)
-    if gap > slack * (1 if error is None else MARGIN):
+    if gap > slack * (SKEW if error is None else MARGIN):
+        if error is None and q.heavy_tailed():
+            return Outcome([Check("ELBO", Status.INCONCLUSIVE, f"{summary} {_HEAVY}", figures)])
         fault = describe_constant(model, claimed, right, "ELBO")
         fault = noted(fault, summary) if error is None else fault
         return Outcome([Check("ELBO", Status.FAIL, fault.text, figures)], [fault])
