@@ -9,15 +9,17 @@ from functools import partial
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from algorithm_error_rates import built, main
 from scipy import special, stats
 
-from conjugant.claims import Marginal, MeanField
+from conjugant.claims import EM, Marginal, MeanField
 from conjugant.claims.base import Context
 from conjugant.claims.evidence import Evidence
 from conjugant.results.result import verdict_of
 
 COUNTS = np.array([3, 0, 5, 2, 9])
+SIGNS = np.sign(COUNTS - 2.5)
 X = np.c_[np.ones(5), np.linspace(-1, 1, 5)]
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(80)
 WEIGHTS = WEIGHTS / WEIGHTS.sum()
@@ -36,7 +38,17 @@ def groups(mean):
     pm.Binomial("y", 10, logit_p=pm.Normal("x", mean, shape=3), observed=COUNTS[:3])
 
 
-POISSON, RATES = built(poisson), built(rates)
+def signs():
+    z = pm.Normal("z", pm.Flat("mu"), shape=5)
+    pm.Potential("signs", pt.where(SIGNS * z > 0, 0, -np.inf))
+
+
+def classes():
+    w = pm.Normal("w", tau=pm.HalfFlat("alpha"), shape=2)
+    pm.Bernoulli("y", logit_p=X @ w, observed=SIGNS > 0)
+
+
+POISSON, RATES, CENSORED, LOGISTIC = map(built, (poisson, rates, signs, classes))
 LEVEL = built(lambda: groups(pm.Categorical("level", np.ones(4) / 4) - 2))
 MEAN = built(lambda: groups(pm.Normal("mu")))
 
@@ -71,6 +83,19 @@ def mean(prior_precision=1.0):
     return MEAN, Marginal(lambda mu: log_masses(COUNTS[:3], mu) - prior_precision * mu**2 / 2)
 
 
+def censored(shift=0.0):
+    """The mean of values of which only the sign is seen. `shift` is in sds of the M step."""
+    means = 0.2 + SIGNS * stats.norm.pdf(0.2) / special.ndtr(0.2 * SIGNS)
+    return CENSORED, EM({"mu": 0.2}, {"mu": means.mean() + shift / np.sqrt(len(SIGNS))})
+
+
+def logistic(times=1.0):
+    """The precision of two coupled weights, whose E step is sampled by NUTS."""
+    w = np.stack(np.meshgrid(NODES, NODES), axis=-1).reshape(-1, 2)
+    weights = np.outer(WEIGHTS, WEIGHTS).ravel() * special.expit(SIGNS * (w @ X.T)).prod(axis=1)
+    return LOGISTIC, EM({"alpha": 1}, {"alpha": times * 2 / np.average((w**2).sum(1), 0, weights)})
+
+
 def judge(model, claim, rng):
     return verdict_of(claim.check(Context(model, rng)).checks)
 
@@ -82,6 +107,10 @@ def cases():
         ("Mean field, right: q five times as wide", 0.1, mean_field(5)),
         ("Mean field: a rate off by 3%", 0.02, mean_field(rate_times=1.03)),
         ("Mean field: an ELBO off by 0.5", 0.02, mean_field(elbo_plus=0.5)),
+        ("M step, right: censored values", 0.97, censored()),
+        ("M step, right: logistic weights", 0.03, logistic()),
+        ("M step: a mean off by 0.2 sd", 0.02, censored(0.2)),
+        ("M step: a precision off by 25%", 0.005, logistic(1.25)),
         ("Evidence, right", 1, evidence()),
         ("Evidence: 0.03 short", 0.05, evidence(-0.03)),
         ("Marginal, right: a label", 0.97, level()),

@@ -21,12 +21,13 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 
 from conjugant.core.arrays import Array, Point, Points, as_columns
-from conjugant.core.base import Change, Formula, Gradient, Model
+from conjugant.core.base import Change, Formula, Gradient, Model, Sampler
 from conjugant.core.errors import FAILURES, InputError, cause_of
 from conjugant.core.variables import Support, Variable
 from conjugant.derivation.joint import Joint
 from conjugant.io.scripts import user_names
 from conjugant.models.pymc import copies
+from conjugant.models.pymc.conditional import sampler_given
 from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.models.pymc.formulas import read_joint
 from conjugant.models.pymc.gradient import gradient, log_jacobian
@@ -269,6 +270,10 @@ class PyMCModel(Model):
                 copy = copies.with_replicate(self.pymc, name, f"new {name}")
                 return PyMCModel(copy, self._left_out), copy.name_for(f"new {name}")
         return super().with_prediction(name)
+
+    def sampler_given(self, point: Point, held: Sequence[str]) -> Sampler:
+        bare = self._view(rvs_to_initial_values=dict.fromkeys(self.pymc.free_RVs))
+        return sampler_given(self, bare, point, held)
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Flat variables stay at their start. Draws that fail, as vague priors' do, are lost."""

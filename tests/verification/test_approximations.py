@@ -13,6 +13,7 @@ from verification_support import EVIDENCE, EXAMPLES, MEAN, POSTERIOR, SD, check,
 
 import conjugant as cj
 from conjugant.checks.exact.differences import along
+from conjugant.checks.replicates import heavy_tailed
 from conjugant.claims import EM, Derivatives, Laplace, MeanField
 from conjugant.densities.cubature import cubature
 from conjugant.densities.sources import as_distribution
@@ -122,6 +123,18 @@ def test_a_pass_that_rests_on_sampling_states_its_size():
     told(model, claim(0), "disagree", "rate of scale")
 
 
+def test_draws_that_miss_a_heavy_tail_do_not_fault_a_right_update():
+    with pm.Model() as model:
+        rate = pm.Gamma("scale", 2, 1) * pm.math.exp(pm.Normal("w", shape=2).sum())
+        pm.Poisson("y", rate, observed=3)
+    normal = stats.multivariate_normal([0, 0], 18 * np.eye(2))
+    q = {"w": normal, "scale": stats.gamma(5, scale=1 / (1 + np.exp(18)))}
+    told(model, MeanField(q, updated="scale"), "inconclusive", "heavy tails")
+    rng = np.random.default_rng(0)
+    tails = [heavy_tailed(np.exp(sd * rng.normal(size=(1, 4096))), 1e-14) for sd in (1, 4)]
+    assert tails == [False, True]
+
+
 def test_a_factor_outside_the_support():
     e = example("variational_gaussian")
     told(e["model"], MeanField(e["q"] | {"tau": stats.norm(1, 1)}), "disagree", "rules out")
@@ -187,13 +200,28 @@ def test_em_for_a_chain_of_labels():
     told(model, EM({"stay": 0.7}, {"stay": weights @ stays / 8}), "disagree")
 
 
-@slow
-def test_em_without_an_exact_e_step_is_left_open():
-    X = np.random.default_rng(0).normal(size=(8, 3))
+def test_em_for_censored_values_draws_them_from_their_grids():
     with pm.Model() as model:
-        w = pm.Normal("w", tau=pm.HalfFlat("alpha"), shape=3)
+        z = pm.Normal("z", pm.Flat("mu"), 1, shape=8)
+        pm.Potential("signs", pt.where(np.sign(y) * z > 0, 0, -np.inf))
+    means = 0.2 + np.sign(y) * stats.norm.pdf(0.2) / special.ndtr(np.sign(y) * 0.2)
+    told(model, EM({"mu": 0.2}, {"mu": means.mean()}), "agree", "rests on 4,096 draws of z")
+    told(model, EM({"mu": 0.2}, {"mu": means.sum() / 7 + 0.1}), "disagree", "mu should be about")
+    told(model, EM({"mu": 0.2}, {"mu": means.mean() + 0.03}), "inconclusive", "your own E step")
+
+
+@slow
+def test_em_for_coupled_weights_samples_the_model():
+    X = np.random.default_rng(0).normal(size=(8, 2))
+    with pm.Model() as model:
+        w = pm.Normal("w", tau=pm.HalfFlat("alpha"), shape=2, initval=np.ones(2))
         pm.Bernoulli("y", logit_p=X @ w, observed=y > 0)
-    told(model, EM({"alpha": 1}, {"alpha": 1}), "inconclusive", "no exact rule")
+    grid = np.mgrid[-7:7:0.1, -7:7:0.1].reshape(2, -1).T
+    squares = (grid**2).sum(axis=1)
+    weights = special.softmax(special.log_expit(np.sign(y) * (grid @ X.T)).sum(1) - squares / 2)
+    told(model, EM({"alpha": 1}, {"alpha": 2 / (weights @ squares)}), "agree", "draws of w")
+    plugged_in = 2 / np.sum((weights @ grid) ** 2)
+    told(model, EM({"alpha": 1}, {"alpha": plugged_in}), "disagree", "alpha should be about")
 
 
 def test_laplace_is_exact_for_a_normal_and_in_the_declared_coordinates():

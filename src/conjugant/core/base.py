@@ -163,6 +163,10 @@ class Model(Space, ABC):
         """The model in which a predicted quantity is a variable, and its name there."""
         return (self, name) if name in self.names else None
 
+    def sampler_given(self, point: Point, held: Sequence[str]) -> "Sampler | None":
+        """A sampler that starts at `point`, of the variables that are not `held` there."""
+        return None
+
     def prior_draws(self, count: int, seed: int) -> list[Point]:
         """Up to `count` draws from the prior."""
         return []

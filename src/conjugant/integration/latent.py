@@ -1,4 +1,4 @@
-"""Weighted nodes for the posterior of some variables given the rest, which is EM's E step."""
+"""Nodes or draws for the posterior of some variables given the rest, which is EM's E step."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from conjugant.checks.exact.identity import rounding_bound
+from conjugant.checks.replicates import DRAWS, REPLICATES
 from conjugant.core.arrays import Array, Points
 from conjugant.densities.cubature import Nodes, one_at_a_time, sigma_points
 from conjugant.integration import enumeration, gaussian
@@ -34,10 +35,8 @@ def posterior_nodes(block: Block, rng: np.random.Generator) -> Iterator[tuple[No
         (centre,), (axes,), integral = gaussian.fit_gaussian(block, given)
         if integral.error[0] < _GAUSSIAN and np.isfinite(integral.value[0]):
             yield sigma_points(centre, axes, rng), sigma_points(centre, axes, rng)
-    if (~whole).sum() <= _MOST_SUMMED:
-        first, second = (_independent(block, given, rng) for _ in range(2))
-        if first and second:
-            yield first, second
+    if (first := _independent(block, given, rng)) and (second := _independent(block, given, rng)):
+        yield one_at_a_time(first, rng), one_at_a_time(second, rng)
     ranges = enumeration.ranges(block, given) if whole.all() else []
     if ranges and math.prod(map(len, ranges)) <= enumeration.MOST_STATES:
         free = np.stack(np.meshgrid(*ranges, copy=False), axis=-1).reshape(-1, len(ranges))
@@ -46,10 +45,27 @@ def posterior_nodes(block: Block, rng: np.random.Generator) -> Iterator[tuple[No
         yield every, every
 
 
-def _independent(block: Block, given: Points, rng: np.random.Generator) -> Nodes | None:
+def independent_draws(block: Block, rng: np.random.Generator, times: int) -> Array | None:
+    """Sets of draws, end to end, if the coordinates are independent. `times` makes them finer.
+
+    Each set is of its own randomly shifted grids, so their spread shows a grid's error at a wall.
+    """
+    given, each, drawn = block.model.stack([block.typical]), times * DRAWS, []
+    for _ in range(REPLICATES):
+        if not (parts := _independent(block, given, rng, times)):
+            return None
+        drawn.append(np.hstack([values[rng.choice(len(w), each, p=w)] for values, w in parts]))
+    return np.concatenate(drawn)
+
+
+def _independent(
+    block: Block, given: Points, rng: np.random.Generator, finer: int = 1
+) -> list[Nodes] | None:
     """Each coordinate's own sum or quadrature, if they are independent."""
+    if (~block.model.whole[block.columns]).sum() > _MOST_SUMMED:
+        return None
     model, centre, parts, rises = block.model, block.centre, [], []
-    step = rng.uniform(*_STEPS)
+    step = rng.uniform(*_STEPS) / finer
     t = np.arange(-_REACH - step * rng.random(), _REACH, step)
     top = _heights(block, given, centre[None])[0]
     for k, column in enumerate(block.columns):
@@ -74,7 +90,7 @@ def _independent(block: Block, given: Points, rng: np.random.Generator) -> Nodes
     summed = top + sum(rise[pick] for rise, pick in zip(rises, picks, strict=True))
     room = len(parts) * rounding_bound(model.rounding(block.typical), summed)
     independent = (np.abs(_heights(block, given, drawn) - summed) <= room).all()
-    return one_at_a_time(parts, rng) if independent else None
+    return parts if independent else None
 
 
 def _heights(block: Block, given: Points, free: Array) -> Array:
