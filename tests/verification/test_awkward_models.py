@@ -1,5 +1,8 @@
 """Models and claims whose graphs or arithmetic are out of the ordinary."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -188,3 +191,15 @@ def test_no_check_passes_beyond_chance_once_another_has_failed():
 def test_a_random_variable_can_be_the_input_of_a_batch():
     v = pm.Normal.dist(shape=4)
     np.testing.assert_array_equal(batched([v], 2 * v)(RING), 2 * RING)
+
+
+def test_verify_inside_a_comprehension_does_not_crash():
+    code = """
+import pymc as pm, conjugant as cj
+from scipy import stats
+with pm.Model() as model:
+    pm.Poisson("y", pm.Gamma("rate", 2, 1), observed=[3, 4])
+verdicts = [cj.verify(model, stats.gamma(k), mcmc=False).verdict for k in [2]]
+[lambda: k for k in "a"]
+assert verdicts == ["disagree"]"""
+    subprocess.run([sys.executable, "-c", code], check=True)

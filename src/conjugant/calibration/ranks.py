@@ -58,7 +58,7 @@ class Simulation:
         for attempt in range(len(LENGTHS)):
             self.repeated = attempt > 0
             tune = None if attempt else self._study.first_tuning
-            run = Request(LENGTHS[short], CHAINS, tune, int(rng.integers(2**31)), self.repeated)
+            run = Request(LENGTHS[short], CHAINS, tune, int(rng.integers(2**31)), min(attempt, 1))
             draws = self._study.sample(self.truth, self.observed, run)
             values = self._evaluate(draws.points)
             chains = values[:, 1:].reshape(len(values), *draws.shape)

@@ -14,7 +14,7 @@ _UNCLAIMED = {
 }
 _OF_SAMPLERS = ("draws", "transition")
 """These checks set a sampler against the model alone, so no formula can be why they fail."""
-_GRAVITY = [Status.NOT_APPLICABLE, Status.PASS, Status.INCONCLUSIVE, Status.FAIL]
+GRAVITY = [Status.NOT_APPLICABLE, Status.PASS, Status.INCONCLUSIVE, Status.FAIL]
 
 
 def complete(checks: Iterable[Check]) -> tuple[Check, ...]:
@@ -24,8 +24,8 @@ def complete(checks: Iterable[Check]) -> tuple[Check, ...]:
     """
     found = {name: Check(name, Status.NOT_APPLICABLE, _UNCLAIMED[name]) for name in CHECKS}
     for check in checks:
-        before, now = (_GRAVITY.index(c.status) for c in (found.get(check.name, check), check))
-        if check.name not in found or now > before or before == now <= _GRAVITY.index(Status.PASS):
+        before, now = (GRAVITY.index(c.status) for c in (found.get(check.name, check), check))
+        if check.name not in found or now > before or before == now <= GRAVITY.index(Status.PASS):
             found[check.name] = check
     return tuple(found.values())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.checks.draws.observation import Balances, Observation
+from conjugant.checks.draws.observation import Observation, SteinResiduals
 from conjugant.checks.draws.quantities import already_scored
 from conjugant.checks.exact.identity import MARGIN, check_identity
 from conjugant.claims.base import Claim, Context, Outcome
@@ -77,5 +77,7 @@ class EachEntry(Claim):
             draws,
             [already_scored([f"score of {label} given the others" for label in labels], scores)],
             monitored=[already_scored(labels, draws.values[name])],
-            balances=[Balances(tuple(labels), *(s.T.reshape(-1, *draws.shape) for s in series))],
+            residuals=[
+                SteinResiduals(tuple(labels), *(s.T.reshape(-1, *draws.shape) for s in series))
+            ],
         )

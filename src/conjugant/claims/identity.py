@@ -10,6 +10,7 @@ from conjugant.checks.exact.identity import Identity
 from conjugant.checks.exact.log_densities import LogDensities, evaluate
 from conjugant.checks.exact.points import Group
 from conjugant.checks.exact.tolerance import judge
+from conjugant.checks.summary import GRAVITY
 from conjugant.claims.base import Context, Outcome
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
@@ -66,11 +67,10 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
     def largest(values: list[float | None]) -> float | None:
         return max((value for value in values if value is not None), default=None)
 
-    grave = (Status.FAIL, Status.INCONCLUSIVE, Status.PASS, Status.NOT_APPLICABLE)
     checks = [check for outcome in outcomes for check in outcome.checks]
     return replace(
         outcomes[0],
-        checks=sorted(checks, key=lambda c: (c.name != checks[0].name, grave.index(c.status))),
+        checks=sorted(checks, key=lambda c: (c.name != checks[0].name, -GRAVITY.index(c.status))),
         findings=[fault for outcome in outcomes for fault in outcome.findings],
         plots=sum((outcome.plots for outcome in outcomes), PlotData()),
         statement=" ".join(outcome.statement for outcome in outcomes if outcome.statement),
@@ -110,6 +110,8 @@ def judge_density(
     error = 2 * float(found.coarseness[bulk].max(initial=0)) if integrals else None
     if error is not None:
         check = replace(check, summary=f"{check.summary} {_methods(integrals, error)}")
+    left_out = {"points_left_out": float(sum(found.excused.values()))}
+    check = replace(check, figures=check.figures | left_out)
     holds = check.status == Status.PASS or identity.fault == "constant"
     sampled = any(integral.sampled for integral in integrals)
     entangled = any(fault.aspect == "correlation" for fault in findings)
@@ -188,10 +190,7 @@ def _evenly_resolved(found: LogDensities, errors: Array) -> LogDensities:
     usual = np.zeros(len(errors))
     for label in np.unique(found.groups[found.typical]):
         usual[found.groups == label] = np.median(errors[(found.groups == label) & found.typical])
-    kept = errors <= np.fmax(_UNUSUAL * usual, _SLIGHT) * (1 + found.depth)
-    columns = ("groups", "typical", "joint", "claimed", "coarseness")
-    rest = {name: getattr(found, name)[kept] for name in columns}
-    return replace(found, points=list(compress(found.points, kept)), **rest)
+    return found.take(errors <= np.fmax(_UNUSUAL * usual, _SLIGHT) * (1 + found.depth))
 
 
 def _thinned(groups: list[Group], most: float) -> list[Group]:

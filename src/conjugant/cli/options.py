@@ -19,7 +19,7 @@ class TableFormat(StrEnum):
 VARIANT_HELP = f"One of {', '.join(VARIANTS)}; or FILE.py:Class for your own."
 SAMPLER_HELP = f"One of {', '.join(samplers.NAMES)}."
 DEFAULT_HELP = "By default reference, or multi-output for several targets."
-_FILE = Argument(metavar="FILE", help="CSV, TSV, xlsx or Parquet; - reads standard input.")
+_FILE = Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet or Stata; - reads standard input.")
 _FORMULA = Argument(metavar="FORMULA", help='Such as "y ~ log(x) + group". It is run as your code.')
 
 File = Annotated[str, _FILE]

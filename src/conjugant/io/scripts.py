@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conjugant.core.errors import InputError
+from conjugant.io.namespaces import variables_of
 
 _DEFINED: ContextVar[dict[str, Any] | None] = ContextVar("defined", default=None)
 
@@ -54,7 +55,7 @@ def user_names() -> dict[str, Any]:
     frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
     ours = [f for f in frames if f.f_globals.get("__name__", "").partition(".")[0] == "conjugant"]
     caller = ours[-1].f_back
-    return caller.f_globals | dict(caller.f_locals) if caller else {}
+    return variables_of(caller) if caller else {}
 
 
 def _run(file: Path) -> dict[str, Any]:

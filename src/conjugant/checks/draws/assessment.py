@@ -13,9 +13,9 @@ from conjugant.checks.draws.observation import Observation
 from conjugant.checks.draws.quantities import Quantities, already_scored
 from conjugant.checks.draws.statistics import (
     Tests,
-    balance_tests,
     dependence_tests,
     marginal_tests,
+    residual_tests,
     stray_tests,
 )
 from conjugant.checks.draws.table import (
@@ -121,7 +121,7 @@ class Assessment:
 def measure(seen: Observation) -> ScoredRun:
     """Examine the run's health and, if it is sound, compute every statistic."""
     health = examine(seen.draws, *_monitored(seen))
-    if not health.problem and not all(np.isfinite(b.shifts).all() for b in seen.balances):
+    if not health.problem and not all(np.isfinite(b.shifts).all() for b in seen.residuals):
         health = replace(health, problem="their spread is lost to rounding")
     batches = Batches.of(seen.draws.kind, seen.draws.shape, health.effective)
     names = ["posterior"] * bool(seen.posterior) + ["predictive"] * bool(seen.predictive)
@@ -134,8 +134,8 @@ def measure(seen: Observation) -> ScoredRun:
             tests[name] += marginal_tests(group, batches)
     for group in seen.posterior:
         tests["posterior"] += stray_tests(group)
-    for balances in seen.balances:
-        tests["posterior"] += balance_tests(balances, batches)
+    for residuals in seen.residuals:
+        tests["posterior"] += residual_tests(residuals, batches)
     for flux in seen.fluxes:
         tests["draws"] += flux.tests(batches, health.effective)
     for joint in seen.joint:
@@ -202,7 +202,7 @@ def conclude(
 def _without_marginals(run: ScoredRun) -> list[Row]:
     """What the draws say of the quantities that no marginal judges, such as a lasso's weights."""
     seen = run.observation
-    labels = {label for balances in seen.balances for label in balances.labels}
+    labels = {label for residuals in seen.residuals for label in residuals.labels}
     labels |= {label for group in seen.monitored for label in group.labels if seen.fluxes}
     labels -= {label for group in seen.posterior for label in group.labels}
     values = {
@@ -257,14 +257,14 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
     places = {label: (group, j) for group in groups for j, label in enumerate(group.labels)}
     scores = {label: group.scores[j] for label, (group, j) in places.items()}
     marginal = {label for group in groups if has_marginals(group) for label in group.labels}
-    balanced = {label for balances in seen.balances for label in balances.labels}
+    by_residuals = {label for residuals in seen.residuals for label in residuals.labels}
     missed = [
         (tests.labels[j], tests.sort, float(tests.error[j]), abs(tests.z[j]))
         for tests in run.tests[name]
         for j in np.flatnonzero(tests.p * run.count < fail).tolist()
     ]
     missed.sort(
-        key=lambda miss: (*(miss[0] not in s for s in (marginal, balanced, scores)), -miss[3])
+        key=lambda miss: (*(miss[0] not in s for s in (marginal, by_residuals, scores)), -miss[3])
     )
     label, sort, error, _ = missed[0]
 
@@ -276,7 +276,7 @@ def _findings(run: ScoredRun, name: str, fail: float) -> list[Finding]:
     if sort == "log density":
         text = f"The {name} log density of {label} differs by {error:+.2g}."
         return finding("location", error, text)
-    if label in balanced and label not in scores:
+    if label in by_residuals and label not in scores:
         if sort == "mean":
             text = f"The draws of {label} lie too {'high' if error > 0 else 'low'}."
             return finding("location", error, text)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Balances:
-    """Series, (quantities, chain, draw), that average zero, for want of an exact marginal.
+class SteinResiduals:
+    """Series, (quantities, chain, draw), that average zero by Stein's identity, in any marginal.
 
     To first order `shifts` average the error of a mean in sds, and `stretches` that of a variance.
     """
@@ -65,7 +65,7 @@ class Observation:
     predictive: list[Quantities] = field(default_factory=list)
     harmonic: list[Harmonic] = field(default_factory=list)
     monitored: list[Quantities] = field(default_factory=list)
-    balances: list[Balances] = field(default_factory=list)
+    residuals: list[SteinResiduals] = field(default_factory=list)
     fluxes: list[Flux] = field(default_factory=list)
 
     @property

@@ -64,7 +64,7 @@ def _series(seen: Observation) -> dict[str, Array]:
     """What each statistic averages, by label."""
     groups = [(g.labels, g.scores) for g in (*seen.predictive, *seen.posterior, *seen.joint)]
     groups += [(each.labels, each.logs) for each in seen.harmonic]
-    groups += [(each.labels, each.shifts) for each in seen.balances]
+    groups += [(each.labels, each.shifts) for each in seen.residuals]
     # Rounding moves the log density by about as many sds as it moves the draw.
     groups += [(("the log density",), each.heights[None]) for each in seen.fluxes]
     return {label: row for labels, rows in groups for label, row in zip(labels, rows, strict=True)}

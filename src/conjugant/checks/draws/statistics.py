@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtr
 
 from conjugant.checks.draws.monte_carlo import Batches
-from conjugant.checks.draws.observation import Balances
+from conjugant.checks.draws.observation import SteinResiduals
 from conjugant.checks.draws.quantities import Quantities, in_parts
 from conjugant.core.arrays import Array
 
@@ -84,12 +84,12 @@ def _averages(scores: Array, batches: Batches) -> Array:
     return np.array(figures)
 
 
-def balance_tests(balances: Balances, batches: Batches) -> list[Tests]:
+def residual_tests(residuals: SteinResiduals, batches: Batches) -> list[Tests]:
     tests = []
-    for sort, series in (("mean", balances.shifts), ("sd", balances.stretches)):
+    for sort, series in (("mean", residuals.shifts), ("sd", residuals.stretches)):
         average, error = batches.average(series)
         error = np.maximum(error, batches.least_error)
-        tests.append(Tests(sort, balances.labels, average, error, batches.count - 1))
+        tests.append(Tests(sort, residuals.labels, average, error, batches.count - 1))
     return tests
 
 

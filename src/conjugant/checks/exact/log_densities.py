@@ -104,10 +104,13 @@ class LogDensities:
             kept[i] = not self.model.overflows(self.points[i])
         if kept.all() or not self.finite.any():
             return self
+        excused = dict(Counter(self.excused) + Counter({MODEL_OVERFLOWS: int((~kept).sum())}))
+        return replace(self.take(kept), excused=excused)
+
+    def take(self, kept: Mask) -> "LogDensities":
         columns = ("groups", "typical", "joint", "claimed", "coarseness")
         rest = {name: getattr(self, name)[kept] for name in columns}
-        excused = dict(Counter(self.excused) + Counter({MODEL_OVERFLOWS: int((~kept).sum())}))
-        return replace(self, points=list(compress(self.points, kept)), excused=excused, **rest)
+        return replace(self, points=list(compress(self.points, kept)), **rest)
 
     def condition_number(self, i: int) -> ConditionNumber:
         """The condition number, given what point `i` is conditioned on."""

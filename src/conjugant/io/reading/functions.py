@@ -1,13 +1,9 @@
 """The functions that a formula may call: formulaic's, NumPy's commonest, the bases, and yours."""
 
-import dis
 import inspect
 import re
-import sys
 import unicodedata
-from collections import ChainMap
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 from types import FrameType
 from typing import Any
 
@@ -16,6 +12,7 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS, stateful_transform
 
 from conjugant import bases
+from conjugant.io.namespaces import variables_of
 
 
 def _stateful(make: Callable[..., bases.Basis], alone: Callable[[Any], Any] | None = None) -> Any:
@@ -74,10 +71,9 @@ def visible_from(frame: FrameType, formula: str) -> Mapping[str, Any]:
 
     So `from math import log` breaks no formula, while your own `def gaussian` is the one called.
     """
-    # Name by name, since a copy of all the locals would touch the unreadable ones.
-    scope = ChainMap(frame.f_locals, frame.f_globals)
+    scope = variables_of(frame)
     code = re.findall(r"[\w.]*\s*[({].*", unicodedata.normalize("NFKC", formula), re.DOTALL)
-    words = set(re.findall(r"\w+", "".join(code))) - _unreadable(frame)
+    words = re.findall(r"\w+", "".join(code))
     return {
         name: value
         for name, value in ((word, scope[word]) for word in words if word in scope)
@@ -86,22 +82,3 @@ def visible_from(frame: FrameType, formula: str) -> Mapping[str, Any]:
         or inspect.isfunction(value)
         or isinstance(value, bases.Basis)
     }
-
-
-def _unreadable(frame: FrameType) -> set[str]:
-    """The variables that it crashes Python 3.13.0 and 3.13.1 to look up (CPython's gh-128396).
-
-    Each is that of a running comprehension, and has the name of one that a closure holds.
-    """
-    if not (3, 13) <= sys.version_info < (3, 13, 2) or not frame.f_code.co_cellvars:
-        return set()
-    steps = list(dis.get_instructions(frame.f_code))
-    here: Any = max((s for s in steps if s.offset <= frame.f_lasti), key=lambda s: s.offset)
-    names = set()
-    for step, following in pairwise(steps):
-        if step.opname == "LOAD_FAST_AND_CLEAR" and following.opname != "MAKE_CELL":
-            span: Any = step.positions
-            start, end = (span.lineno, span.col_offset), (span.end_lineno, span.end_col_offset)
-            if start <= (here.positions.lineno, here.positions.col_offset) <= end:
-                names.add(step.argval)
-    return names & set(frame.f_code.co_cellvars)
