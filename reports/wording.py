@@ -26,6 +26,7 @@ _TITLES = {
     "hierarchical": "Hierarchical regression",
     "lasso": "Bayesian lasso",
     "mixed": "Mixed model",
+    "autoregressive": "Regression with autoregressive errors",
     "model-average": "Bayesian model averaging",
     "ard": "Automatic relevance determination",
 }

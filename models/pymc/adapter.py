@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.initial_point import make_initial_point_expression
@@ -31,7 +30,7 @@ from conjugant.models.pymc.conditional import sampler_given
 from conjugant.models.pymc.distribution import wrap_claim
 from conjugant.models.pymc.formulas import read_joint
 from conjugant.models.pymc.gradient import gradient, log_jacobian
-from conjugant.models.pymc.graphs import log_terms
+from conjugant.models.pymc.graphs import log_terms, new_generators
 from conjugant.models.pymc.interpreter import batched, interpreted
 from conjugant.models.pymc.quantities import Quantities
 from conjugant.models.pymc.rounding import Rounding
@@ -44,8 +43,7 @@ _OFF_SURFACE = 1e-9
 
 def _seeded(inputs: Sequence[Any], outputs: Sequence[Any], seed: int) -> Any:
     """A function that draws from generators of its own: PyMC would reseed the model's."""
-    fresh = {old: pytensor.shared(np.random.default_rng()) for old in find_rng_nodes(outputs)}
-    return interpreted(inputs, graph_replace(list(outputs), fresh), seed)
+    return interpreted(inputs, graph_replace(list(outputs), new_generators(outputs)), seed)
 
 
 def _unwrapped(model: Any) -> Any:
@@ -272,7 +270,7 @@ class PyMCModel(Model):
         return super().with_prediction(name)
 
     def sampler_given(self, point: Point, held: Sequence[str]) -> Sampler:
-        bare = self._view(rvs_to_initial_values=dict.fromkeys(self.pymc.free_RVs))
+        bare = copies.view(self.pymc, rvs_to_initial_values=dict.fromkeys(self.pymc.free_RVs))
         return sampler_given(self, bare, point, held)
 
     def prior_draws(self, count: int, seed: int) -> list[Point]:
@@ -298,14 +296,9 @@ class PyMCModel(Model):
         """
         if start is None and len(self._rvs) == len(self.pymc.free_RVs):
             return self.pymc
-        view = self._view(free_RVs=list(self._rvs), deterministics=[])
+        view = copies.view(self.pymc, free_RVs=list(self._rvs), deterministics=[])
         starts = self.arguments(start) if start else map(view.rvs_to_initial_values.get, self._rvs)
         view.rvs_to_initial_values = dict(zip(self._rvs, starts, strict=True))
-        return view
-
-    def _view(self, **changed: Any) -> Any:
-        view = object.__new__(type(self.pymc))
-        vars(view).update(vars(self.pymc), **changed)
         return view
 
     @cached_property

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pymc.model.fgraph import clone_model
-from pymc.pytensorf import find_rng_nodes
 from pytensor.compile import SharedVariable
 from pytensor.graph.replace import graph_replace
 
 from conjugant.core.arrays import Array
+from conjugant.models.pymc.graphs import new_generators
 
 _JITTER = 0.3
 """In logs or in spreads: far above rounding, yet a change that leaves most settings valid."""
@@ -38,8 +37,7 @@ def with_replicate(model: Any, name: str, new_name: str) -> Any:
     """A copy with a free variable that is distributed as the observed one is."""
     copy = _copied(model)
     node = copy[name].owner
-    own = [rng for rng in find_rng_nodes([copy[name]]) if rng in node.inputs]
-    fresh = {rng: pytensor.shared(np.random.default_rng()) for rng in own}
+    fresh = {old: new for old, new in new_generators([copy[name]]).items() if old in node.inputs}
     copy.register_rv(graph_replace(copy[name], fresh), new_name)
     return copy
 
@@ -71,11 +69,16 @@ def _is_covariance(value: Array) -> bool:
     return square and np.allclose(value, value.T) and bool(np.linalg.eigvalsh(value)[0] > 0)
 
 
+def view(model: Any, **changed: Any) -> Any:
+    """A model that shares all its parts with this one, but for the attributes that are changed."""
+    other = object.__new__(type(model))
+    vars(other).update(vars(model), **changed)
+    return other
+
+
 def _copied(model: Any) -> Any:
     """PyMC's own copy refuses initial values, so it is given a view without them."""
-    view = object.__new__(type(model))
-    vars(view).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.free_RVs))
-    copy = clone_model(view)
+    copy = clone_model(view(model, rvs_to_initial_values=dict.fromkeys(model.free_RVs)))
     for rv, start in model.rvs_to_initial_values.items():
         if not isinstance(start, pt.Variable):
             copy.rvs_to_initial_values[copy[rv.name]] = start

@@ -31,7 +31,9 @@ from scipy import stats
 
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
+from conjugant.models.pymc.graphs import new_generators
 from conjugant.models.pymc.interpreter import interpreted
+from conjugant.models.pymc.linker import NumPyLinker
 
 type Shape = tuple[int, ...]
 
@@ -112,7 +114,7 @@ class _Template:
 
     def __init__(self, rv: Any, numbers: list[Any]) -> None:
         self._inputs = [leaf.type() for leaf in numbers]
-        fresh = {old: pytensor.shared(np.random.default_rng()) for old in find_rng_nodes([rv])}
+        fresh = new_generators([rv])
         self.rv = clone_replace(rv, dict(zip(numbers, self._inputs, strict=True)) | fresh)
         self.op = self.rv.owner.op
         self.normalised = not any(isinstance(n.op, _UNNORMALISED) for n in toposort([rv]))
@@ -155,7 +157,7 @@ class _Template:
                 "A parameter of the claimed distribution is itself random: write the claim as a "
                 "function of that variable."
             )
-        mode = Mode(linker="py", optimizer="fast_compile")
+        mode = Mode(linker=NumPyLinker(), optimizer="fast_compile")
         inputs = [*inputs, *self._inputs]
         return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
 

@@ -1,10 +1,13 @@
-"""Evaluate any PyMC model in its own variables, with no transform and no compiler."""
+"""Graphs of any PyMC model in its own variables, with no transform."""
 
 from typing import Any
 
+import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
+from pymc.pytensorf import find_rng_nodes
 
 
 def log_terms(model: Any, inputs: dict[Any, Any]) -> list[Any]:
@@ -20,3 +23,8 @@ def natural_log_joint(model: Any) -> tuple[Any, dict[str, Any]]:
     inputs = {rv: rv.type(rv.name) for rv in model.free_RVs}
     total = pt.sum([term.sum() for term in log_terms(model, inputs)])
     return total, {rv.name: value for rv, value in inputs.items()}
+
+
+def new_generators(graphs: Any) -> dict[Any, Any]:
+    """A replacement for each random generator in these graphs: to reseed a model's changes it."""
+    return {old: pytensor.shared(np.random.default_rng()) for old in find_rng_nodes(graphs)}

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.basic import transformed_conditional_logp
@@ -20,6 +19,7 @@ from pytensor.tensor.shape import Shape
 from conjugant.core.arrays import Array, Point, Points, as_columns
 from conjugant.core.errors import FAILURES, InputError
 from conjugant.models.pymc.gradient import with_gradient
+from conjugant.models.pymc.graphs import new_generators
 from conjugant.models.pymc.internals import default_transform
 from conjugant.models.pymc.interpreter import batched, interpreted
 
@@ -127,8 +127,7 @@ class _Forward:
         self.name, self._parents = rv.name, [other for other in others if other in above]
         inputs = [parent.type() for parent in self._parents]
         rv = graph_replace(rv, dict(zip(self._parents, inputs, strict=True)), strict=False)
-        # Generators of its own, since reseeding the model's would change the model.
-        fresh = {old: pytensor.shared(np.random.default_rng()) for old in find_rng_nodes([rv])}
+        fresh = new_generators([rv])
         self._generators, self._rv, self._inputs = (
             list(fresh.values()),
             graph_replace(rv, fresh),

@@ -73,8 +73,9 @@ class Summaries(Claim):
         yield from score_faults("posterior.rvs", posterior.scores(drawn))
         for name, values in drawn.items():
             exact = posterior.marginal(name)
-            labels = [f"f[{row}]" for row in row_labels(self.data, range(fit.rows))]
-            if name != "f":
+            if name == "f":
+                labels = [f"f[{row}]" for row in row_labels(self.data, range(fit.rows))]
+            else:
                 labels = [entry.label for entry in context.model.entries(name)]
             if name != first and values.ndim == 3:
                 labels, values = labels[:: values.shape[1] + 1], np.einsum("nkk->nk", values)

@@ -270,6 +270,6 @@ def edge(inside: Callable[[float], bool]) -> float:
 
 def evenly_spaced[T](items: Iterable[T], most: int) -> list[T]:
     """At most `most` items, evenly spaced, with the first and the last."""
-    every = list(items)
+    every = items if isinstance(items, Sequence) else list(items)
     picks = np.unique(np.linspace(0, len(every) - 1, min(most, len(every))).astype(int))
     return [every[i] for i in picks]
