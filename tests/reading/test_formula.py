@@ -262,6 +262,16 @@ def test_any_formula_gives_formulaics_own_matrix(terms, intercept):
     np.testing.assert_allclose(data.coding.design(frame[4:]), data.design[4:], atol=1e-12)
 
 
+def test_a_design_written_in_blocks_is_whole():
+    rng = np.random.default_rng(0)
+    x, g = rng.uniform(1, 2, 300_000), rng.choice(["a", "b"], 300_000)
+    data = cj.read({"x": x, "g": g, "y": x}, "y ~ log(x) * g")
+    expected = np.c_[np.ones(len(x)), np.log(x), g == "b", np.log(x) * (g == "b")]
+    np.testing.assert_array_equal(data.design, expected)
+    x[-1] = 0
+    assert "-inf in row at index 299999" in refusal({"x": x, "g": g, "y": x}, "y ~ log(x) * g")
+
+
 def test_reading_inside_a_comprehension_does_not_crash():
     code = (
         "import conjugant as cj\n"

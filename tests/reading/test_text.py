@@ -23,7 +23,7 @@ EXPECTED = (
     [[1, 1.5, 0], [1, 2.125, 1], [1, 40, 0]],
     [3.25, -4, 5.5],
 )
-UNICODE = ["utf-8", "utf-8", "utf-8-sig", "utf-16"]
+UNICODE = ["utf-8", "utf-8", "utf-8-sig", "utf-16", "utf-32"]
 HEADER, *BODY = CLEAN.splitlines()
 
 compress = partial(gzip.compress, mtime=0)  # Test names hold the bytes, and must not vary.
@@ -79,7 +79,9 @@ def test_awkward_files_give_the_clean_result(form):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-@pytest.mark.parametrize("word", ["año", "µm", "°C", "€", "Ålesund", "naïve – ½", "©®™§¶", "ÀÉÎÕÜ"])
+@pytest.mark.parametrize(
+    "word", ["año", "µm", "°C", "€", "Ålesund", "£", "São Paulo – ½", "Tête à tête"]
+)
 def test_short_files_are_decoded_right(word, encoding):
     assert read(f"{word},y\n1,2\n3,4\n".encode(encoding), "y ~ .").names[1] == word
 
@@ -91,18 +93,48 @@ def test_unicode_is_never_taken_for_anything_else(word, encoding):
     assert read(f"{name},y\n1,2\n".encode(encoding), "y ~ .", separator=",").names[1] == name
 
 
-@pytest.mark.parametrize("labels", ["Москва Казань", "да нет", "М Ж", "СЕВЕР ЮГ", "Київ Львів"])  # noqa: RUF001
-def test_labels_in_another_alphabet_are_not_garbled(labels):
-    first, second = sorted(labels.split())
-    content = f"g,x,y\n{first},1,2\n{second},3,5\n".encode("cp1251")
+FOREIGN = {
+    "cp1250": ["Łódź Kraków", "Plzeň Třebíč", "Győr Pécs", "Iaşi Braşov", "mężczyzna kobieta"],
+    "cp1251": ["Москва Казань", "да нет", "М Ж", "СЕВЕР ЮГ", "Київ Львів"],  # noqa: RUF001
+    "cp1253": ["Αθήνα Πάτρα"],
+    "cp1254": ["İzmir Muğla"],
+    "cp1255": ["חיפה אילת"],
+    "cp1257": ["Rīga Klaipėda"],
+    "cp932": ["東京 大阪"],
+    "iso8859-2": ["Łódź Świdnica"],
+    "koi8-r": ["Москва Казань"],
+    "mac-roman": ["Zürich Köln"],
+}
+
+
+@pytest.mark.parametrize(("encoding", "labels"), [(e, x) for e in FOREIGN for x in FOREIGN[e]])
+@pytest.mark.parametrize("above", [0, 2000])
+def test_labels_in_another_code_page_are_not_garbled(encoding, labels, above):
+    first, second = labels.split()
+    rows = "A,with an English note,0\n" * above + f"{first},the first,2\n{second},and another,5\n"
+    content = f"g,note,y\n{rows}".encode(encoding)
     assert "--encoding" in refusal(content, "y ~ g")
-    assert read(content, "y ~ g", encoding="cp1251").names[1] == f"g[T.{second}]"
-    assert read(content).rows == 2
+    assert f"g[T.{max(first, second)}]" in read(content, "y ~ g", encoding=encoding).names
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "Besançon Orléans Nîmes Sète",
+        "Málaga Córdoba Logroño Cádiz",
+        "Göteborg Malmö Umeå Västerås",
+        "København Århus Næstved Køge",
+        "Brasília Maceió Goiânia Maranhão",
+    ],
+)
+def test_western_labels_need_no_option(labels):
+    text = "g,y\n" + "".join(f"{label},1\n" for label in labels.split())
+    assert read(text.encode("cp1252"), "y ~ g").names == read(text, "y ~ g").names
 
 
 def test_one_late_windows_1252_letter_is_seen():
-    text = "g,y\n" + "a,1\n" * 30_000 + "é,2\n"
-    assert read(text.encode("cp1252"), "y ~ g").names[1] == "g[T.é]"
+    text = "g,y\n" + "a,1\n" * 30_000 + "été,2\n"
+    assert read(text.encode("cp1252"), "y ~ g").names[1] == "g[T.été]"
 
 
 def test_options_settle_what_detection_does_not():

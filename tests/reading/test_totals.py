@@ -21,6 +21,43 @@ def test_a_rounded_row_of_sums_is_found_anywhere(seed, count, place, digits):
     assert cj.read(frame(rows.round(digits)), "y ~ x").rows == count
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, 2], [2, 3], [4, 5]],
+        [[10, 12], [20, 25], [30, 31], [40, 47]],
+        [[1, 9], [2, 7], [3, 8], [4, 4], [5, 3]],
+        [[23, 71], [58, 16]],
+        [[1.5, 3.1], [2.7, 4.9], [3.2, 7.4]],
+    ],
+)
+def test_the_sums_of_a_few_rows_are_found_anywhere(rows):
+    for at in range(len(rows) + 1):
+        summed = frame(np.insert(rows, at, np.sum(rows, axis=0), axis=0).round(1))
+        assert f"row at index {at} sums up" in refusal(summed)
+        assert cj.read(summed, "y ~ x", keep_sums=True).rows == len(rows) + 1
+
+
+def test_columns_outside_the_formula_settle_a_doubtful_sum():
+    table = pd.DataFrame({"y": [3, 5, 8], "u": [214, 87, 301], "v": [66, 423, 489]})
+    assert "index 2 sums up" in refusal(table, "y ~ 1")
+    assert cj.read(table.assign(u=[214, 87, 150], v=["a", "b", "c"]), "y ~ 1").rows == 3
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 6])
+@pytest.mark.parametrize("top", [10, 100])
+def test_few_honest_short_tables_are_refused(count, top):
+    tables = np.random.default_rng(count).integers(1, top, (3000, count, 2))
+    suspects = tables[(2 * tables == tables.sum(axis=1, keepdims=True)).any(axis=(1, 2))]
+    refused = 0
+    for rows in suspects[:150]:
+        try:
+            cj.read(frame(rows), "y ~ x")
+        except cj.InputError:
+            refused += 1
+    assert refused / min(len(suspects), 150) * len(suspects) <= 0.003 * len(tables)
+
+
 @pytest.mark.parametrize("size", [2, 7])
 @pytest.mark.parametrize("grand", [False, True])
 def test_subtotals(size, grand):

@@ -51,6 +51,7 @@ _HELP = {
     "offset": "The kernel's constant term.",
     "drop_missing": "Leave out rows that lack a value the formula uses.",
     "missing": "A code for a missing value, such as -999; repeatable. '' says there is no other.",
+    "keep_sums": "Fit every row, even one that adds up others.",
     "decimal": "The decimal mark.",
     "date_order": "For dates such as 03/04/2020.",
     "separator": "The character between cells, or 'tab'.",

@@ -20,18 +20,9 @@ def manatees(formula: str = "manatees_killed ~ powerboats_thousands") -> Data:
     """
     with as_file(files(__name__) / "manatees.csv") as path:
         data = read(path, formula, context={})
-    return Data(
-        data.design,
-        data.targets,
-        data.names,
-        data.target_names,
-        groups=data.groups,
-        coding=data.coding,
-        predictor=data.predictor,
-        # Where the package is installed is no part of a report.
-        origin=replace(data.origin, path="manatees.csv"),
-        row_numbers=data.row_numbers,
-    )
+    # Where the package is installed is no part of a report.
+    data.__dict__["origin"] = replace(data.origin, path="manatees.csv")
+    return data
 
 
 def schools(formula: str = "effect ~ 1 + (1 | school)") -> Data:

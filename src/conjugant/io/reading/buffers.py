@@ -1,8 +1,21 @@
-"""Bytes in Arrow's memory."""
+"""Quick work on long columns."""
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
+
+_LONG = 50_000
+"""Shorter columns do not repay the starting of threads."""
+
+
+def side_by_side[T, R](work: Callable[[T], R], items: Iterable[T], rows: int) -> list[R]:
+    """`work` on each item, in threads if rows are many: Arrow and NumPy free Python's lock."""
+    if rows < _LONG:
+        return [*map(work, items)]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return [*pool.map(work, items)]
 
 
 def may_hold(texts: Any, byte: bytes) -> bool:

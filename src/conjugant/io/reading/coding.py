@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
@@ -18,7 +18,6 @@ from conjugant.core.groups import GroupTerm
 from conjugant.io.reading.cells import Style
 from conjugant.io.reading.columns import ColumnType
 from conjugant.io.reading.formula import Aliases, mentioned, parse, parse_row_weights
-from conjugant.io.reading.frames import read_frame
 from conjugant.io.reading.groups import Grouping, require_distinct
 from conjugant.io.reading.matrix import Layout, RowLabel, build
 from conjugant.io.reading.options import ReadOptions
@@ -74,6 +73,9 @@ class _Side:
 
     def labels(self, names: Aliases) -> list[str]:
         return [names.restore(label) for label in self.layout.labels]
+
+    def at(self, rows: CompleteRows, names: Aliases) -> Array:
+        return self.apply(rows.frame, names, rows.place)
 
     def apply(self, frame: Columns, names: Aliases, place: RowLabel) -> Array:
         """The values at new rows.
@@ -142,8 +144,7 @@ class FormulaCoding:
         Any other array is taken to hold design rows already.
         """
         if is_table(new_rows):
-            table = open_table(new_rows, set(map(loose, self.inputs)), self.options)
-            return self._design_of(table)
+            return self._values(self.right, self._open(new_rows, self.right.keys))
         try:
             values = np.asanyarray(new_rows)
         except ValueError:
@@ -163,7 +164,7 @@ class FormulaCoding:
             return finite_array(values, "The new rows")
         if values.dtype.kind in "fiu" and self.kinds[self.right.keys[0]] != "category":
             return self.along(values)
-        return self._design_of(read_frame({self.inputs[0]: np.atleast_1d(values)}))
+        return self.design({self.inputs[0]: np.atleast_1d(values)})
 
     def weighted_design(self, new_rows: Any) -> tuple[Array, Array | None] | None:
         """`design`, with the new rows' weights if they hold the columns that those need."""
@@ -174,37 +175,39 @@ class FormulaCoding:
             if self.right.keys != self.weighting.keys or needed[1:] or np.ndim(new_rows) > 1:
                 return None
             new_rows = {needed[0]: np.atleast_1d(new_rows)}
-        table = open_table(new_rows, set(map(loose, self.inputs)), self.options)
-        return self._design_of(table), self._weights_of(table)
+        table = self._open(new_rows, self.right.keys)
+        return self._values(self.right, table), self._weights_of(table)
 
-    def _weights_of(self, table: RawTable) -> Array | None:
-        expected = {key: self.kinds[key] for key in self.weighting.keys} if self.weighting else {}
-        if not (self.weighting and all(table.find(self.names.written[key]) for key in expected)):
-            return None
-        rows = complete_rows(
+    def _open(self, source: Any, keys: Iterable[str]) -> RawTable:
+        return open_table(source, {loose(self.names.written[key]) for key in keys}, self.options)
+
+    def _rows(self, table: RawTable, keys: Iterable[str]) -> CompleteRows:
+        expected = {key: self.kinds[key] for key in keys}
+        return complete_rows(
             table, self.names, expected, self.options, self.styles, predicting=True
         )
-        weights = self.weighting.apply(rows.frame, self.names, rows.place)
-        return as_row_weights(weights, len(weights), rows.place)
+
+    def _values(self, side: _Side, table: RawTable) -> Array:
+        return side.at(self._rows(table, side.keys), self.names)
+
+    def _weights_of(self, table: RawTable) -> Array | None:
+        side = self.weighting
+        if not (side and all(table.find(self.names.written[key]) for key in side.keys)):
+            return None
+        return as_row_weights(self._values(side, table), len(table.labels), table.place)
 
     def grouped(self, new_rows: Any) -> tuple[Array, list[GroupTerm], Array | None] | None:
         """The design, group terms and row weights of new rows, if they are a frame or a file."""
         if not is_table(new_rows):
             return None
         keys = self.right.keys + [k for side, by in self.groups for k in (*side.keys, *by.keys)]
-        expected = {key: self.kinds[key] for key in keys}
-        table = open_table(new_rows, {loose(self.names.written[k]) for k in keys}, self.options)
-        rows = complete_rows(
-            table, self.names, expected, self.options, self.styles, predicting=True
-        )
-        design = self.right.apply(rows.frame, self.names, rows.place)
-        return design, self._terms(rows), self._weights_of(table)
+        rows = self._rows(table := self._open(new_rows, keys), keys)
+        return self.right.at(rows, self.names), self._terms(rows), self._weights_of(table)
 
     def _terms(self, rows: CompleteRows) -> list[GroupTerm]:
         terms = []
         for side, grouping in self.groups:
-            values = side.apply(rows.frame, self.names, rows.place)
-            terms += grouping.terms(side.labels(self.names), values, rows.frame)
+            terms += grouping.terms(side.labels(self.names), side.at(rows, self.names), rows.frame)
         return require_distinct(terms)
 
     def along(self, values: Array) -> Array:
@@ -222,16 +225,16 @@ class FormulaCoding:
         """More rows, with their targets."""
         table = open_table(source, {loose(self.names.written[k]) for k in self.kinds}, options)
         rows = complete_rows(table, self.names, self.kinds, options, self.styles)
-        design = self.right.apply(rows.frame, self.names, rows.place)
-        targets = self.left.apply(rows.frame, self.names, rows.place)
-        side = self.weighting
-        weights = None if side is None else side.apply(rows.frame, self.names, rows.place)
+        design, targets = self.right.at(rows, self.names), self.left.at(rows, self.names)
+        weights = self.weighting.at(rows, self.names) if self.weighting else None
         return self.assemble(design, targets, weights, rows, source)
 
     def assemble(
         self, design: Array, targets: Array, weights: Array | None, rows: CompleteRows, source: Any
     ) -> Data:
         predictor = None
+        if weights is not None:
+            weights = as_row_weights(weights, len(design), rows.place)
         if self._is_curve():
             predictor = self.inputs[0], rows.frame.columns[self.right.keys[0]].copy()
         return Data(
@@ -239,22 +242,13 @@ class FormulaCoding:
             targets,
             self.right.labels(self.names),
             self.left.labels(self.names),
-            row_weights=None
-            if weights is None
-            else as_row_weights(weights, len(design), rows.place),
+            row_weights=weights,
             groups=self._terms(rows),
             coding=self,
             predictor=predictor,
             origin=Origin(path_of(source), self.formula, rows.dropped),
             row_numbers=rows.numbers,
         )
-
-    def _design_of(self, table: RawTable) -> Array:
-        expected = {key: self.kinds[key] for key in self.right.keys}
-        rows = complete_rows(
-            table, self.names, expected, self.options, self.styles, predicting=True
-        )
-        return self.right.apply(rows.frame, self.names, rows.place)
 
     def _is_curve(self) -> bool:
         """Whether the design is a function of one number."""

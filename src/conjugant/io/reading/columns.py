@@ -147,9 +147,7 @@ class ColumnReader:
     def _categories(self, cells: Cells) -> Any:
         if not (self.expected or self.computed or self.options.drop_missing):  # Fewer may be left.
             limits.CATEGORIES.enforce(pc.count_distinct(cells.array).as_py(), shown(cells.name))
-        found = labels.categories(cells.array)
-        cells.table.refuse_garbled(found.categories)
-        return found
+        return labels.categories(cells.array)
 
     def _checked(self, cells: Cells, kind: ColumnType, values: Array) -> tuple[ColumnType, Array]:
         if kind == "number":

@@ -225,11 +225,8 @@ class _Parser(DefaultFormulaParser):  # type: ignore[misc]
         self.binder = binder
 
     def get_tokens_from_formula(self, formula: str, *, context: MutableMapping[str, Any]) -> Any:
-        tokens, binder = (
-            list(super().get_tokens_from_formula(formula, context=context)),
-            self.binder,
-        )
-        tilde = _check_operators(formula, tokens)
+        tokens = list(super().get_tokens_from_formula(formula, context=context))
+        binder, tilde = self.binder, _check_operators(formula, tokens)
         for token in tokens:
             if token.kind is Token.Kind.NAME:
                 token.token = binder.column(binder.names.restore(token.token))
@@ -257,9 +254,6 @@ def _check_operators(formula: str, tokens: list[Any]) -> int:
     if set(signs[:tilde]) - {"", "+"} or any(t.kind is Token.Kind.VALUE for t in tokens[:tilde]):
         raise InputError("Targets are joined by +; for arithmetic, write it as in I(y / n) ~ x.")
     for base, operator in pairwise(tokens):
-        if operator.token in ("**", "^") and base.kind in (
-            Token.Kind.NAME,
-            Token.Kind.PYTHON,
-        ):
+        if operator.token in ("**", "^") and base.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
             raise InputError("For a power, write I(x**2) or polynomial(x, 2): x**2 alone means x.")
     return tilde

@@ -9,7 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -25,6 +25,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from conjugant.core import limits
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
+from conjugant.io.reading.buffers import side_by_side
 from conjugant.io.reading.formula import Aliases
 from conjugant.io.reading.functions import FUNCTIONS, adapted
 from conjugant.io.reading.rows import Columns
@@ -56,6 +57,8 @@ class Layout:
     contrasts: dict[tuple[str, bool], Array] = field(default_factory=dict)
 
 
+_BLOCK = 1 << 17
+"""Rows that one thread writes at a time."""
 _SPEC = ModelSpec(formula=[], materializer="pandas", output="numpy", na_action="ignore")
 
 
@@ -75,18 +78,28 @@ def build(terms: Any, frame: Columns, names: Aliases, place: RowLabel) -> tuple[
                 _check_categories(factors[key], key, known, names, place)
             limits.DESIGN_CELLS.enforce(len(layout.labels) * frame.count, "The formula")
             matrix = np.empty((len(layout.labels), frame.count))
-            parts = (each for pairs in layout.products for each in _parts(pairs, factors, layout))
-            for column, label, vectors in zip(matrix, layout.labels, parts, strict=True):
-                column[:] = reduce(np.multiply, vectors) if vectors else 1.0
-                if (names.computed or len(vectors) > 1) and not np.isfinite(column).all():
-                    row, name = int(np.isfinite(column).argmin()), shown(names.restore(label))
-                    raise InputError(f"{name} is {column[row]} in {place(row)}.")
+            fill = partial(_fill, matrix, factors, layout)
+            side_by_side(fill, range(0, frame.count, _BLOCK), frame.count)
     except InputError:
         raise
     except (FormulaicError, ValueError, TypeError) as error:
         cause = names.restore(" ".join(str(error).split()))
         raise InputError(f"The formula cannot be worked out: {cause}") from error
+    if (names.computed or any(pairs[1:] for pairs in layout.products)) and not (
+        finite := np.isfinite(matrix)
+    ).all():
+        j, row = divmod(int(finite.argmin()), frame.count)
+        name = shown(names.restore(layout.labels[j]))
+        raise InputError(f"{name} is {matrix[j, row]} in {place(row)}.")
     return matrix.T, layout
+
+
+@np.errstate(all="ignore")
+def _fill(matrix: Array, factors: Mapping[str, Any], layout: Layout, start: int) -> None:
+    rows = slice(start, start + _BLOCK)
+    parts = (each for pairs in layout.products for each in _parts(pairs, factors, layout, rows))
+    for column, vectors in zip(matrix, parts, strict=True):
+        column[rows] = reduce(np.multiply, vectors) if vectors else 1.0
 
 
 def _keys(term: Any) -> list[str]:
@@ -140,7 +153,7 @@ def _learn(layout: Layout, terms: Any, factors: Mapping[str, Any]) -> None:
 
 
 def _parts(
-    pairs: list[tuple[str, bool]], factors: Mapping[str, Any], layout: Layout
+    pairs: list[tuple[str, bool]], factors: Mapping[str, Any], layout: Layout, rows: slice
 ) -> Iterator[list[Array]]:
     """The vectors to multiply for each column of a product. The first factor varies fastest."""
     if not pairs:
@@ -150,16 +163,16 @@ def _parts(
     values, about = factors[key].__wrapped__, factors[key].__formulaic_metadata__
     if key in layout.levels:
         position = {level: row for row, level in enumerate(layout.levels[key])}
-        rows = np.array([position.get(level, 0) for level in values.categories])[values.codes]
-        vectors = (column.take(rows) for column in layout.contrasts[key, reduced].T)
+        at = np.array([position.get(level, 0) for level in values.categories])[values.codes[rows]]
+        vectors = (column.take(at) for column in layout.contrasts[key, reduced].T)
     elif about.encoder:  # hashed() keeps no levels.
         coded = about.encoder(values.categories, reduced, [], {}, _SPEC)
-        vectors = (column.take(values.codes) for column in np.asarray(coded, float).T)
+        vectors = (column.take(values.codes[rows]) for column in np.asarray(coded, float).T)
     else:
         named = values if isinstance(values, dict) else {"": values}
-        vectors = (v for name, v in named.items() if not (reduced and name == about.drop_field))
+        vectors = (v[rows] for k, v in named.items() if not (reduced and k == about.drop_field))
     for vector in vectors:
-        yield from ([*others, vector] for others in _parts(pairs[:-1], factors, layout))
+        yield from ([*others, vector] for others in _parts(pairs[:-1], factors, layout, rows))
 
 
 def _factor(key: str, frame: Columns, names: Aliases, state: dict[str, Any]) -> Any:

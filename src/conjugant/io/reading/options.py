@@ -16,6 +16,7 @@ class ReadOptions:
         drop_missing: leave out rows that lack a value the formula uses, instead of refusing them.
         missing: one or more codes for a missing value, such as -999. An empty one says that there
             are no others, so that no repeated extreme is taken for a code.
+        keep_sums: fit every row, even one that adds up others.
         decimal: the decimal mark, "." or ","; the other one may group thousands.
         date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2020.
         separator: the character between the cells of a text file.
@@ -28,6 +29,7 @@ class ReadOptions:
 
     drop_missing: bool = False
     missing: str | float | Sequence[str | float] | None = None
+    keep_sums: bool = False
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     separator: str | None = None
@@ -64,7 +66,7 @@ class ReadOptions:
 
 def spelled(option: str) -> str:
     """An option as Python and the command line spell it, for messages."""
-    value = "True" if option == "drop_missing" else ""
+    value = "True" if option in ("drop_missing", "keep_sums") else ""
     return f"{option}={value} / --{option.replace('_', '-')}"
 
 

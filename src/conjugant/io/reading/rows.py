@@ -1,17 +1,18 @@
 """From a table to the complete rows of the columns that a formula uses."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from conjugant.core import limits
+from conjugant.core.arrays import Array
 from conjugant.core.data import RowNumbers, numbers_at
 from conjugant.core.errors import InputError
+from conjugant.io.reading.buffers import side_by_side
 from conjugant.io.reading.cells import Cells, Style
 from conjugant.io.reading.columns import ColumnReader, ColumnType
 from conjugant.io.reading.formula import Aliases
@@ -19,9 +20,6 @@ from conjugant.io.reading.missing import refuse_codes
 from conjugant.io.reading.options import ReadOptions, spelled
 from conjugant.io.reading.table import RawTable, listed, shown
 from conjugant.io.reading.totals import refuse_summary_rows
-
-_LONG = 10_000
-"""Shorter columns do not repay the starting of threads."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,8 @@ def complete_rows(
     found = {key: table.require(names.written[key]) for key in expected}
     styles = {key: replace(learnt[key]) if learnt else Style() for key in expected}
 
-    def read(key: str, cells: Cells) -> tuple[ColumnType, Any]:
+    def read(item: tuple[str, Cells]) -> tuple[ColumnType, Any, Any]:
+        key, cells = item
         computed, style = key in names.computed, styles[key]
         declared = key in names.declared and not computed
         reader = ColumnReader(options, expected[key], declared, computed, names.literals, style)
@@ -87,18 +86,23 @@ def complete_rows(
         style.sign = style.sign or ""
         if kind == "number" and "" not in options.codes:
             refuse_codes(table, cells.name, column)
-        return kind, column
+        return kind, column, gap if (gap := pd.isna(column)).any() else None
 
-    # Arrow parses without the interpreter's lock, so long columns are read side by side.
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        each = pool.map if count > _LONG else map
-        parsed = list(each(read, found, (Cells.of(table, name) for name in found.values())))
-    kinds = {key: kind for key, (kind, _) in zip(found, parsed, strict=True)}
-    values = {key: column for key, (_, column) in zip(found, parsed, strict=True)}
-    gaps = {found[key]: gap for key in found if (gap := pd.isna(values[key])).any()}
-    if not predicting:
+    def unused() -> list[Array]:
+        columns = []
+        for name in (name for name in table.names if name and name not in found.values()):
+            with suppress(InputError):
+                reader = ColumnReader(options, "number", False, False, ())
+                columns.append(reader.read(Cells.of(table, name))[1])
+        return columns
+
+    parsed = side_by_side(read, ((k, Cells.of(table, name)) for k, name in found.items()), count)
+    kinds = {key: kind for key, (kind, _, _) in zip(found, parsed, strict=True)}
+    values = {key: column for key, (_, column, _) in zip(found, parsed, strict=True)}
+    gaps = {n: gap for n, (*_, gap) in zip(found.values(), parsed, strict=True) if gap is not None}
+    if not (predicting or options.keep_sums):
         with np.errstate(all="ignore"):
-            refuse_summary_rows(table, [values[key] for key in values if kinds[key] == "number"])
+            refuse_summary_rows(table, [values[k] for k in values if kinds[k] == "number"], unused)
     missing = np.any(list(gaps.values()), axis=0)
     kept = np.flatnonzero(~missing) if gaps else range(count)
     if gaps and (predicting or not options.drop_missing or not len(kept)):

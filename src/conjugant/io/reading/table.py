@@ -6,7 +6,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -20,7 +20,6 @@ TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 _FRACTION = re.compile(rf"\s*(?!{TWO_WAYS}\s*$)[-+]?\d+([.,])\d+(?:[eE][-+]?\d+)?\s*")
 _SAVED_INDEX = re.compile(r"__index_level_\d+__")
-_ALL_ACCENTS = re.compile(r"^[À-ÿ]$|(?<![A-Za-z¡-ÿ])[À-ÿ][¡-ÿ]+(?![A-Za-z¡-ÿ])")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 
 
@@ -35,7 +34,6 @@ class RawTable:
         preview: the text of a file's first rows. A frame, Parquet or Stata has none.
         separator: a text file's separator.
         texts: a column as it was written, by name, if `cells` has parsed its numbers already.
-        assumed_western: the file is 8-bit text, and was taken as Windows-1252.
     """
 
     names: Sequence[str]
@@ -45,7 +43,6 @@ class RawTable:
     preview: Sequence[Sequence[str]] | None = None
     separator: str | None = None
     texts: Callable[[str], Any] | None = None
-    assumed_western: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", [tidy(name) for name in self.names])
@@ -73,18 +70,7 @@ class RawTable:
                 raise InputError(
                     f"Column {position + 1} has values but no name, so '.' is unclear."
                 )
-        self.refuse_garbled(named)
         return named
-
-    def refuse_garbled(self, texts: Iterable[str]) -> None:
-        """Refuse words of nothing but accented letters, which is how other alphabets come out."""
-        found = map(_ALL_ACCENTS.findall, texts) if self.assumed_western else ()
-        words = sorted(set(chain(*found)))
-        if len(words) > 1 or any(len(word) > 2 and not word.isupper() for word in words):
-            raise InputError(
-                f"The file is not Unicode, and as Windows-1252 it reads {shown(words[0])}: set "
-                f"{spelled('encoding')}, such as cp1251 for Cyrillic."
-            )
 
     @cached_property
     def proven_mark(self) -> str | None:
@@ -120,7 +106,6 @@ class RawTable:
     def require(self, name: str) -> str:
         if found := self.find(name):
             return found
-        self.refuse_garbled(self.names)
         if near := difflib.get_close_matches(loose(name), self._spellings, n=1):
             best = self._spellings[near[0]][0]
             hint = "" if best.isidentifier() else " (in backticks)"

@@ -1,16 +1,16 @@
-"""Delimited text: charset-normalizer decodes, CleverCSV finds the separator, and Arrow splits."""
+"""Delimited text: chardet names the encoding, CleverCSV the separator, and Arrow splits."""
 
 import csv
 import io
 import re
+from codecs import BOM_BE, BOM_LE, BOM_UTF32_BE
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,15 +22,17 @@ from conjugant.io.reading.header import PREVIEW_ROWS, find_header, named_columns
 from conjugant.io.reading.options import ReadOptions, spelled
 from conjugant.io.reading.table import RawTable, shown
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
+_CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 850, 949)), "iso8859-2", "mac-roman"]
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]{3,}|[A-Za-z]?[\xc0-\xff][A-Za-z\x80-\xff]?")
+"""Shorter ones without a letter from À up are signs and units, such as £ or µg."""
 _BLOCK = 1 << 21
 _LONG = 1 << 23
 """Bytes from which a file repays the import of Polars."""
 
 
 def read_text(content: bytes, wanted: Collection[str], options: ReadOptions) -> RawTable:
-    content, western = _as_utf8(content, options.encoding)
-    return replace(_table(content, wanted, options)[0], assumed_western=western)
+    return _table(_as_utf8(content, options.encoding), wanted, options)[0]
 
 
 def read_long_text(path: Path, wanted: Collection[str], options: ReadOptions) -> RawTable | None:
@@ -94,27 +96,35 @@ def _with_tabs(content: bytes) -> bytes:
     return tabbed.getvalue().encode()
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, bool]:
-    """The text, and whether it was assumed to be Windows-1252."""
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """Unicode is read, and Windows-1252 unless the likeliest code page gives other letters."""
+    if not encoding and content.isascii():
+        return content
+    found = encoding or _likeliest_encoding(content)
     with suppress(UnicodeError):
-        if encoding:
-            return content.decode(encoding).removeprefix("\ufeff").encode(), False
-        # A sample of one byte: judged by how its letters look, short UTF-8 is often misread.
-        found = charset_normalizer.from_bytes(
-            content,
-            steps=1,
-            chunk_size=1,
-            threshold=np.inf,
-            cp_isolation=_ENCODINGS,
-            preemptive_behaviour=False,
-        ).best()
-        if found is not None:
-            as_it_is = found.encoding == "utf_8" and not found.bom
-            return content if as_it_is else found.output(), found.encoding == "cp1252"
+        text = content.decode(found).removeprefix("\ufeff")
+        if encoding or found in _UNICODE or text == content.decode("cp1252"):
+            return text.encode()
+    guess = f", perhaps to {found}" * (not encoding and found not in _UNICODE)
     raise InputError(
-        f"The file is not a workbook, Parquet or {encoding or 'Unicode or Windows-1252'} "
-        f"text: if it is text, set {spelled('encoding')}."
+        f"The file is not {encoding or 'Unicode, nor clearly Western (cp1252)'} text: "
+        f"set {spelled('encoding')}{guess}, or save it as UTF-8."
     )
+
+
+def _likeliest_encoding(content: bytes) -> str:
+    """By the words that are not ASCII, since a table's digits and English would drown them."""
+    import chardet
+
+    lines = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(content)), 10_000))
+    words = b" ".join(filterfalse(bytes.isascii, dict.fromkeys(_WORD.findall(lines))))
+    found = chardet.detect(
+        content[:4] if content.startswith((BOM_BE, BOM_LE, BOM_UTF32_BE)) else words,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        empty_input_encoding="cp1252",
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
 
 
 def _separator(content: bytes, wanted: Collection[str]) -> str:

@@ -7,34 +7,50 @@ agreement with the other rows is too unlikely to be chance.
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from itertools import accumulate
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
+from conjugant.io.reading.buffers import side_by_side
+from conjugant.io.reading.options import spelled
 from conjugant.io.reading.table import RawTable, shown
 
 _CHANCE = 1e-4
 """How rarely an honest row may agree as well as one that is refused."""
+_FEW = 12
+"""Up to this many rows, a total may have too few digits to be that unlikely."""
+_CHANCE_AMONG_FEW = 2e-2
+"""Short tables often have a total, so this will do if several columns all add up; else a tenth."""
 _REACH = 500
 """The longest run under a subtotal. In a longer table, only the ends and extremes are suspects."""
 _MEAN = 0
 """In place of a divisor: divide by the number of rows."""
 
 
-def refuse_summary_rows(table: RawTable, columns: Sequence[Array]) -> None:
-    """`columns` are the numeric ones, with NaN for missing. Sixteen are evidence enough."""
+def refuse_summary_rows(
+    table: RawTable, columns: Sequence[Array], unused: Callable[[], Sequence[Array]]
+) -> None:
+    """`columns` are the numeric ones in use, with NaN for missing. Sixteen are evidence enough.
+
+    In a short table, the `unused` ones may settle a match that could still be chance.
+    """
     count, columns = len(table.labels), columns[:16]
     if count < 3 or not columns:
         return
-    gaps = [np.isnan(c.min()) for c in columns]
-    filled = [np.nan_to_num(c) if gap else c for c, gap in zip(columns, gaps, strict=True)]
-    peaks = Counter(int((c == max(c.min(), c.max(), key=abs)).argmax()) for c in filled)
-    rows, starts, stops, divisors, tries = suspects = _suspects(count, peaks)
+
+    def scan(column: Array) -> tuple[bool, Array, int]:
+        gap = math.isnan(column[low := column.argmin()])
+        whole = np.nan_to_num(column) if gap else column
+        ends = whole.argmin() if gap else low, whole.argmax()
+        return gap, whole, int(max(ends, key=lambda row: abs(whole[row])))
+
+    gaps, filled, peaks = zip(*side_by_side(scan, columns, count), strict=True)
+    rows, starts, stops, divisors, tries = suspects = _suspects(count, Counter(peaks))
     cuts, (first, last) = np.unique(suspects[1:3], return_inverse=True)
 
     def between(vectors: Sequence[Any]) -> Any:
@@ -50,17 +66,23 @@ def refuse_summary_rows(table: RawTable, columns: Sequence[Array]) -> None:
     share = np.select([divisors == _MEAN, stops - starts == 2, tries > 10], [1, 0.51, 0.5], 0)
     for k in np.flatnonzero(hits >= np.maximum(1, share * np.count_nonzero(values, axis=0))):
         others = np.r_[starts[k] : min(stops[k], rows[k]), max(starts[k], rows[k] + 1) : stops[k]]
+        chance = partial(_chance, row=rows[k], others=others, divisor=divisors[k])
         label = table.cells(0)[rows[k]].as_py()
-        # Sums are usual at an end of a table whose rows have names, so less evidence will do.
         named = isinstance(label, str | None) and not re.match(r"\W*\d", label or "")
+        # Sums are usual at an end of a table whose rows have names, so less evidence will do.
         usual = named and tries[k] <= 5 and hits[k] == len(columns)
-        allowed = _CHANCE * (10 ** min(len(columns), 2) if usual else 1)
-        if tries[k] * _chance(columns, rows[k], others, divisors[k]) < allowed:
-            what = "means" if divisors[k] == _MEAN else "sums"
+        refused = tries[k] * chance(columns) < _CHANCE * 10 ** (usual * min(len(columns), 2))
+        if not refused and count <= _FEW and divisors[k] == 1 and len(others) == count - 1:
+            # Two rows add up to a third far more often than three do to a fourth.
+            allowed = _CHANCE_AMONG_FEW / (1 if count > 3 else 4) / count
+            refused = hits[k] == len(columns) > 1 and chance(columns) < allowed
+            refused |= min(chance(columns), chance([*columns, *unused()])) < allowed / 10
+        if refused:
             name = f" ({shown(label) if label else 'it has no label'})" * named
             raise InputError(
                 f"The table's {table.place(rows[k])}{name} sums up other rows: it holds the "
-                f"{what} of {table.place(*others)}. Delete it."
+                f"{'sums' if divisors[k] else 'means'} of {table.place(*others)}. Delete it or, "
+                f"if that is chance, set {spelled('keep_sums')}."
             )
 
 
@@ -80,11 +102,7 @@ def _suspects(count: int, peaks: Counter[int]) -> Any:
     for row, _ in peaks.most_common(3):
         up, down = (np.arange(2, min(room, _REACH) + 1) for room in (row, count - row - 1))
         found += [(row, row - up, row, 1, 10 * up), (row, row + 1, row + 1 + down, 1, 10 * down)]
-    table = np.empty((5, sum(sizes := [np.broadcast(*each).size for each in found])), int)
-    for each, size, end in zip(found, sizes, accumulate(sizes), strict=True):
-        for line, part in zip(table, each, strict=True):
-            line[end - size : end] = part
-    return table
+    return np.hstack([np.reshape(np.broadcast_arrays(*each), (5, -1)) for each in found])
 
 
 def _chance(columns: Sequence[Array], row: int, others: Any, divisor: int) -> float:
