@@ -11,6 +11,7 @@ BENCHMARKS = (
     "calibration",
     "command_line",
     "features",
+    "reading",
     "mixed",
     "gibbs",
     "selection",
