@@ -103,6 +103,8 @@ def test_one_stray_value_is_named_with_its_row(stray):
         ["12 kg", "900 g", "3 lb"],
         ["1h 30m", "45m", "2h 5m"],
         ["USD 12", "EUR 14"],
+        ["CAD 12", "Rs. 1400"],
+        ["about 5 kg", "approx. 70 g"],
         ["np.float64(1.5)", "np.float64(2.5)"],
         ["1.2 ± 0.1", "2.3 ± 0.2"],
         ["Monday, January 6, 2020", "Friday, January 10, 2020"],
@@ -132,6 +134,8 @@ def test_doubtful_text_is_a_category_only_on_request(cells):
         ["1a", "1b", "2a", "2b"],
         ["2001-02", "2002-03"],
         ["1999/00", "2013/14"],
+        ["2001/2", "2002/3"],
+        ["Site 12", "Site 7"],
         ["+", "-"],
         ["May", "June"],
         ["Q1 2020", "Q2 2020"],
@@ -139,6 +143,11 @@ def test_doubtful_text_is_a_category_only_on_request(cells):
 )
 def test_labels_with_digits_or_months_are_categories(cells):
     assert read(column(*cells)).names[-1] == f"x[T.{max(cells)}]"
+
+
+def test_seasons_with_a_gap_are_no_months():
+    data = read(column("2001-02", "-", "2002-03"), drop_missing=True)
+    assert (data.rows, data.names[1]) == (2, "x[T.2002-03]")
 
 
 def test_a_spreadsheets_error_is_no_category():
@@ -199,6 +208,7 @@ def test_ambiguous_dates_need_the_option():
         [1, 2, 99, 1, 99],
         [-5, -99.9, 12, -99.9, 3],
         [5, -999, 999, 7, 999, -999, 6],
+        [5, -999, 7, -999, -9999, 6],
         [5, -32768, 7, -32768, 6],
     ],
 )

@@ -169,6 +169,14 @@ def test_parquet_and_arrow_give_what_their_frame_gives(index):
             assert list(data.row_numbers) == list(index)
 
 
+@pytest.mark.parametrize(
+    "x", [pd.cut([1, 20, 4], [0, 10, 99]), pd.Categorical(pd.period_range("2020", periods=3))]
+)
+def test_arrow_keeps_categories_of_intervals_and_periods(x):
+    frame = pd.DataFrame({"x": x, "y": [1, 2, 4]})
+    assert contents(cj.read(pa.table(frame), "y ~ x")) == contents(cj.read(frame, "y ~ x"))
+
+
 def test_periods_are_dates_in_a_process_that_did_not_write_them(tmp_path):
     months = pd.period_range("1970-01", periods=2, freq="M")
     pd.DataFrame({"x": months, "y": [1, 2]}).to_parquet(tmp_path / "data")

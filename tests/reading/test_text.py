@@ -181,6 +181,7 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
         (compress(CLEAN.encode())[:-9], "Cannot read"),
         (b"$FL2@(#) IBM SPSS", "SPSS format"),
         (compress(b"X\n\0\0\0\3"), "R format"),
+        ('[{"x": 1, "y": 2}]', "JSON format"),
         (b"<stata_dta><header>", "Stata file cannot be read"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
     ],

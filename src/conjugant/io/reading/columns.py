@@ -99,12 +99,12 @@ class ColumnReader:
 
     def _judge(self, cells: Cells) -> tuple[ColumnType, Any]:
         """Read a column's distinct texts."""
-        has_digits = cells.match(r"(?s).*\d.*").any()
-        if self.expected == "category" or (
-            has_digits and not self.expected and labels.are_seasons(cells)
-        ):
+        if self.expected == "category":
             return "category", self._categories(cells)
+        has_digits = cells.match(r"(?s).*\d.*").any()
         bare = cells if self.declared else self._cleaned(cells, marks=True)
+        if has_digits and not self.expected and labels.are_seasons(bare):
+            return "category", self._categories(bare)
         kind, values = self._quantities(bare) if has_digits else ("number", self._truths(bare))
         unread = bare.present & np.isnan(values)
         if self.declared and not self.expected:

@@ -86,12 +86,18 @@ def _from_arrow(schema: Any, select: Callable[[list[str]], Any], count: int) -> 
     def cells(j: int) -> Any:
         if j >= len(names):
             return as_cells(index.get_level_values(levels[j - len(names)]))
-        kind = types.get(names[j], {})
+        column, kind = select([names[j]]).column(0), types.get(names[j], {})
+        if isinstance(getattr(column.type, "value_type", None), pa.ExtensionType) and (
+            pa.types.is_dictionary(column.type)  # Of intervals or periods, which Arrow garbles.
+        ):
+            whole = column.combine_chunks()
+            codes = whole.indices.fill_null(-1).to_numpy()
+            return as_cells(pd.Categorical.from_codes(codes, whole.dictionary.to_pandas()))
         if kind.get("pandas_type") == "categorical":  # Parquet keeps only texts as categories.
             return as_cells(restored([names[j]]).iloc[:, 0].astype("category"))
         if str(kind.get("numpy_type")).startswith("period"):
             return as_cells(restored([names[j]]).iloc[:, 0])
-        return select([names[j]]).column(0)
+        return column
 
     return RawTable([*names, *map(str, levels)], cells, index, index=[*map(str, levels)])
 

@@ -13,8 +13,12 @@ from conjugant.io.reading.cells import Cells
 from conjugant.io.reading.table import loose, shown, tidy
 
 _DIGITS = r"[-+]?\d[\d.,: ]*"
+_BEFORE = (  # Any other word before a number makes a label, as in "Site 12".
+    r"[A-Z]{1,3}\$|(US|CA|AU|NZ|HK|SG)D|(SE|NO|DK|CZ)K|EUR|GBP|CHF|JPY|CNY|INR|BRL|MXN|PLN|RUB|ZAR"
+    r"|(Rs|Rp|kr|Fr|ca|[Aa]pprox|[Aa]bout)\.?"
+)
 _AMOUNT = (
-    rf"([^\pL\d]{{0,3}}|[A-Z]{{1,3}}\$ ?|(USD|EUR|GBP|CHF|JPY) ?){_DIGITS}\D{{0,12}}"  # 12 kg, ($5)
+    rf"([^\pL\d]{{0,3}}|({_BEFORE}) ?){_DIGITS}\D{{0,12}}"  # 12 kg, ($5)
     r"|(\d+ ?[\pL']{1,7} ?){1,2}\d+ ?[\pL\"]{1,7}"  # 1h 30m
     r"|(\D*|.*\(|.*± ?)\d+[.,][\d.,]+\D*"  # np.float64(1.5), 2 ± 0.1; not A12
 )
@@ -47,8 +51,8 @@ def own_categories(array: Any, missing: Any) -> Any:
 
 def are_seasons(cells: Cells) -> bool:
     """Whether each text is a year and the next, as in 2001-02, which is then no February."""
-    return bool(cells.match(r"\d{4}[-/]\d\d")[cells.present].all()) and all(
-        (int(text[:4]) + 1) % 100 == int(text[5:]) for text in cells.array.drop_null().to_pylist()
+    return bool(cells.match(r"\d{4}[-/]\d\d?")[cells.present].all()) and all(
+        str(int(text[:4]) + 1).endswith(text[5:]) for text in cells.array.drop_null().to_pylist()
     )
 
 

@@ -34,6 +34,9 @@ def refuse_codes(table: RawTable, name: str, values: Array) -> None:
     for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
         if not (code.is_integer() or _NINES.fullmatch(f"{code:.15g}")) or code in (0, 1):
             continue
+        if re.fullmatch(r"-?99+", f"{code:.15g}") and np.count_nonzero(values == code) == 1:
+            refuse_codes(table, name, np.where(values == code, np.nan, values))
+            return  # A lone -9999 may hide a repeated -999.
         # More rows can only bring the rest nearer, so the first ones clear most columns.
         if _is_far(code, values[:1000]) is False or np.count_nonzero(values == code) < 2:
             continue

@@ -7,7 +7,7 @@ from codecs import BOM_BE, BOM_LE, BOM_UTF32_BE
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -116,8 +116,8 @@ def _likeliest_encoding(content: bytes) -> str:
     """By the words that are not ASCII, since a table's digits and English would drown them."""
     import chardet
 
-    lines = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(content)), 10_000))
-    words = b" ".join(filterfalse(bytes.isascii, dict.fromkeys(_WORD.findall(lines))))
+    lines = b"".join(islice((line for line in io.BytesIO(content) if not line.isascii()), 10_000))
+    words = b" ".join(word for word in dict.fromkeys(_WORD.findall(lines)) if not word.isascii())
     found = chardet.detect(
         content[:4] if content.startswith((BOM_BE, BOM_LE, BOM_UTF32_BE)) else words,
         include_encodings=_UNICODE + _CODE_PAGES,

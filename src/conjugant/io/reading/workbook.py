@@ -22,7 +22,9 @@ def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         rows = _choose_sheet(book, wanted, options).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"The workbook cannot be opened ({error}).") from None
+        raise InputError(
+            f"The workbook cannot be opened ({error}): unpack any other zip file."
+        ) from None
     top = _texts(rows[: PREVIEW_ROWS + (options.header_row or 0)])
     header = find_header(top, wanted, options.header_row)
     filled = [n for n in range(header + 1, len(rows)) if any(map(_is_filled, rows[n]))]
