@@ -11,6 +11,7 @@ import numpy as np
 
 from conjugant.api.gibbs import TUNE, Checks, GibbsSampler
 from conjugant.api.mean_field import MeanFieldUpdates
+from conjugant.checks.exact.typical_set import one_search
 from conjugant.claims.derived import Derived, DerivedPredictive
 from conjugant.core.arrays import finite_array
 from conjugant.core.draws import Progress, Request, check_run_length
@@ -72,6 +73,7 @@ class Derivation:
         marginals: the Student marginals of the normal factors.
     """
 
+    @one_search()
     def __init__(
         self, model: PyMCModel, names: Mapping[str, Any], seed: int, say: Progress
     ) -> None:
