@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import batched
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conjugant.core.errors import NoClosedFormError
 from conjugant.derivation.conditionals import Conditional
+from conjugant.derivation.latex import LINE, greek, width
 from conjugant.derivation.statements import Statement, Writer
 from conjugant.io.folders import write_folder
 from conjugant.reports.pages import render
@@ -25,6 +28,13 @@ FILES = ("index.html", "derivation.tex", "sampler.py")
 _SIGNS = r"∝\propto Σ\Sigma Γ\Gamma Φ\Phi ≤\le ∞\infty ∘\circ ‖\| ᵀ^\top ²^2 ³^3 ⁻^- ¹^1"
 """Those of a plain-text formula, which a reason may quote, each with its LaTeX."""
 _ESCAPES = LATEX_ESCAPES | {ord(sign[0]): f"${sign[1:]}$" for sign in _SIGNS.split()}
+_UNSET = re.compile("[^\\x00-\\x7f¿-ÏÑ-×Ø-Ýß-ïñ-ýÿČčĚěŁłŃńŇňŒœŘřŚśŠšŹ-žĆć]+")
+"""What pdfLaTeX cannot set in its default fonts."""
+_HEADINGS = ("Symbol", "Meaning", "Shape", "Value")
+_ROWS_A_PAGE = 22
+"""A tabular cannot break across pages. So many rows fit on one if each takes two lines."""
+_VALUES, _GAPS = 6.0, 3.6
+"""In ems: the width of the table's last column, and of the gaps between its columns."""
 
 
 @dataclass(frozen=True)
@@ -89,33 +99,57 @@ def as_text(whole: Outline) -> str:
     for section in sections:
         body = [line for statement in section.statements for line in statement.lines()]
         lines += [section.title, *(f"  {line}" for line in (*body, *section.notes)), ""]
-    width = max(len(row[0]) for row in symbols)
+    widest = max(len(row[0]) for row in symbols)
     lines.append("Symbols")
     for name, about, shape, value in symbols:
         described = about + f" ({shape})" * bool(shape) + f": {value}" * bool(value)
-        lines.append(f"  {name:{width}}  {described}")
+        lines.append(f"  {name:{widest}}  {described}")
     return "\n".join(map(printable, lines))
 
 
 def _escaped(text: str) -> str:
-    return printable(text).translate(_ESCAPES)
+    """Text as LaTeX, with Greek letters and minus signs as mathematics."""
+    letters = (
+        f"$\\{greek(c)}$" if greek(c) != c else c.translate(_ESCAPES) for c in printable(text)
+    )
+    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", "".join(letters))
+
+
+def _for_any_engine(latex: str) -> str:
+    """pdfLaTeX stops at a character that it has no font for, so it is given the code points."""
+
+    def guarded(found: re.Match[str]) -> str:
+        points = " ".join(f"U+{ord(character):04X}" for character in found.group())
+        return rf"\ifdefined\Umathchar {found.group()}\else {points}\fi{{}}"
+
+    return _UNSET.sub(guarded, latex)
 
 
 def as_latex(whole: Outline) -> str:
     sections, symbols = whole
-    lines = []
+    lines = [r"{\allowdisplaybreaks"]
     for section in sections:
-        lines.append(rf"\paragraph{{{section.title}}}")
-        if rows := [
-            f"{left} &{right}" for each in section.statements for left, right in each.rows()
-        ]:
-            lines += [r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"]
+        lines.append(rf"\subsubsection*{{{section.title}}}")
+        margin = max((each.margin for each in section.statements), default=0)
+        statements = (
+            " \\\\*\n".join(f"{left} &{right}" for left, right in each.rows(margin))
+            for each in section.statements
+        )
+        if body := " \\\\[1ex]\n".join(statements):
+            lines += [r"\begin{align*}", body, r"\end{align*}"]
         lines += [*map(_escaped, section.notes), ""]
-    lines += [r"\paragraph{Symbols}", r"\begin{center}", r"\begin{tabular}{lp{0.5\linewidth}ll}"]
-    lines.append(r"Symbol & Meaning & Shape & Value \\ \hline")
-    for name, about, shape, value in symbols:
-        lines.append(rf"${name}$ & {_escaped(about)} & {f'${shape}$' * bool(shape)} & {value} \\")
-    return "\n".join([*lines, r"\end{tabular}", r"\end{center}", ""])
+    lines += ["}", r"\subsubsection*{Symbols}"]
+    taken = sum(max(width(row[k]) for row in (*symbols, _HEADINGS)) for k in (0, 2))
+    columns = rf"@{{}}lp{{{LINE - taken - _VALUES - _GAPS:.0f}em}}lp{{{_VALUES:.0f}em}}@{{}}"
+    for part in batched(symbols, _ROWS_A_PAGE):
+        lines += [r"\noindent", rf"\begin{{tabular}}{{{columns}}}"]
+        lines.append(" & ".join(_HEADINGS) + r" \\ \hline")
+        for name, about, shape, value in part:
+            about, value = (rf"\raggedright {_escaped(text)}" for text in (about, value))
+            cells = f"${name}$", about, f"${shape}$" * bool(shape), value
+            lines.append(" & ".join(cells) + r" \tabularnewline")
+        lines += [r"\end{tabular}", ""]
+    return _for_any_engine("\n".join(lines))
 
 
 def as_fragment(whole: Outline) -> str:

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorType
 from conjugant.core import limits
 from conjugant.derivation.expressions import ZERO, Expr, Support, Symbol, add, index, indices, terms
 from conjugant.derivation.joint import Joint, Observed
-from conjugant.derivation.log_densities import LAWS, Entries, Law, at_most
+from conjugant.derivation.log_densities import LAWS, Entries, at_most
 from conjugant.derivation.sums import total
 from conjugant.models.pymc.internals import default_transform
 from conjugant.models.pymc.symbols import Role, Symbols
@@ -163,7 +163,7 @@ class _Reader:
             raise Unreadable
         law, given = LAWS[name], _parameters(rv)
         if law.ranks:
-            return self._multivariate(law, name, given, value, at, label)
+            return self._multivariate(rv, value, at, label)
         letters = [*law.letters.split(), "l", "u"]
         read = [
             None if self.tensors.is_infinite(v) else self.tensors.broadcast(v, at, Role(label, c))
@@ -172,12 +172,18 @@ class _Reader:
         x, own = value(*at), read[: len(letters) - 2]
         if None in own and name != "truncated_normal":
             raise Unreadable
-        density = _summed(law.log_density(x, *own), at)
+        entry = law.log_density(x, *own)
+        density = _summed(entry, at)
         if kind == "TruncatedRV":
             density += _summed(at_most(read[-2], x) + at_most(x, read[-1]), at) + self._cut(rv)
-        elif rv in self.pymc.observed_RVs:
-            self.observed[rv.name] = Observed(name, at, x, [p for p in own if p])
+        else:
+            self._note(rv, at, [p for p in own if p], entry)
         return density
+
+    def _note(self, rv: Any, at: At, parameters: list[Expr], entry: Expr, event: At = ()) -> None:
+        if rv in self.pymc.observed_RVs and at:
+            values = self.tensors.leaves[rv]
+            self.observed[rv.name] = Observed(_law_name(rv), at, values, parameters, entry, event)
 
     def _cut(self, rv: Any) -> Expr:
         """Minus the log of the mass that a truncation keeps."""
@@ -192,9 +198,8 @@ class _Reader:
         about = f"the normaliser of the truncated {rv.name}"
         return self.tensors.opaque((rv, "cut"), (), needs, about, graph)()
 
-    def _multivariate(
-        self, law: Law, name: str, given: Sequence[Any], value: Entries, at: At, label: str
-    ) -> Expr:
+    def _multivariate(self, rv: Any, value: Entries, at: At, label: str) -> Expr:
+        law, given = LAWS[name := _law_name(rv)], _parameters(rv)
         cut = len(at) - law.ranks[0]
         batch, sizes = at[:cut], tuple(i.size for i in at[cut:])
 
@@ -216,7 +221,12 @@ class _Reader:
             array if rank else array() for array, rank in zip(arrays, law.ranks, strict=True)
         ]
         size = sizes if name == "matrixnormal" else sizes[-1] if sizes else None
-        return _summed(law.log_density(size, *arguments), batch)
+        entry = law.log_density(size, *arguments)
+        if rv in self.pymc.observed_RVs and name in ("categorical", "multivariate_normal"):
+            event = indices(sizes * 2 or [self.tensors.axis(given[0], -1)])
+            ranks = zip(arrays[1:], law.ranks[1:], strict=True)
+            self._note(rv, batch, [array(*event[:rank]) for array, rank in ranks], entry, event)
+        return _summed(entry, batch)
 
     def _series(self, rv: Any, value: Entries, at: At, label: str) -> Expr:
         """A random walk or an autoregression: its first values, then each given those before."""

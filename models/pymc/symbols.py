@@ -137,13 +137,13 @@ class Symbols:
     def data(
         self, value: Any, choices: Sequence[str], about: str, name: str = "", observed: str = ""
     ) -> Symbol:
-        """An array. Equal ones that have no `name` in the model are one symbol.
+        """An array. Equal ones that the model does not name or observe are one symbol.
 
         Args:
             observed: the variable whose values these are. They take its name if they have none.
         """
         value = np.asarray(value, dtype=np.float64 if value.dtype.kind == "f" else np.int64)
-        key = name or (value.shape, value.dtype.kind, sha256(value.tobytes()).digest())
+        key = name or observed or (value.shape, value.dtype.kind, sha256(value.tobytes()).digest())
 
         def symbol() -> Symbol:
             own = name or self._own_name(value) or observed
@@ -168,6 +168,9 @@ class Symbols:
         value = np.asarray(value, dtype=np.int64) % max(length, 1)
         if all(i.is_number for i in at):
             return number(int(value[tuple(int(i.tag) for i in at)]))
+        inner = at[0].tag if len(at) == 1 and at[0].op == "entry" else None
+        if not name and inner and inner.kind == "data" and inner.offset is not None:
+            return self.positions(value[inner.value], at[0].args, length, "", letters)
         if name or value.ndim != 1 or not value.size or (np.diff(value) != 1).any():
             return self.entry(self.data(value, letters, "an index array", name), at)
         first = int(value[0])

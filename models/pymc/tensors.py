@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
 from conjugant.core import limits
@@ -245,7 +245,7 @@ class Tensors:
             case "MakeVector" if self.needs[tensor]:
                 pieces = (self.entry(piece, (), part) for piece in inputs)
                 return add(*(delta(at[0], number(k)) * piece for k, piece in enumerate(pieces)))
-            case "Join" if self.needs[tensor]:
+            case "Join" if self.needs[tensor] or self._holds_data(tensor):
                 return self._joined(tensor, at, part)
             case "Reshape" if self.needs[tensor]:
                 order = np.arange(np.prod(self.shape(first))).reshape(self.shape(tensor))
@@ -260,6 +260,10 @@ class Tensors:
             case "IncSubtensor" | "AdvancedIncSubtensor" if self.needs[tensor]:
                 return self._updated(tensor, at, part)
         raise Unreadable
+
+    def _holds_data(self, tensor: Any) -> bool:
+        """Whether it is computed from a `pm.Data`, which new rows would change."""
+        return not set(self.model.pymc.data_vars).isdisjoint(ancestors([tensor]))
 
     def _summed(self, tensor: Any, k: int) -> Expr:
         return ZERO if tensor.type.shape[k] == 1 else index(self.axis(tensor, k))

@@ -62,6 +62,50 @@ def test_matrix_notation_has_the_value_of_the_sum_it_came_from(words, kept):
     np.testing.assert_allclose(value, expected, atol=1e-10)
 
 
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sets(st.sampled_from("yxXmug"), min_size=1), min_size=1, max_size=2),
+    st.sampled_from(["plain", "weighted", "by group"]),
+    st.sampled_from([0, 1e6]),
+)
+def test_a_sum_over_many_rows_keeps_its_value_and_its_digits(residuals, form, offset):
+    rng = np.random.default_rng(0)
+    rows, columns, groups = (
+        Symbol(c, "size", value=n) for c, n in zip("NDJ", (600, 3, 7), strict=True)
+    )
+    i, d, j = indices([rows, columns, groups])
+    data = {
+        "y": offset + rng.normal(size=600),
+        "x": rng.normal(size=600),
+        "X": rng.normal(size=(600, 3)),
+    }
+    data |= {"g": rng.integers(6, size=600), "v": rng.uniform(size=600)}
+    point = {"b": 0.3, "m": offset + 0.1, "w": rng.normal(size=3), "u": rng.normal(size=7)}
+    axes = {"X": (rows, columns), "b": (), "m": (), "w": (columns,), "u": (groups,)}
+    s = {n: Symbol(n, "data", axes.get(n, (rows,)), value) for n, value in data.items()}
+    s |= {n: Symbol(n, "variable", axes[n], needs=frozenset(n)) for n in point}
+    effect = s["u"](j if form == "by group" else s["g"](i))
+    parts = {
+        "y": (s["y"](i), data["y"]),
+        "m": (-s["m"](), np.full(600, -point["m"])),
+        "x": (-s["b"]() * s["x"](i), -0.3 * data["x"]),
+        "X": (-total(s["X"](i, d) * s["w"](d), d), -data["X"] @ point["w"]),
+        "u": (-effect, -point["u"][data["g"]]),
+        "g": (s["b"]() * effect, 0.3 * point["u"][data["g"]]),
+    }
+    (a, first), (b, second) = (
+        (add(*(parts[c][0] for c in sorted(each))), sum(parts[c][1] for c in sorted(each)))
+        for each in (residuals[0], residuals[-1])
+    )
+    weight = {"plain": add() + 1, "weighted": s["v"](i), "by group": delta(s["g"](i), j)}[form]
+    weights = {"plain": 1, "weighted": data["v"], "by group": np.eye(7)[data["g"]].T}[form]
+    formula = lowered(total(a * b * weight, i), [j] * (form == "by group"))
+    # Each residual rounds by 1e-16 of the offset. Multiplied out, the sum would by its square.
+    bound = 1e-13 * (1 + offset) * (np.abs(first) + np.abs(second) + 1).sum()
+    expected = (weights * first * second).sum(axis=-1)
+    np.testing.assert_allclose(compiled([formula])(point)[0], expected, rtol=0, atol=bound)
+
+
 def test_the_everyday_regression_has_a_normalised_conditional_for_sigma():
     derivation = cj.derive(MODELS["everyday"](), names=NAMES, seed=1)
     assert not derivation.unsolved

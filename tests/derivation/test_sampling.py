@@ -45,8 +45,11 @@ def test_a_block_drawn_in_parts_is_the_whole_normal(width):
     rows = np.eye(width) * rng.uniform(2, 3, (3, 1, 1)) + 0.4
     cross, shift = rng.normal(size=(3 * width, 2)) / 2, rng.normal(size=3 * width + 2)
     whole = np.block([[runtime.linalg.block_diag(*rows), cross], [cross.T, 4 * np.eye(2)]])
-    parts = rows, shift[:-2], cross, 4 * np.eye(2), shift[-2:]
-    drawn = np.array([runtime.normal_in_parts(rng, *parts) for _ in range(2000)])
+    own = (rows.ravel(), shift[:-2]) if width == 1 else (rows, shift[:-2].reshape(3, 2))
+    parts = *own, cross, 4 * np.eye(2), shift[-2:]
+    drawn = np.array(
+        [np.concatenate(runtime.normal_in_parts(rng, *parts), None) for _ in range(2000)]
+    )
     white = (drawn - np.linalg.solve(whole, shift)) @ np.linalg.cholesky(whole)
     assert stats.kstest((white**2).sum(axis=1), stats.chi2(len(shift)).cdf).pvalue > LEVEL
 

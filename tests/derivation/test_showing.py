@@ -1,5 +1,9 @@
 """Formulas as text, as LaTeX and as a page."""
 
+import re
+import shutil
+import subprocess
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -12,6 +16,7 @@ from conjugant.derivation.conditionals import conditional
 from conjugant.derivation.statements import Writer
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
+from conjugant.reports.derivation import Section, as_latex
 from conjugant.reports.pages import math
 
 
@@ -19,7 +24,10 @@ from conjugant.reports.pages import math
     ("model", "name", "line"),
     [
         ("bishop", "w", "P_w = S_w⁻¹ + lambda_t XᵀX"),
-        ("bishop", "w", "w_hat = P_w⁻¹ (S_w⁻¹m_w + lambda_t Xᵀy)"),
+        ("bishop", "w", "w_hat = P_w⁻¹(S_w⁻¹m_w + lambda_t Xᵀy)"),
+        ("lasso", "beta", "covariance = s2 A_beta⁻¹)\n    A_beta = diag(1/tau2) + XᵀX"),
+        ("everyday", "a", "a_hat = (Σ_i y[i] - b Σ_i x[i])/(sigma² P_a)"),
+        ("random_slopes", "b", "P_b[j] = Omega + (Σ_{i: g[i] = j} Z[i] Z[i]ᵀ)/s_t²"),
         ("lasso", "tau2", "1/tau2[j] | rest ~ InverseGaussian(mean = sqrt(lambda2 s2/beta[j]²)"),
         ("random_intercepts", "beta", "rate = b_beta + ‖y - X w - u[g]‖²/2"),
         ("random_intercepts", "u", "P_u[j] = tau + beta #{i: g[i] = j}"),
@@ -54,6 +62,49 @@ def test_names_stay_text(tmp_path):
         assert "<math" in page
         assert "<b>" not in page
     assert r"\input" not in derivation.latex()
+
+
+AWKWARD = [
+    "x1",
+    "x_1",
+    "größe",
+    "均值",
+    "σ²",
+    "σ",
+    "50% & $5 #1 {a}^~",
+    r"\end{document}",
+    "_",
+    "a'",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_compiles_and_fits_its_lines(tmp_path):
+    with pm.Model() as awkward:
+        for name in AWKWARD:
+            pm.Normal(f"{name} seen", pm.Normal(name, 0, 2), 1, observed=y[: len(name) + 1])
+    parts = []
+    for model in [awkward, *(build() for name, build in MODELS.items() if name != "logistic")]:
+        joint = read_joint(PyMCModel(model), NAMES)
+        found = [conditional(joint, name) for name in joint.variables]
+        writer, formulas = (
+            Writer(joint, latex=True),
+            [f for c in found for f in c.formulas.values()],
+        )
+        statements = [writer.distribution(each, "rest") for each in found]
+        symbols = writer.symbols(formulas)
+        assert len({row[0] for row in symbols}) == len(symbols), "two names look alike"
+        parts.append(as_latex(([Section("Full conditionals", statements)], symbols)))
+    parts.append(cj.derive(MODELS["normal_gamma"](), names=NAMES, seed=1).latex())
+    head = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+    (tmp_path / "all.tex").write_text("\n".join([head, *parts, r"\end{document}"]), "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "all.tex"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="latin-1")
+    assert ran.returncode == 0, ran.stdout
+    assert not re.findall(
+        "Overfull.*|Missing character.*", (tmp_path / "all.log").read_text("latin-1")
+    )
 
 
 def test_the_command_prints_and_saves(tmp_path):

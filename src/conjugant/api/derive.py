@@ -11,8 +11,9 @@ import numpy as np
 
 from conjugant.api.gibbs import TUNE, Checks, GibbsSampler
 from conjugant.api.mean_field import MeanFieldUpdates
+from conjugant.api.predictive import Predictives
 from conjugant.checks.exact.typical_set import one_search
-from conjugant.claims.derived import Derived, DerivedPredictive
+from conjugant.claims.derived import Derived
 from conjugant.core.arrays import finite_array
 from conjugant.core.draws import Progress, Request, check_run_length
 from conjugant.core.errors import InputError, NoClosedFormError
@@ -22,7 +23,6 @@ from conjugant.derivation.code import compiled
 from conjugant.derivation.conditionals import Conditional, NoFormula, conditional
 from conjugant.derivation.expressions import Expr, add
 from conjugant.derivation.notation import lowered
-from conjugant.derivation.predictive import predictive
 from conjugant.io.scripts import definitions, user_names
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
@@ -163,28 +163,36 @@ class Derivation:
                 return found.distribution({})
         raise NoClosedFormError(f"No closed form was found for the marginal posterior of {name}.")
 
+    def _predictives(self, name: str) -> Predictives:
+        if self.log_evidence is None:
+            raise NoFormula("The model does not collapse.")
+        if name not in self.joint.observed:
+            raise NoFormula
+        return Predictives(self.model, self.joint, self.steps, self.log_evidence, self._checks)
+
     @cached_property
     def predictives(self) -> dict[str, Conditional]:
         """The formulas of one more observation at each row, by observed variable."""
         checked = {}
-        if self.log_evidence is None:
-            return {}
         for name in self.joint.observed:
             with suppress(NoFormula):
-                if found := predictive(self.joint, self.steps, name):
-                    self._checks.require(
-                        DerivedPredictive(self.joint, name, found, self.log_evidence)
-                    )
-                    checked[name] = found
+                checked[name] = self._predictives(name).formula(name)
         return checked
 
-    def predictive(self, name: str) -> Any:
-        """The distribution of one more observation at each row of an observed variable."""
+    def predictive(self, name: str, data: Mapping[str, Any] | None = None) -> Any:
+        """The distribution of one more observation of an observed variable, at each row.
+
+        Args:
+            data: new rows, as `pm.set_data` takes them. By default, the model's own.
+        """
         if name not in self.model.data:
             raise InputError(f"{name!r} is not an observed variable of the model.")
-        if name not in self.predictives:
-            raise NoClosedFormError(f"No closed form was found for the predictive of {name}.")
-        return self.predictives[name].distribution({})
+        try:
+            return self._predictives(name).at(name, data).distribution({})
+        except NoFormula as reason:
+            raise NoClosedFormError(
+                f"No closed form was found for the predictive of {name}. {reason}".strip()
+            ) from None
 
     def mean_field(self) -> MeanFieldUpdates:
         """The updates of coordinate-ascent variational Bayes, and the factors they converge to."""

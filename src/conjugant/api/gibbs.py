@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from conjugant import engine
+from conjugant.checks.exact.typical_set import one_search
 from conjugant.claims.base import Claim
 from conjugant.claims.derived import Derived, DerivedLogDensity
 from conjugant.core.arrays import Array, Point
@@ -63,6 +64,7 @@ class Checks:
 class GibbsSampler:
     """A `Sampler` that runs the derived program."""
 
+    @one_search()
     def __init__(self, model: Model, joint: Joint, checks: Checks) -> None:
         self.model, self.checks = model, checks
         self.program = Gibbs(joint, model.start, checks, partial(_model_step, model))

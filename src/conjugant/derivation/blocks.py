@@ -49,17 +49,16 @@ def shift(joint: Joint, held: Shares, x: Symbol, block: Sequence[Symbol]) -> Exp
 
 
 def stacked(joint: Joint, block: Sequence[Symbol], held: Shares) -> Conditional:
-    sizes = tuple(map(size_of, block))
-    if sum(sizes) > limits.DERIVED_ENTRIES.most:
+    if (size := sum(map(size_of, block))) > limits.DERIVED_ENTRIES.most:
         raise NoFormula(f"The block has over {limits.DERIVED_ENTRIES.most:,} entries.")
-    length = Symbol(str(sum(sizes)), "size", value=sum(sizes), support="positive")
+    length = Symbol(str(size), "size", value=size, support="positive")
     j, k = indices([length] * 2)
     about = f"of the stacked ({', '.join(x.name for x in block)})"
-    parts = Expr("block", [coupling(joint, held, x, y) for x in block for y in block], sizes)
+    parts = Expr("block", [coupling(joint, held, x, y) for x in block for y in block], tuple(block))
     precision = joint.define(
-        ("Lambda_N", "P"), parts, [length] * 2, f"a precision {about}", "matrix"
+        ("Lambda_N", "P"), parts, [length] * 2, f"a symmetric precision {about}", "matrix"
     )
-    parts = Expr("stack", [shift(joint, held, x, block) for x in block])
+    parts = Expr("stack", [shift(joint, held, x, block) for x in block], tuple(block))
     linear = joint.define(("h", "r"), parts, [length], f"the precision times the mean {about}")
     parameters = {
         "precision": Parameter.of(precision(j, k), (j, k)),

@@ -16,6 +16,7 @@ from conjugant.derivation.expressions import (
     is_binary,
     mul,
     partition,
+    terms,
 )
 from conjugant.derivation.sums import opened, rebuilt, substitute, total
 
@@ -58,7 +59,11 @@ def derivative(
             return add(*(derivative(term, x, at, gather) for term in e.args))
         case "sum":
             body, bound = opened(e)
-            return total(derivative(body, x, at, gather), *bound)
+            slope = derivative(body, x, at, gather)
+            # The halves of a quadratic form's slope are kept apart, to be seen to be equal.
+            if body.op == "mul" and sum(x.name in factor.needs for factor in body.args) > 1:
+                return add(*(total(half, *bound) for half in terms(slope)))
+            return total(slope, *bound)
         case "pow":
             return of_factor(e.args[0]) * e.args[0] ** (int(e.tag) - 1) * int(e.tag)
     return add(*(mul(*e.args[:k], of_factor(f), *e.args[k + 1 :]) for k, f in enumerate(e.args)))

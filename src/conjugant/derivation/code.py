@@ -1,6 +1,7 @@
 """A formula as NumPy code, which is how every formula is evaluated."""
 
 import keyword
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from conjugant.derivation import runtime
-from conjugant.derivation.expressions import PI, Expr, Symbol, base_and_exponent, factors
+from conjugant.derivation.expressions import ONE, PI, Expr, Symbol, base_and_exponent, factors
 from conjugant.derivation.joint import Names
+from conjugant.derivation.residuals import Residual, RowSum, row_sum
 
 type Axes = tuple[Expr, ...]
 
@@ -30,7 +32,7 @@ _CALLS = {
     "equal": "(1.0 * ({} == {}))",
     "less": "(1.0 * ({} < {}))",
     "at_most": "(1.0 * ({} <= {}))",
-    "norm": "np.square({}).sum()",
+    "norm": "squares({})",
     "identity": "np.eye({})",
     "inv": "np.linalg.inv({})",
     "det": "np.linalg.slogdet({})[1]",
@@ -130,6 +132,8 @@ class Program:
         match e.op:
             case "number":
                 return _number(e.tag)
+            case "code":
+                return Code(e.tag)
             case "index":
                 return known.get(e) or Code(f"np.arange({self(e.size())})", (e,))
             case "entry":
@@ -137,16 +141,23 @@ class Program:
             case "at":
                 sizes = [i.size.value for i in e.args[1:]]
                 return self._indexed(self._code(e.args[0], {}), e.args[1:], sizes, known)
+            case "sum" | "norm" | "dot" if e.needs and not known and (rows := row_sum(e)):
+                return self._from_statistics(rows)
             case "sum":
                 return self._sum(e, known)
             case "mul":
                 return self._product(e.args, known)
             case "matmul":
                 return self._chain(e.args)
-            case "norm" if grouped := self._within_and_between(e.args[0]):
-                return grouped
+            case "fill" if e.args[0].needs:
+                ones = self(Expr("fill", (ONE, *e.args[1:])))
+                return Code(f"{self._code(e.args[0], {}).at(_PRODUCT)} * {ones}", (), _PRODUCT)
+            case "fill":
+                value, *sizes_ = map(self, e.args)
+                return Code(f"np.full([{', '.join(sizes_)}], {value}, float)")
             case "block":
-                return self._block(e)
+                sizes = [math.prod(x.shape) for x in e.tag]
+                return Code(f"blocks({sizes}, {', '.join(map(self, e.args))})")
         if e.bound:
             return self._binder(e, known)
         parts = e.args
@@ -169,12 +180,10 @@ class Program:
                 return Code(f"{codes[0].at(_ATOM)}.T")
             case "take":
                 return Code(f"{codes[0].at(_ATOM)}[{', '.join(texts[1:])}]")
-            case "fill":
-                return Code(f"np.full([{', '.join(texts[1:])}], {texts[0]}, float)")
             case "columns":
                 return Code(f"np.column_stack([{', '.join(texts)}])")
             case "stack":
-                return Code(f"np.concatenate([{', '.join(f'np.ravel({t})' for t in texts)}])")
+                return Code(f"np.concatenate([{', '.join(texts)}], axis=None)")
         form = _CALLS.get(e.op, f"np.{e.op}({', '.join(['{}'] * len(texts))})")
         return Code(form.format(*texts), axes)
 
@@ -243,36 +252,44 @@ class Program:
             return Code(f"({scale} * {right.at(_ATOM)}.T).T")
         return Code(f"{self._code(first, {}).at(_POWER)} @ {right.at(_POWER)}", (), _PRODUCT)
 
-    def _within_and_between(self, residual: Expr) -> Code | None:
-        """‖y - u[g]‖² as the squares within groups, which are fixed, plus those between them."""
-        parts = residual.args if residual.op == "add" else ()
-        moving = [part for part in parts if part.needs and part.op != "fill"]
-        fixed = [part for part in parts if not part.needs and part.op != "fill"]
-        if len(moving) != 1 or not fixed:
-            return None
-        *scalars, taken = factors(moving[0])
-        if taken.op != "take" or len(taken.args) != 2 or taken.args[1].needs:
-            return None
-        if not all(scalar.is_number for scalar in scalars):
-            return None
-        (u, groups), y = taken.args, self._code(Expr("add", fixed), {}).at(_ATOM)
-        g, size = self(groups), self(u.tag.axes[0]())
-        counts = self._aside(f"np.bincount({g}, None, {size})")
-        means = self._aside(f"np.bincount({g}, {y}, {size}) / np.maximum({counts}, 1)")
-        within = self._aside(f"np.square({y} - {means}[{g}]).sum()")
-        levels = [part.args[0] for part in parts if part.op == "fill"]
-        rest = self(Expr("add", [Expr("mul", [*scalars, u]), *levels]))
-        return Code(f"{within} + {counts} @ np.square({means} + {rest})", (), _SUM)
+    def _from_statistics(self, rows: RowSum) -> Code:
+        """A sum over the rows as its part within groups plus its part between them.
 
-    def _aside(self, text: str) -> str:
+        Each residual is formed before it is squared, so nothing cancels that did not before.
+        """
+        weights = self(rows.weights) if rows.weights else "1.0"
+        columns = [column for residual in rows.residuals for column in residual.columns]
+        arrays = [self(column.array) for column in columns]
+        groups = self(rows.groups) if rows.groups else f"np.zeros(len({arrays[0]}), int)"
+        grouping = f"{weights}, {groups}, {self(rows.count or ONE)}"
+        found = self._aside(f"statistics([{', '.join(arrays)}], {grouping})", "reduced")
+
+        def reduced(residual: Residual, part: int, word: str) -> list[Expr]:
+            stand_ins = (
+                (c, self._aside(f"{found}[{part}][{columns.index(c)}]", word))
+                for c in residual.columns
+            )
+            return [column.on(Expr("code", (), name)) for column, name in stand_ins]
+
+        between = [
+            self._code(Expr("add", [*reduced(each, 1, "means"), *each.shared]), {}).at(_ATOM)
+            for each in rows.residuals
+        ]
+        product = " * ".join(between) if between[1:] else f"{between[0]} ** 2"
+        counts = self._aside(f"{found}[2]", "counts")
+        text = f"{counts} * {product}" if rows.by else f"{counts} @ ({product})"
+        if rows.by and columns:
+            values = self(Expr("add", [column.on(column.array) for column in columns]))
+            text += f" + {self._aside(f'squares_by({values}, {grouping})', 'within')}"
+        elif all(each.columns for each in rows.residuals):
+            within = [Expr("add", reduced(each, 0, "root")) for each in rows.residuals]
+            text += f" + {self(Expr('dot' if within[1:] else 'norm', within))}"
+        return Code(text, (rows.by,) if rows.by else (), _SUM)
+
+    def _aside(self, text: str, word: str) -> str:
         if text not in self.fixed:
-            self.fixed[text] = self.names.new("fixed")
+            self.fixed[text] = self.names.new(word)
         return self.fixed[text]
-
-    def _block(self, e: Expr) -> Code:
-        cells, sizes = iter(map(self, e.args)), e.tag
-        rows = [", ".join(f"np.reshape({next(cells)}, {(m, n)})" for n in sizes) for m in sizes]
-        return Code(f"np.block([{', '.join(f'[{row}]' for row in rows)}])")
 
     def _spread(self, code: Code, axes: Axes) -> Code:
         """With exactly these axes."""

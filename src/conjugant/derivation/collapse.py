@@ -1,6 +1,6 @@
 """Integrating variables out: the joint posterior, the evidence, and Student marginals."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -20,6 +20,7 @@ from conjugant.derivation.expressions import (
     Symbol,
     add,
     delta,
+    factored,
     index,
     indices,
     log,
@@ -136,8 +137,7 @@ def _normal(joint: Joint, names: Sequence[str]) -> tuple[Step, Joint]:
     scales = _scales(joint, found)
     plain = dict(joint.terms)
     for v in scales:
-        unit = (lambda *at: delta(*at[-2:])) if v.support == "matrix" else (lambda *_: ONE)
-        plain = {label: assign(term, v, unit) for label, term in plain.items()}
+        plain = {label: at_one(term, v) for label, term in plain.items()}
     base = _together(replace(joint, terms=plain), block, apart=len(found.at))
     at, event, pair = base.at, _event(base), base.parameters["precision"].event
     label = " and ".join(names)
@@ -173,6 +173,7 @@ def _normal(joint: Joint, names: Sequence[str]) -> tuple[Step, Joint]:
         if len(own.event) != len(pair):
             raise NoFormula
         scaled = substitute(own.value, dict(zip(again.at + own.event, at + pair, strict=True)))
+        scaled = factored(scaled)
     parameters = {
         "mean": Parameter.of(mean(*at, *event), event),
         "precision": Parameter.of(scaled, pair),
@@ -182,11 +183,18 @@ def _normal(joint: Joint, names: Sequence[str]) -> tuple[Step, Joint]:
     return Step(factor, mean, precision, scales), _without(joint, factor, held, integral)
 
 
-def entry_of(
-    joint: Joint, found: Conditional, array: Callable[..., Expr], x: Symbol, *at: Expr
-) -> Expr:
+def at_one(e: Expr, scale: Symbol) -> Expr:
+    """With a variable's entries at one, or its matrices at the identity."""
+    return assign(e, scale, lambda *at: delta(*at[-2:]) if scale.support == "matrix" else ONE)
+
+
+def entry_of(joint: Joint, found: Conditional, array: Symbol, x: Symbol, *at: Expr) -> Expr:
     """The entry of an array over a block that belongs to an entry of x."""
-    return array(*places(joint, found, x, at))
+    own = indices(x.axes)
+    if (where := places(joint, found, x, own)) == own:
+        return array(*at)
+    about, formula = f"the part of {array.name} for {x.name}", lowered(array(*where), own)
+    return joint.define([f"{array.name}_{x.name}"], formula, x.axes, about)(*at)
 
 
 def places(joint: Joint, found: Conditional, x: Symbol, at: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -269,7 +277,7 @@ def _log_volume(v: Symbol) -> Expr:
     return total(logdet(v(*at), *at[-2:]), *at[:-2]) / mul(*(axis() for axis in v.axes[:-1]))
 
 
-def mixing(step: Step, steps: Sequence[Step]) -> tuple[Conditional, Expr, Expr] | None:
+def _mixing(step: Step, steps: Sequence[Step]) -> tuple[Conditional, Expr, Expr] | None:
     """For a normal factor whose precision has one gamma multiplier: its factor, shape and rate."""
     if len(step.scales) != 1:
         return None
@@ -283,7 +291,7 @@ def mixing(step: Step, steps: Sequence[Step]) -> tuple[Conditional, Expr, Expr] 
 
 
 def student_marginal(step: Step, steps: Sequence[Step]) -> Conditional | None:
-    if not (mixed := mixing(step, steps)):
+    if not (mixed := _mixing(step, steps)):
         return None
     assert step.mean is not None
     assert step.unit_precision is not None

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 from scipy.integrate import tanhsinh
 
 from conjugant.core.arrays import Array
@@ -23,7 +23,8 @@ class Categorical:
     tabulated = False
 
     def __init__(self, log_weights: Array, lowest: int = 0) -> None:
-        self._logs = special.log_softmax(log_weights, axis=-1)
+        self._logs = log_weights - np.max(log_weights, axis=-1, keepdims=True)
+        self._logs -= np.log(np.exp(self._logs).sum(axis=-1, keepdims=True))
         self.p, self.lowest, self.shape = np.exp(self._logs), lowest, self._logs.shape[:-1]
 
     def logpmf(self, value: Any) -> Array:

@@ -32,6 +32,7 @@ class Symbol:
         labels: for a variable with finitely many values, how many.
         offset: a label's lowest value. In an index array of consecutive numbers, the first.
         equals: for a size, what it is in terms of another.
+        example: its value only stands for any that a user may give.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Symbol:
     labels: Symbol | None = None
     offset: int | None = None
     equals: Expr | None = None
+    example: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -262,7 +264,7 @@ def is_positive(e: Expr) -> bool:
             return e.tag % 2 != 1 or is_positive(e.args[0])
         case "add" | "mul":
             return all(map(is_positive, e.args)) or is_binary(e)
-        case "sum" | "max" | "min":
+        case "sum" | "max" | "min" | "power":
             return is_positive(e.args[0])
     return e.op in ("exp", "abs", "sigmoid", "softplus", *INDICATORS)
 
@@ -320,6 +322,8 @@ def call(function: str, *args: Expr) -> Expr:
             return ZERO
         case "power" if args[1].is_number:
             return power(first, args[1].tag)
+        case "power" if first.op == "power" and is_positive(first.args[0]):
+            return call("power", first.args[0], _exponent(first.args[1], args[1]))
         case "power" if first.op in ("mul", "pow") and _positive_factors(first)[1] == ONE:
             pairs = map(base_and_exponent, factors(first))
             return mul(*(call("power", base, args[1]) ** p for base, p in pairs))
@@ -328,6 +332,13 @@ def call(function: str, *args: Expr) -> Expr:
         case "equal" if is_binary(first) and args[1] in (ZERO, ONE):
             return first if args[1] == ONE else 1 - first
     return Expr(function, args)
+
+
+def _exponent(inner: Expr, outer: Expr) -> Expr:
+    """Their product. In (x ** (1 / 1.7)) ** 1.7, PyMC sees only two numbers."""
+    plain = all(e.op == "entry" and e.tag.kind == "data" and not e.args for e in (inner, outer))
+    product = inner.tag.value * outer.tag.value if plain else 0
+    return ONE * round(product) if math.isclose(abs(product), 1, rel_tol=1e-15) else inner * outer
 
 
 def partition(e: Expr, inside: Callable[[Expr], Any]) -> tuple[Expr, Expr]:

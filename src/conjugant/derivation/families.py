@@ -80,6 +80,18 @@ MULTIVARIATE_BY_MEAN = Family(
         "cov": stats.Covariance.from_precision(precision.reshape(mean.size, mean.size)),
     },
 )
+NORMAL_BY_VARIANCE = Family(
+    "Normal",
+    ("mean", "variance"),
+    stats.norm,
+    lambda mean, variance: {"loc": mean, "scale": np.sqrt(variance)},
+)
+MULTIVARIATE_BY_COVARIANCE = Family(
+    "Normal",
+    ("mean", "covariance"),
+    stats.multivariate_normal,
+    lambda mean, covariance: {"mean": mean, "cov": covariance},
+)
 STUDENT = Family(
     "StudentT",
     ("dof", "location", "squared scale"),

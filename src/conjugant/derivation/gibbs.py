@@ -21,8 +21,8 @@ from conjugant.derivation.joint import Joint, Names
 from conjugant.derivation.notation import lowered
 
 _ENDS = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "unit": (0, 1), "integer": (0, np.inf)}
-_MANY_ROWS = 60
-"""With more independent entries than this, a block's whole Cholesky factor is the slower way."""
+_MANY_ENTRIES = 60
+"""With more than this in independent rows, a block's whole Cholesky factor is the slower way."""
 _TEMPLATE = '''\
 def prepare(data):
     """One sweep for these data. What no variable enters is computed here, once."""
@@ -127,44 +127,56 @@ class Gibbs:
         wide = max(members, key=lambda found: size_of(found.variables[0]) * bool(found.at))
         (u,), joint, code = wide.variables, self.joint, self.program
         block = [found.variables[0] for found in members]
-        if in_parts := bool(wide.at) and size_of(u) > _MANY_ROWS:
+        coupled = bool(wide.parameters["shift"].event)
+        if in_parts := bool(wide.at) and (not coupled or size_of(u) > _MANY_ENTRIES):
             block = [u, *(x for x in block if x is not u)]
         rest = block[in_parts:]
-        sizes = tuple(map(size_of, rest))
-        parts = {
-            "precision": code(
-                Expr("block", [coupling(joint, held, x, y) for x in rest for y in rest], sizes)
-            ),
-            "shift": code(Expr("stack", [shift(joint, held, x, block) for x in rest])),
-        }
+        cells = [coupling(joint, held, x, y) for x in rest for y in rest]
+        shifts = [shift(joint, held, x, block) for x in rest]
+        if alone := len(rest) == 1 and len(rest[0].axes) < 2:
+            parts = {"precision": code(cells[0]), "shift": code(shifts[0])}
+        else:
+            parts = {
+                "precision": code(Expr("block", cells, tuple(rest))),
+                "shift": code(Expr("stack", shifts, tuple(rest))),
+            }
+        names = [self.names[x.name] for x in block]
+        drawn = names[-1] if alone else code.local("drawn")
+        targets, after = drawn, list[str]()
         if in_parts:
             count = math.prod(u.shape[: len(wide.at)])
-            shape = (count, *[size_of(u) // count] * 2)
-            cross = (
-                f"np.reshape({code(coupling(joint, held, u, y))}, ({size_of(u)}, -1))" for y in rest
-            )
+            event = (size_of(u) // count,) * coupled
+            cross = [
+                _shaped(
+                    code(coupling(joint, held, u, y)),
+                    u.shape + y.shape,
+                    (size_of(u), *(size_of(y),) * bool(y.axes)),
+                )
+                for y in rest
+            ]
+            own = u.shape + u.shape[len(wide.at) :]
             parts = {
-                "rows": f"np.reshape({code(wide.formulas['precision'])}, {shape})",
-                "row_shift": code(shift(joint, held, u, block)),
-                "cross": f"np.hstack([{', '.join(cross)}])",
+                "rows": _shaped(code(wide.formulas["precision"]), own, (count, *event, *event)),
+                "row_shift": _shaped(code(shift(joint, held, u, block)), u.shape, (count, *event)),
+                "cross": cross[0] if alone else f"np.column_stack([{', '.join(cross)}])",
             } | parts
-        letters, drawn = [code.local(name) for name in parts], code.local("drawn")
-        lines = ["", f"# {', '.join(self.names[x.name] for x in block)}: Normal, together"]
-        lines += [
-            f"{letter} = {part}" for letter, part in zip(letters, parts.values(), strict=True)
-        ]
-        lines.append(
-            f"{drawn} = {'normal_in_parts' if in_parts else 'normal'}(rng, {', '.join(letters)})"
-        )
+            targets = f"{names[0]}, {drawn}"
+            after += [f"{names[0]} = {names[0]}.reshape({u.shape})"] * (u.shape != (count, *event))
         start = 0
-        for x in block:
-            piece = f"{start}:{start + size_of(x)}" if x.axes else start
-            lines.append(
-                f"{self.names[x.name]} = {drawn}[{piece}]"
-                + f".reshape({x.shape})" * (len(x.axes) > 1)
+        for x in () if alone else rest:
+            piece = f"{drawn}[{start}:{start + size_of(x)}]" if x.axes else f"{drawn}[{start}]"
+            after.append(
+                f"{self.names[x.name]} = {piece}" + f".reshape({x.shape})" * (len(x.axes) > 1)
             )
             start += size_of(x)
-        return lines
+        letters = [code.local(name) for name in parts]
+        return [
+            "",
+            f"# {', '.join(names)}: Normal, together",
+            *(f"{letter} = {part}" for letter, part in zip(letters, parts.values(), strict=True)),
+            f"{targets} = {'normal_in_parts' if in_parts else 'normal'}(rng, {', '.join(letters)})",
+            *after,
+        ]
 
     def _unsolved(self, name: str) -> list[str]:
         x, own = self.joint.variables[name], self.names[name]
@@ -264,6 +276,10 @@ class Gibbs:
         head += f"from scipy import {', '.join(used)}\n" * bool(used)
         values = _literal("START", self.start) + _literal("DATA", self.data)
         return f"{head}\n\n{functions}\n\n{values}{_MAIN}"
+
+
+def _shaped(text: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
+    return text if shape == wanted else f"np.reshape({text}, {wanted})"
 
 
 def _ends(x: Symbol) -> tuple[float, float]:

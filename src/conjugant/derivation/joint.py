@@ -28,12 +28,19 @@ class Names:
 
 @dataclass(frozen=True)
 class Observed:
-    """The entry `at` of an observed variable. `law` is a key of `LAWS`."""
+    """The entry or row `at` of an observed variable.
+
+    Attributes:
+        law: a key of `LAWS`.
+        event: the further indices of parameters that are vectors or matrices.
+    """
 
     law: str
     at: tuple[Expr, ...]
-    value: Expr
+    values: Symbol
     parameters: Sequence[Expr]
+    log_density: Expr
+    event: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Joint:
     """The log joint is the sum of `terms`, each named as in `Model.term_names`.
 
     Attributes:
-        observed: the observed variables whose entries are independent, by name.
+        observed: the observed variables whose rows are independent, by name.
         observed_as: the name of the observed variable whose values a symbol holds.
         definitions: the symbols that were made to stand for a formula, by that formula.
     """

@@ -2,11 +2,11 @@
 
 The result is the one tree that is both typeset and evaluated. Besides the operations of
 `expressions` it has matmul, transpose, diag, identity, fill, outer, hadamard, take, dot, diagonal,
-columns, block, stack,
-norm, trace, inv and det, which act on whole arrays; "at", an entry of an array; and "over", the
-array that has a given entry.
+columns, block, stack, norm, trace, inv and det, which act on whole arrays; "at", an entry of an
+array; and "over", the array that has a given entry.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 from conjugant.derivation.expressions import (
@@ -61,7 +61,9 @@ def _indexed(e: Expr) -> Expr:
     if len(free := in_order(e.free)) <= 2:
         try:
             whole = _array(e, tuple(free), strict=True)
-            return Expr("at", (whole, *free)) if free else whole
+            # The sum of a row reads better as a Σ than as a product with ones.
+            if not (free and whole.op == "matmul" and whole.args[-1].op == "fill"):
+                return Expr("at", (whole, *free)) if free else whole
         except _NeedsIndices:
             pass
     body, bound = opened(e)
@@ -72,7 +74,7 @@ def _array(e: Expr, axes: tuple[Expr, ...], *, strict: bool = False) -> Expr:
     if not e.free and not strict:
         return Expr("fill", (_indexed(e), *(i.size() for i in axes))) if axes else _indexed(e)
     if e.op == "add":
-        return Expr("add", [_array(term, axes) for term in e.args])
+        return _merged([_array(term, axes) for term in e.args])
     if e.op == "logdet" and not axes:
         return Expr("det", (lowered(*opened(e)),))
     if e.op in ("mul", "sum", "delta") or e.free != set(axes):
@@ -87,6 +89,13 @@ def _array(e: Expr, axes: tuple[Expr, ...], *, strict: bool = False) -> Expr:
     if e.op in _ENTRYWISE and len(axes) == 1:
         return Expr(e.op, (_array(e.args[0], axes),), e.tag)
     raise _NeedsIndices
+
+
+def _merged(parts: Sequence[Expr]) -> Expr:
+    """A sum, in which terms that have come out as the same array are one."""
+    counts = Counter(parts)
+    kept = [part if n == 1 else Expr("mul", (ONE * n, part)) for part, n in counts.items()]
+    return Expr("add", kept) if len(kept) > 1 else kept[0]
 
 
 def _entry(e: Expr, axes: tuple[Expr, ...]) -> Expr:
@@ -114,6 +123,8 @@ def transposed(e: Expr) -> Expr:
     """Of a matrix."""
     if e.op in ("diag", "identity") or e.is_symmetric:
         return e
+    if e.op == "add" and all(transposed(term) == term for term in e.args):
+        return e
     if e.op == "matmul":
         return Expr("matmul", [transposed(arg) for arg in reversed(e.args)])
     return e.args[0] if e.op == "transpose" else Expr("transpose", (e,))
@@ -122,6 +133,54 @@ def transposed(e: Expr) -> Expr:
 def matmul(*parts: Expr) -> Expr:
     flat = [arg for part in parts for arg in (part.args if part.op == "matmul" else (part,))]
     return Expr("matmul", flat) if len(flat) > 1 else flat[0]
+
+
+def all_factors(e: Expr) -> list[Expr]:
+    return [f for arg in e.args for f in all_factors(arg)] if e.op == "mul" else [e]
+
+
+def by_rows(entry: Expr, event: Sequence[Expr]) -> Expr | None:
+    """The vector or matrix with this entry at `event`, while other indices stay in sight.
+
+    It is only for reading. An array with its last index left out is a column vector.
+    """
+    try:
+        return _by_rows(entry, tuple(event))
+    except _NeedsIndices:
+        return None
+
+
+def _by_rows(e: Expr, event: tuple[Expr, ...]) -> Expr:
+    if not e.free >= set(event):
+        raise _NeedsIndices
+    if e.op == "add":
+        return Expr("add", [_by_rows(term, event) for term in e.args])
+    if e.op == "sum":
+        return Expr("sum", (_by_rows(e.args[0], event), *e.bound))
+    if e.op == "mul":
+        scalars = [f for f in e.args if f.free.isdisjoint(event)]
+        arrays = sorted(
+            (f for f in e.args if f not in scalars), key=lambda f: event[0] not in f.free
+        )
+        if len(arrays) == 1:
+            return Expr("mul", [*scalars, _by_rows(arrays[0], event)])
+        if [f.free & set(event) for f in arrays] == [{i} for i in event]:
+            sides = [_by_rows(f, (i,)) for f, i in zip(arrays, event, strict=True)]
+            return Expr("mul", [*scalars, Expr("outer", sides)])
+    if e.op == "delta" and set(e.args) == set(event):
+        return Expr("identity", (event[0].size(),))
+    if e.op in ("entry", "at"):
+        whole, at = (e, e.args) if e.op == "entry" else (e.args[0], e.args[1:])
+        if e.op == "at" and len(at) == 2 and at[-1] != event[-1]:
+            whole, at = transposed(whole), at[::-1]
+        kept, last = at[: -len(event)], at[-len(event) :]
+        plain = last == event or (e.is_symmetric and last == event[::-1])
+        if plain and all(i.free.isdisjoint(event) for i in kept):
+            if e.op == "at":
+                return Expr("at", (whole, *kept)) if kept else whole
+            if e.tag.shape[len(kept) :] == tuple(i.size.value for i in event):
+                return Expr("entry", kept, e.tag)
+    raise _NeedsIndices
 
 
 def _hadamard(parts: Sequence[Expr]) -> Expr:
@@ -157,14 +216,23 @@ class _Network:
             elif len(free) > 2 or factor.op == "delta" or not set(free) <= set(self.vectors):
                 raise _NeedsIndices
             elif len(free) == 1:
-                self.vectors[free[0]].append(_array(factor, tuple(free)))
+                self.vectors[free[0]].append(self._unscaled(factor, *free))
             else:
                 base, exponent = base_and_exponent(factor)
                 if exponent not in (1, 2):
                     raise _NeedsIndices
                 # The longer axis first, as rows are in a table of data.
                 row, column = sorted(free, key=lambda i: -i.size.value)
-                self.matrices += [(row, column, _array(base, (row, column)))] * int(exponent)
+                self.matrices += [
+                    (row, column, self._unscaled(base, row, column)) for _ in range(int(exponent))
+                ]
+
+    def _unscaled(self, e: Expr, *axes: Expr) -> Expr:
+        """An array, with any scalars in front of it kept with the others."""
+        whole = _array(e, axes)
+        *scalars, array = whole.args if whole.op == "mul" else (whole,)
+        self.scalars += scalars
+        return array
 
     def _links(self, i: Expr) -> list[tuple[Expr, Expr]]:
         """The matrices whose rows run over `i`, each with the index of its columns."""

@@ -1,10 +1,9 @@
 """A formula as plain text or as LaTeX. Both come from one walk, so they have the same brackets."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
+from conjugant.derivation import latex as tex
 from conjugant.derivation.expressions import (
     PI,
     ZERO,
@@ -14,14 +13,10 @@ from conjugant.derivation.expressions import (
     factors,
     in_order,
 )
-from conjugant.derivation.notation import matmul
+from conjugant.derivation.notation import all_factors, matmul, transposed
 
 _SUM, _BIG, _PRODUCT, _POWER, _ATOM = range(5)
 """How tightly each form binds. A Σ reaches to the end of its product, so it binds less."""
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
-)
 _FORMS = {
     "norm": ("‖{}‖²", r"\left\| {} \right\|^{{2}}"),
     "trace": ("tr({})", r"\operatorname{{tr}}\left({}\right)"),
@@ -47,7 +42,6 @@ _FORMS = {
     "infinity": ("∞", r"\infty"),
     "all": (":", ":"),
 }
-_TALL = re.compile(r"\\frac|\\sum|\\begin")
 
 
 def symbols_in(formulas: Iterable[Expr]) -> list[Symbol]:
@@ -61,20 +55,6 @@ def symbols_in(formulas: Iterable[Expr]) -> list[Symbol]:
     return list(found)
 
 
-def _word(word: str, bold: bool = False) -> str:
-    """Letters and digits as LaTeX."""
-    spelt = unicodedata.name(word, "").split() if len(word) == 1 else []
-    if spelt[:1] == ["GREEK"]:
-        greek = spelt[-1].lower().replace("lamda", "lambda")
-        greek = greek.capitalize() if "CAPITAL" in spelt else greek
-        word = greek if greek in _GREEK.split() else word
-    if word in _GREEK.split():
-        return rf"\boldsymbol{{\{word}}}" if bold else f"\\{word}"
-    if bold:
-        return rf"\mathbf{{{word}}}"
-    return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
-
-
 class Printer:
     """Writes formulas. An index keeps its letter for as long as the printer lives.
 
@@ -83,29 +63,22 @@ class Printer:
     """
 
     def __init__(self, latex: bool = False, taken: Iterable[str] = ()) -> None:
-        self.latex, self._taken = latex, set(taken)
+        self.latex, self._taken = latex, frozenset(taken)
         self._letters: dict[Expr, str] = {}
 
     def __call__(self, e: Expr) -> str:
         return self.tidied(self._write(e)[0])
 
     def tidied(self, text: str) -> str:
-        """Brackets that stretch are set with wider gaps, so only tall formulas keep them."""
-        if not self.latex:
-            return text
-        return text if _TALL.search(text) else re.sub(r"\\left(?![a-z])|\\right", "", text)
+        return tex.sized(text) if self.latex else text
 
     def pick(self, text: str, latex: str) -> str:
         return latex if self.latex else text
 
     def name(self, name: str, at: Sequence[str] = (), *, bold: bool = False) -> str:
-        """Only the letters and digits of a user's name reach LaTeX."""
-        if not self.latex:
-            return f"{name}[{', '.join(at)}]" if at else name
-        head, *below = re.findall(r"[^\W\d_]+|\d+", name) or ["x"]
-        top = rf"\hat{{{_word(head, bold)}}}" if "hat" in below else _word(head, bold)
-        below = [*(_word(word) for word in below if word != "hat"), *at]
-        return top + (f"_{{{','.join(below)}}}" if below else "")
+        if self.latex:
+            return tex.symbol(name, at, bold, self._taken)
+        return f"{name}[{', '.join(at)}]" if at else name
 
     def letter(self, i: Expr) -> str:
         if i not in self._letters:
@@ -138,7 +111,9 @@ class Printer:
         return self._raised(e, "ᵀ", r"\top")[0]
 
     def _chain(self, parts: Iterable[str]) -> tuple[str, int]:
-        return re.sub("(?<=[ᵀ¹]) ", "", self.pick(" ", r"\, ").join(parts)), _PRODUCT
+        *first, last = parts
+        gap = self.pick(" ", r"\, ")
+        return "".join(part + gap * (part[-1] not in "ᵀ¹") for part in first) + last, _PRODUCT
 
     def _write(self, e: Expr) -> tuple[str, int]:
         args = e.args
@@ -164,7 +139,14 @@ class Printer:
                 at = [self(arg) for arg in args[1:]]
                 return self.name(args[0].tag.name, at, bold=True), _ATOM
             case "at" if args[0].op == "diagonal":
+                first, *middle, last = matmul(*args[0].args).args
+                if first.op == "entry" and last == transposed(first):
+                    row = Expr("entry", args[1:], first.tag)
+                    return self._write(Expr("dot", (row, matmul(*middle, row))))
                 return self._write(Expr("at", (matmul(*args[0].args), args[1], args[1])))
+            case "at" if len(args) == 2 and _is_linear_predictor(args[0]):
+                design, weights = args[0].args
+                return self._write(Expr("dot", (Expr("entry", args[1:], design.tag), weights)))
             case "diagonal":
                 return self._write(Expr("diag", (matmul(*args),)))
             case "at":
@@ -187,10 +169,10 @@ class Printer:
             case "hadamard":
                 return self.pick(" ∘ ", r" \circ ").join(self._at(a, _PRODUCT) for a in args), _SUM
             case "columns":
-                return self._grid([args]), _ATOM
+                cells = self.pick(", ", r",\; ").join(self._write(arg)[0] for arg in args)
+                return self.pick("[{}]", r"\left[{}\right]").format(cells), _ATOM
             case "block" | "stack":
-                width = len(e.tag) if e.op == "block" else 1
-                return self._grid([args[k : k + width] for k in range(0, len(args), width)]), _ATOM
+                return f"[{', '.join(self._write(arg)[0] for arg in args)}]", _ATOM
         if e.bound:
             for i in in_order(e.free):
                 self.letter(i)
@@ -223,8 +205,8 @@ class Printer:
             return self._moment(symbol.value[0], symbol.value[1], at), _ATOM
         if symbol.kind == "size" and symbol.name.isdigit():
             return symbol.name, _ATOM
-        places, whole = [self(i) for i in at], bool(symbol.axes) and not at
-        return self.name(symbol.name, places, bold=whole), _ATOM
+        text = self.name(symbol.name, [self(i) for i in at], bold=len(at) < len(symbol.axes))
+        return text, _POWER if self.latex and "^" in text.partition("_")[0] else _ATOM
 
     def _moment(self, operator: str, of: Callable[..., Expr], at: Sequence[Expr]) -> str:
         """`of` gives the statistic of an entry. With no index, the moment is of the whole array."""
@@ -253,7 +235,7 @@ class Printer:
 
     def _product(self, e: Expr) -> tuple[str, int]:
         weight, above, below = Fraction(1), list[Expr](), list[Expr]()
-        for factor in _flat(e):
+        for factor in all_factors(e):
             base, exponent = base_and_exponent(factor)
             if factor.is_number:
                 weight *= factor.tag
@@ -297,12 +279,6 @@ class Printer:
         texts = [str(weight)] * (weight != 1) + [self._at(part, _PRODUCT) for part in parts[:-1]]
         return self.pick(" ", r"\, ").join([*texts, last]), _BIG if binds == _BIG else _PRODUCT
 
-    def _grid(self, rows: Sequence[Sequence[Expr]]) -> str:
-        cells = [[self._write(cell)[0] for cell in row] for row in rows]
-        if not self.latex:
-            return f"[{'; '.join(map(', '.join, cells))}]"
-        return r"\begin{bmatrix}" + r" \\ ".join(map(" & ".join, cells)) + r"\end{bmatrix}"
-
     def _binder(self, e: Expr) -> tuple[str, int]:
         body, letters = e.args[0], [self.letter(i) for i in e.bound]
         if e.op in ("over", "inverse", "logdet"):
@@ -326,14 +302,16 @@ class Printer:
         return self.pick(plain, rf"\{e.op}_{{{under}}}") + " " + self._at(body, _BIG), _BIG
 
 
-def _flat(e: Expr) -> list[Expr]:
-    return [f for arg in e.args for f in _flat(arg)] if e.op == "mul" else [e]
+def _is_linear_predictor(e: Expr) -> bool:
+    """Whether it is a named matrix times a named vector."""
+    ranks = [len(arg.tag.axes) if arg.op == "entry" else 0 for arg in e.args]
+    return e.op == "matmul" and ranks == [2, 1]
 
 
 def _place(factor: Expr) -> int:
     """Where a factor stands in a product: numbers first, then arrays, and a Σ last."""
     base = base_and_exponent(factor)[0]
-    if base.op == "entry" and (base.args or not base.tag.axes):
+    if base.op == "entry" and len(base.args) == len(base.tag.axes):
         return -1 if base.tag.kind == "size" else len(base.args) > 0
     if factor.op in ("sum", "max", "min"):
         return 4

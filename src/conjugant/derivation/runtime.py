@@ -14,6 +14,49 @@ def sum_by(values: Any, groups: Sequence[Any], sizes: Sequence[int]) -> Any:
     return sums
 
 
+def squares(values: Any) -> Any:
+    return np.vdot(values, values)
+
+
+def statistics(arrays: Any, weights: Any, groups: Any, count: Any) -> Any:
+    """What a weighted sum of squares of any combination of these columns needs of the rows.
+
+    That is each array's part of a triangular factor of the columns less their group means; its
+    group means; and the weight of each group.
+    """
+    weights = np.broadcast_to(weights, len(groups))
+    sizes = np.bincount(groups, weights, count)
+    if not arrays:
+        return [], [], sizes
+    columns = np.column_stack(arrays).T
+    means = np.array([np.bincount(groups, weights * column, count) for column in columns])
+    means /= np.where(sizes, sizes, 1)
+    root = np.linalg.qr(((columns - means[:, groups]) * np.sqrt(weights)).T, "r")
+    ends = np.cumsum([np.size(array[0]) for array in arrays])
+    own = [
+        slice(e - len(a[0]), e) if a.ndim > 1 else e - 1 for a, e in zip(arrays, ends, strict=True)
+    ]
+    return [root[:, k].copy() for k in own], [means[k].T.copy() for k in own], sizes
+
+
+def squares_by(values: Any, weights: Any, groups: Any, count: Any) -> Any:
+    """Each group's weighted sum of squares about its own mean."""
+    _, (means,), _ = statistics([values], weights, groups, count)
+    return np.bincount(groups, weights * (values - means[groups]) ** 2, count)
+
+
+def blocks(sizes: Any, *parts: Any) -> Any:
+    """A square matrix from its blocks, row by row. Those on the diagonal have these sizes."""
+    whole, cells, top = np.empty((sum(sizes), sum(sizes))), iter(parts), 0
+    for height in sizes:
+        left = 0
+        for width in sizes:
+            whole[top : top + height, left : left + width].flat = next(cells)
+            left += width
+        top += height
+    return whole
+
+
 def solve(precision: Any, shift: Any) -> Any:
     """precision⁻¹ shift. Scaling to a unit diagonal first keeps units out of the rounding."""
     scale = np.sqrt(np.abs(np.diag(precision))) + (np.diag(precision) == 0)
@@ -23,26 +66,33 @@ def solve(precision: Any, shift: Any) -> Any:
 
 def normal(rng: Any, precision: Any, shift: Any) -> Any:
     """A draw from Normal(precision⁻¹ shift, precision⁻¹), or one for each row."""
-    root = np.linalg.cholesky(precision)
+    if not shift.ndim:
+        return (shift + rng.standard_normal() * np.sqrt(precision)) / precision
     noise = rng.standard_normal(shift.shape)
     if shift.ndim > 1:
+        root = np.linalg.cholesky(precision)
         white = np.linalg.solve(root, shift[..., None]) + noise[..., None]
         return np.linalg.solve(root.mT, white)[..., 0]
-    white = linalg.lapack.dtrtrs(root, shift, lower=True)[0] + noise
-    return linalg.lapack.dtrtrs(root, white, lower=True, trans=1)[0]
+    root, failed = linalg.lapack.dpotrf(precision, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("a precision is not positive definite")
+    return linalg.lapack.dpotrs(root, shift + root @ noise, lower=True)[0]
 
 
 def normal_in_parts(rng: Any, rows: Any, row_shift: Any, cross: Any, rest: Any, shift: Any) -> Any:
-    """One draw of (u, v), where `rows` holds a precision for each independent row of u.
+    """One draw of (u, v), where `rows` holds a precision for each independent entry or row of u.
 
     v is drawn with u integrated out, and then u given v, so the cost is linear in the rows.
     """
-    whiten = rows**-0.5 if rows.shape[-1] == 1 else np.linalg.inv(np.linalg.cholesky(rows))
-    cross = (whiten @ cross.reshape(*rows.shape[:2], -1)).reshape(-1, len(shift))
-    white = (whiten @ np.reshape(row_shift, (len(rows), -1, 1))).ravel()
-    v = normal(rng, rest - cross.T @ cross, shift - cross.T @ white)
-    white = white - cross @ v + rng.standard_normal(len(white))
-    return np.concatenate([(whiten.mT @ white.reshape(len(rows), -1, 1)).ravel(), v])
+    if rows.ndim == 1:
+        solved = cross.T / rows
+    else:
+        solved = np.linalg.solve(rows, cross.reshape(*row_shift.shape, -1)).reshape(cross.shape).T
+    v = normal(rng, rest - solved @ cross, shift - solved @ row_shift.ravel())
+    row_shift = row_shift - cross.dot(v).reshape(row_shift.shape)
+    if rows.ndim > 1:
+        return normal(rng, rows, row_shift), v
+    return (row_shift + rng.standard_normal(len(rows)) * np.sqrt(rows)) / rows, v
 
 
 def truncated_normal(rng: Any, precision: Any, shift: Any, lower: Any, upper: Any) -> Any:

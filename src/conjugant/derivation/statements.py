@@ -1,66 +1,70 @@
 """Derived distributions as lines to be shown, in plain text or in LaTeX."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from conjugant.derivation import families
+from conjugant.derivation import latex as tex
 from conjugant.derivation.conditionals import Conditional
-from conjugant.derivation.expressions import ZERO, Expr, Symbol, add, terms
+from conjugant.derivation.expressions import (
+    ONE,
+    ZERO,
+    Expr,
+    Symbol,
+    add,
+    base_and_exponent,
+    mul,
+    terms,
+)
 from conjugant.derivation.joint import Joint, Names
-from conjugant.derivation.notation import lowered
+from conjugant.derivation.notation import all_factors, by_rows, lowered, matmul
 from conjugant.derivation.printing import Printer, symbols_in
 
 _MOST_SHOWN = 6
 """Entries of an array that fit in a table's cell."""
-_WIDEST = 150
-"""Characters of LaTeX that fill about a line of an appendix."""
 _HEADINGS = {"alpha": "α", "beta": "β", "shift": "precision × mean"}
 
 
 @dataclass(frozen=True)
 class Statement:
-    """ "left ~ right", and the equations that its letters stand for."""
+    """A distribution or a value, and the equations that its letters stand for.
+
+    Attributes:
+        short, parameters: the right side with only the names of its parameters, and their values.
+    """
 
     left: str
     right: str
     equations: Sequence[tuple[str, str]] = ()
     relation: str = "~"
+    short: str = ""
+    parameters: Sequence[tuple[str, str]] = ()
 
     def lines(self) -> list[str]:
         equations = (f"    {left} = {right}" for left, right in self.equations)
         return [f"{self.left} {self.relation} {self.right}", *equations]
 
-    def rows(self) -> list[tuple[str, str]]:
-        """For an `align`, each split at its relation. A long sum goes on over several rows."""
-        relation = r"\sim" if self.relation == "~" else self.relation
+    @property
+    def margin(self) -> float:
+        """The width of its widest left side, in ems."""
+        lefts = [self.left, *(left for left, _ in (*self.equations, *self.parameters))]
+        return max(map(tex.width, lefts))
+
+    def rows(self, margin: float | None = None) -> list[tuple[str, str]]:
+        """For an `align`, each split at its relation. What is too long takes several rows."""
+        room = tex.LINE - (margin or self.margin) - tex.width("=")
+        apart = self.short and tex.width(self.right) > room
+        sign = r"\sim" if self.relation == "~" else self.relation
+        equations = [*(self.parameters if apart else ()), *self.equations]
         rows = []
-        for left, sign, right in [
-            (self.left, relation, self.right),
-            *((a, "=", b) for a, b in self.equations),
-        ]:
-            first, *more = _broken(right)
-            rows += [(left, f"{sign} {first}"), *(("", rf"\quad {line}") for line in more)]
+        for left, right in [(self.left, self.short if apart else self.right), *equations]:
+            first, *more = tex.broken(right, room)
+            rows += [(left, f"{sign} {first}"), *(("", rf"\quad {{}} {line}") for line in more)]
+            sign = "="
         return rows
-
-
-def _broken(latex: str) -> list[str]:
-    lines, depth = [""], 0
-    for token in re.split(r"( [+-] |[{}()\[\]]|\\left(?![a-z])|\\right|\\begin|\\end)", latex):
-        if (
-            token in (" + ", " - ")
-            and not depth
-            and len(lines[-1]) > _WIDEST
-            and lines[-1].count(r"\|") % 2 == 0
-        ):
-            lines.append("")
-        depth += (token in ("{", "(", "[", r"\left", r"\begin")) - (
-            token in ("}", ")", "]", r"\right", r"\end")
-        )
-        lines[-1] += token
-    return lines
 
 
 class Writer:
@@ -88,7 +92,7 @@ class Writer:
         left += word(given) if given else ", ".join([*parents, word("data")])
         if given == "q":
             left = "q" + write.bracket(self.subject(found, write))
-        arguments, equations = list[str](), list[tuple[str, str]]()
+        arguments, equations = list[tuple[str, str]](), list[tuple[str, str]]()
         if "shift" in formulas:
             arguments, equations = self._normal(found, write)
             del formulas["precision"], formulas["shift"]
@@ -102,41 +106,75 @@ class Writer:
                 label = word("log weight of ") + write(k)
             elif places:
                 label += write.pick("[{}]", "_{{{}}}").format(", ".join(places))
-            arguments.append(f"{label} = {value}")
-        name = write.pick(found.family.name, rf"\operatorname{{{found.family.name}}}")
-        right = name + write.bracket(write.pick(", ", r",\; ").join(arguments))
-        equations += self.definitions(found.formulas.values())
+            arguments.append((label, value))
+
+        def called(parts: Iterable[str]) -> str:
+            name = write.pick(found.family.name, rf"\operatorname{{{found.family.name}}}")
+            return write.tidied(name + write.bracket(write.pick(", ", r",\; ").join(parts)))
+
         return Statement(
-            write.tidied(left), write.tidied(right), equations, "=" if given == "q" else "~"
+            write.tidied(left),
+            called(map(" = ".join, arguments)),
+            equations + self.definitions(found.formulas.values()),
+            "=" if given == "q" else "~",
+            called(label for label, _ in arguments),
+            arguments,
         )
 
     def _normal(
         self, found: Conditional, write: Printer
-    ) -> tuple[list[str], list[tuple[str, str]]]:
-        """As a mean and a covariance, with the precision spelt out."""
-        event, at = bool(found.parameters["shift"].event), [write(i) for i in found.at]
-        own, used = found.names[0], self.joint.names.used
-        letters = [Names(used).new(name) for name in (f"{own}_hat", f"P_{own}", f"h_{own}")]
-        mean, precision, linear = (write.name(letter, at, bold=event) for letter in letters)
-        equations = []
-        for name, letter in zip(found.family.parameters[:2], letters[1:], strict=True):
-            places, value = by_entry(found.formulas[name], found, write)
-            equations.append((write.name(letter, at + places, bold=event and not places), value))
-        inverse = write.pick(f"{precision}⁻¹", f"{precision}^{{-1}}")
-        if not places:
-            linear, shift = equations.pop()[1], found.formulas["shift"]
-            loose = (shift.args[0] if shift.op == "over" else shift).op == "add" or linear[0] == "-"
-            linear = write.bracket(linear) if loose else linear
-        zero = found.parameters["shift"].value == ZERO
-        equations.append((mean, "0" if zero else write.tidied(f"{inverse} {linear}")))
-        word = write.pick("{} = ", r"\text{{{}}} = ").format
-        spread = word("covariance" if event else "variance") + inverse
-        return [word("mean") + mean, spread], equations
+    ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+        """As a mean and a covariance. A scale that cancels from the mean is kept out of it."""
+        event, (own, *_) = found.parameters["shift"].event, found.names
+        (pair, precision), (places, shift) = (
+            _entry(found.formulas[name], found) for name in found.family.parameters[:2]
+        )
+        scales = _shared_scales([precision] if shift == ZERO else [precision, shift])
+        precision, shift = (_without(e, scales) for e in (precision, shift))
+        equations = list[tuple[str, str]]()
+
+        def named(name: str, value: Expr, at: Sequence[Expr] = (), rank: int = 1) -> Expr:
+            axes = [i.size for i in (*found.at, *event * rank)]
+            symbol = Symbol(Names(self.joint.names.used).new(name), "defined", tuple(axes))
+            equations.append((write(symbol(*found.at, *at)), write(value)))
+            return symbol(*found.at)
+
+        if precision != ONE:
+            precision = named(f"{'A' if scales else 'P'}_{own}", precision, pair, 2)
+        shift = named(f"h_{own}", shift, places) if places else shift
+        inverse = Expr("inv", (precision,)) if event else precision**-1
+        *scalars, vector = all_factors(shift)
+        if found.parameters["shift"].value == ZERO:
+            mean = ZERO
+        elif event:
+            mean = Expr("mul", [*scalars, matmul(inverse, vector)])
+        else:
+            mean = Expr("mul", [shift, inverse])
+        word = write.pick("{}", r"\text{{{}}}").format
+        spread = write(Expr("mul", [mul(*scales) ** -1, inverse]))
+        arguments = [(word("mean"), write(named(f"{own}_hat", mean)))]
+        return [*arguments, (word("covariance" if event else "variance"), spread)], equations
 
     def definitions(self, formulas: Iterable[Expr]) -> list[tuple[str, str]]:
         new = [s for s in symbols_in(formulas) if s.kind == "defined" and s not in self._explained]
         self._explained.update(new)
-        return [self.printer().equation(s.name, s.value, array=bool(s.axes)) for s in new]
+        return [equation for symbol in new for equation in self._definition(symbol)]
+
+    def _definition(self, symbol: Symbol) -> Iterator[tuple[str, str]]:
+        """An array over stacked variables is given block by block."""
+        value = symbol.value
+        if value.op not in ("block", "stack") or len(value.args) == 1:
+            value = value.args[0] if value.op in ("block", "stack") else value
+            yield self.printer().equation(symbol.name, value, array=bool(symbol.axes))
+            return
+        corners = product(enumerate(value.tag), repeat=len(symbol.axes))
+        for corner, cell in zip(corners, value.args, strict=True):
+            if corner[0][0] <= corner[-1][0]:
+                write = self.printer()
+                left = f"{write(symbol())}[{', '.join(write(x()) for _, x in corner)}]"
+                at = ", ".join(map(write, cell.bound)) if cell.op == "over" else ""
+                left += write.pick(f"[{at}]", f"_{{{at}}}") * bool(at)
+                yield left, write(cell.args[0] if at else cell)
 
     def evidence(self, formula: Expr) -> Statement:
         write = self.printer()
@@ -173,6 +211,8 @@ class Writer:
             *(size for size in dict.fromkeys(sizes) if not (size.name.isdigit() or size.equals)),
         ]:
             about = s.about
+            if self.latex and s.kind == "variable":
+                about = about.replace("a variable", f"the variable {s.name}")
             if s.kind == "size":
                 owners = [a.name for a in arrays if s in a.axes and a.kind != "defined"]
                 about = f"the length of an axis of {', '.join(owners)}" if owners else "a count"
@@ -184,12 +224,38 @@ class Writer:
 
 def by_entry(formula: Expr, found: Conditional, write: Printer) -> tuple[list[str], str]:
     """The indices that a parameter needs besides the subject's, and its formula in them."""
+    places, value = _entry(formula, found)
+    return [*map(write, places)], write(value)
+
+
+def _entry(formula: Expr, found: Conditional) -> tuple[Sequence[Expr], Expr]:
     if formula.op != "over":
-        return [], write(formula)
-    return [write(i) for i in formula.bound[len(found.at) :]], write(formula.args[0])
+        return (), formula
+    body, event = formula.args[0], formula.bound[len(found.at) :]
+    rows = found.at and 0 < len(event) <= 2 and found.family is not families.CATEGORICAL
+    return ((), whole) if rows and (whole := by_rows(body, event)) else (event, body)
+
+
+def _shared_scales(sums: Sequence[Expr]) -> list[Expr]:
+    """The powers of single values of variables that every term of these has as a factor."""
+    first, *others = (all_factors(term) for e in sums for term in terms(e))
+    bases = ((factor, base_and_exponent(factor)[0]) for factor in first)
+    return [
+        factor
+        for factor, base in bases
+        if base.op == "entry" and base.needs and len(base.args) == len(base.tag.axes)
+        if all(other.count(factor) == 1 for other in (first, *others))
+    ]
+
+
+def _without(e: Expr, scales: Sequence[Expr]) -> Expr:
+    if e.op == "add":
+        return Expr("add", [_without(term, scales) for term in e.args])
+    kept = [factor for factor in all_factors(e) if factor not in scales] or [ONE]
+    return Expr("mul", kept) if len(kept) > 1 else kept[0]
 
 
 def _shown(symbol: Symbol) -> str:
-    if symbol.kind not in ("data", "size") or np.size(symbol.value) > _MOST_SHOWN:
+    if symbol.kind not in ("data", "size") or symbol.example or np.size(symbol.value) > _MOST_SHOWN:
         return ""
     return ", ".join(f"{value:.6g}" for value in np.ravel(symbol.value))
