@@ -3,6 +3,7 @@
 It decides nothing. Whatever is irregular is left to the general reader, which can name the row.
 """
 
+import mmap
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -39,16 +40,16 @@ def read_whole(path: Path, top: RawTable, above: bytes) -> RawTable | None:
         frame = frame[:-1]
     if not len(frame) or frame.select(pl.all_horizontal(pl.col(numeric).is_null()).any()).item():
         return None  # There may be an empty row.
-    texts = pl.col(pl.String)
-    if any(frame.select(texts.str.contains("\n", literal=True).any()).to_numpy().flat):
-        return None  # There may be a stray quote.
-    if frame.to_series(-1).has_nulls():  # Polars pads a short row, so count the separators.
-        with path.open("rb") as file:
-            pieces = (np.frombuffer(p, np.uint8) for p in iter(lambda: file.read(1 << 18), b""))
-            marks = sum(np.count_nonzero(piece == ord(mark)) for piece in pieces)
-        inside = frame.select(texts.str.count_matches(mark, literal=True).sum()).to_numpy().sum()
-        if marks != above.count(mark.encode()) + len(frame) * (width - 1) + inside:
-            return None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        quoted = frame.drop(numeric) if content.find(b'"', len(above)) >= 0 else ()
+        if any(texts.str.contains("\n", literal=True).any() for texts in quoted):
+            return None  # There may be a stray quote.
+        if frame.to_series(-1).has_nulls():  # Polars pads a short row, so count the separators.
+            pieces = (content[k : k + 2**18] for k in range(0, len(content), 2**18))
+            marks = sum(np.count_nonzero(np.frombuffer(p, np.uint8) == ord(mark)) for p in pieces)
+            inside = sum(texts.str.count_matches(mark, literal=True).sum() for texts in quoted)
+            if marks != above.count(mark.encode()) + len(frame) * (width - 1) + inside:
+                return None
 
     def cells(series: pl.Series) -> Any:
         return pa.chunked_array(series[: len(frame)])  # Its chunks, without a copy.

@@ -1,7 +1,7 @@
 """Refuse a row of sums or means, which would otherwise be fitted as one more observation.
 
-Labels play no part. Small whole numbers often add up by accident, so a row is refused only if its
-agreement with the other rows is too unlikely to be chance.
+What a label says plays no part. Small whole numbers often add up by accident, so a row is refused
+only if its agreement with the other rows is too unlikely to be chance.
 """
 
 import math
