@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from bayesianbandits import NormalRegressor
+from fit_command import fit_command
 from harness import Row, calls, show
 from numpy.testing import assert_allclose
 from scipy import signal
@@ -136,6 +138,17 @@ def row_weights(rows: int, weights: int) -> Iterator[Row]:
     yield Row(work, "statsmodels WLS", weighted, peer, target=2)
 
 
+def weighted_command(rows: int) -> Row:
+    design, targets = regression(rows, 3)
+    precisions = np.random.default_rng(0).lognormal(size=rows)
+    frame = pd.DataFrame({"y": targets, "a": design[:, 1], "b": design[:, 2], "r": precisions})
+    script = (
+        "from statsmodels.formula.api import wls\n"
+        "print(wls('y ~ a + b', frame, weights=frame.r).fit().summary())"
+    )
+    return fit_command(frame, ["y ~ a + b", "--row-weights", "r"], "statsmodels", script)
+
+
 def autoregressive(rows: int) -> Row:
     design, targets = regression(rows, 5)
     targets += signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(0, 3, rows))
@@ -163,11 +176,13 @@ def rows() -> Iterator[Row]:
     yield mean_and_covariance(200_000, 200, target=5)
     yield from row_weights(10_000, 20)
     yield from row_weights(1_000_000, 20)
-    yield autoregressive(100_000)
-    yield autoregressive(1_000_000)
+    short, long = autoregressive(100_000), autoregressive(1_000_000)
+    yield from (short, long)
+    yield Row(long.work, "Ten times its time on 100,000", long.ours, short.ours.per(1 / 10))
     yield ridge_path()
     yield one_row_update()
     yield gaussian_process()
+    yield from map(weighted_command, (100, 200_000))
 
 
 if __name__ == "__main__":

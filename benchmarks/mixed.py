@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
+from fit_command import fit_command
 from harness import Row, calls, show
 
 import conjugant as cj
@@ -20,7 +21,7 @@ def table(count: int, groups: int) -> pd.DataFrame:
         rng.integers(100, size=count),
         rng.normal(size=count),
     )
-    level, slope, crossed = rng.normal(size=(3, groups))
+    level, slope, crossed = rng.normal(size=(3, max(groups, 100)))
     y = 1 + 2 * x + level[g] + slope[g] * x / 2 + crossed[h] / 2 + rng.normal(size=count)
     return pd.DataFrame({"y": y, "x": x, "g": g, "h": h})
 
@@ -42,18 +43,29 @@ def theirs(frame: pd.DataFrame, columns: str) -> np.ndarray:
 
 
 def rows() -> Iterator[Row]:
-    frame = table(20_000, 500)
-    for columns in ("1", "x"):
-        works = partial(from_table, frame, columns), partial(theirs, frame, columns)
-        np.testing.assert_allclose(works[0](), works[1](), rtol=1e-3)  # Its search stops sooner.
-        work = rf"`y ~ x + ({columns} \| g)` from a data frame, 20,000 rows in 500 groups"
-        yield Row(work, "statsmodels `MixedLM`", *calls(*works, repeats=3), 10)
+    for count, groups, target in ((200, 20, None), (20_000, 500, 10)):
+        frame = table(count, groups)
+        for columns in ("1", "x"):
+            works = partial(from_table, frame, columns), partial(theirs, frame, columns)
+            # Its search stops sooner, and its sds allow for the variances, which shows on few rows.
+            np.testing.assert_allclose(works[0](), works[1](), rtol=1e-3 if target else 0.05)
+            work = (
+                rf"`y ~ x + ({columns} \| g)` from a data frame, {count:,} rows in {groups} groups"
+            )
+            yield Row(work, "statsmodels `MixedLM`", *calls(*works, repeats=3), target)
+        script = (
+            "from statsmodels.formula.api import mixedlm\n"
+            "print(mixedlm('y ~ x', frame, groups='g', re_formula='x').fit().summary())"
+        )
+        yield fit_command(frame, ["y ~ x + (x | g)", "--variant", "mixed"], "statsmodels", script)
+    frames = table(1_000_000, 10_000), table(100_000, 1_000)
+    for terms in ("(1 | g)", "(x | g)", "(x | g) + (1 | h)"):
+        works = (partial(ours, cj.read(frame, f"y ~ x + {terms}")) for frame in frames)
+        large, small = calls(*works, repeats=1)
+        assert large.memory < 1e9, "A dense design would take 80 GB, and the fit needs none."
+        work = f"`{terms}`, a million rows in 10,000 groups".replace("|", r"\|")
+        yield Row(work, "Ten times its time on a tenth of both", large, small.per(1 / 10))
 
 
 if __name__ == "__main__":
     show(rows())
-    print("\n| A million rows in 10,000 groups | The fit |\n|---|---|")
-    frame = table(1_000_000, 10_000)
-    for terms in ("(1 | g)", "(x | g)", "(x | g) + (1 | h)"):
-        (cost,) = calls(partial(ours, cj.read(frame, f"y ~ x + {terms}")), repeats=1)
-        print(f"| `{terms.replace('|', r'\|')}` | {cost} |", flush=True)

@@ -15,6 +15,7 @@ BENCHMARKS = (
     "mixed",
     "gibbs",
     "selection",
+    "teaching",
 )
 
 if __name__ == "__main__":

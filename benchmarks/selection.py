@@ -1,16 +1,19 @@
 """The variants that choose among columns or kernels, against what a user would run instead."""
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Row, calls, show
+import pandas as pd
+from fit_command import fit_command
+from harness import Row, calls, run, show
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import ARDRegression
 
 import conjugant as cj
 
 
-def relevance(rows: int, columns: int) -> Row:
+def relevance(rows: int, columns: int, target: float | None) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     inputs = rng.standard_normal((rows, columns))
     targets = inputs[:, :10] @ rng.standard_normal(10) + rng.standard_normal(rows)
@@ -25,7 +28,13 @@ def relevance(rows: int, columns: int) -> Row:
     peer = theirs()
     held = cj.Gaussian(prior_precision=np.r_[0, peer.lambda_], noise_precision=peer.alpha_)
     assert ours().log_evidence >= cj.fit(held, cj.Data(design, targets)).log_evidence
-    return Row(f"ARD, {rows:,} × {columns}", "ARDRegression", *calls(ours, theirs), target=3)
+    yield Row(f"ARD, {rows:,} × {columns}", "ARDRegression", *calls(ours, theirs), target)
+    frame = pd.DataFrame(inputs).add_prefix("x").assign(y=targets)
+    script = (
+        "from sklearn.linear_model import ARDRegression\n"
+        "print(ARDRegression().fit(frame.drop(columns='y'), frame.y).coef_)"
+    )
+    yield fit_command(frame, ["y ~ .", "--variant", "ard"], "scikit-learn", script)
 
 
 def averaging(rows: int, columns: int, sampled: int = 512) -> Row:
@@ -44,6 +53,19 @@ def averaging(rows: int, columns: int, sampled: int = 512) -> Row:
     whole, part = calls(ours, loop)
     work = f"Averaging {2**columns:,} models"
     return Row(work, "A loop of `cj.fit`", whole, part.per(sampled / 2**columns), target=300)
+
+
+def most_terms() -> Row:
+    """In processes of their own, since tracing the memory would slow so long a run."""
+    code = (
+        "import sys, numpy as np, conjugant as cj\n"
+        "values = np.random.default_rng(0).standard_normal((200, int(sys.argv[1]) + 1))\n"
+        "data = cj.Data(np.c_[np.ones(200), values[:, 1:]], values[:, :4].sum(axis=1))\n"
+        "cj.fit(cj.ModelAverage(), data).inclusion"
+    )
+    most, fewer = (run([sys.executable, "-c", code, terms])[0] for terms in ("25", "20"))
+    assert most.memory < 1.5 * fewer.memory, "Memory must not grow with the 32 times more models."
+    return Row("Averaging over 25 terms, start-up included", "20 terms", most, fewer)
 
 
 def kernel_search(rows: int) -> Row:
@@ -68,8 +90,11 @@ def kernel_search(rows: int) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    yield relevance(20_000, 100)
+    yield from relevance(200, 20, None)
+    yield from relevance(20_000, 100, 3)
     yield averaging(47, 15)
+    yield most_terms()
+    yield kernel_search(60)
     yield kernel_search(200)
 
 
