@@ -200,15 +200,17 @@ class Fit(ABC):
         `joint=True` a `JointDistribution`. `row_weights` are the new rows'. Left out, they come
         from the expression that the data were read with if the rows have its columns, or are 1.
         """
-        with_weights = getattr(self.labels.coding, "weighted_design", None)
-        if noise and row_weights is None and with_weights and (found := with_weights(new_rows)):
-            design, row_weights = found
-        else:
-            design = coded_rows(new_rows, self.labels)
-        weights = None if row_weights is None else as_row_weights(row_weights, len(design))
+        design, found = self.coded(new_rows, with_weights=noise and row_weights is None)
+        row_weights = found if row_weights is None else row_weights
+        weights = None if row_weights is None else as_row_weights(row_weights, design.shape[0])
         if noise:
             return self.noisy(design, weights, joint=joint)
         return (self.jointly if joint else self.pointwise)(design, noise=False)
+
+    def coded(self, new_rows: Any, *, with_weights: bool) -> tuple[Any, Array | None]:
+        """Design rows for new inputs and, if asked and the inputs give them, their row weights."""
+        weighted = with_weights and getattr(self.labels.coding, "weighted_design", None)
+        return (weighted and weighted(new_rows)) or (coded_rows(new_rows, self.labels), None)
 
     def noisy(self, design: Array, row_weights: Array | None, *, joint: bool = False) -> Any:
         """The predictive of targets at design rows that may have weights."""
@@ -231,8 +233,7 @@ class Fit(ABC):
         return self
 
     def require_same_columns(self, data: Data) -> None:
-        if not isinstance(data, Data):
-            raise InputError("The rows must come from conjugant.read or conjugant.Data.")
+        require_data_object(data)
         refuse_groups(data.groups, "This fit")
         require_same_columns(self.labels, data)
 
@@ -312,6 +313,11 @@ def counted(count: int, noun: str) -> str:
 
 def unknown_variable(name: str, variables: tuple[str, ...]) -> InputError:
     return InputError(f"The posterior has no variable {name!r}, only {', '.join(variables)}.")
+
+
+def require_data_object(data: object) -> None:
+    if not isinstance(data, Data):
+        raise InputError("The data must come from conjugant.read or conjugant.Data.")
 
 
 def require_same_columns(mine: Labelled, theirs: Labelled) -> None:

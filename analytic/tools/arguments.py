@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugant.analytic.fit import require_data_object
 from conjugant.core import limits
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.data import Data
@@ -15,8 +16,7 @@ STORED = replace(limits.DRAW_CELLS, what="stored values", remedy="ask for fewer 
 
 
 def require_data(data: Data, *, one_output: bool = True, weighted: bool = False) -> None:
-    if not isinstance(data, Data):
-        raise InputError("The data must come from conjugant.read or conjugant.Data.")
+    require_data_object(data)
     refuse_groups(data.groups, "This tool")
     if not data.rows:
         raise InputError("The data have no rows.")

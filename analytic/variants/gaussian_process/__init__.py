@@ -142,9 +142,8 @@ class FunctionSpaceFit(GaussianProcessFit):
         self._variance = covariance.prior_variance(self.variant.kernel)
         self._noise = 1 / self.variant.noise_precision
         C = self._covariances(data.design).T
-        C[np.diag_indices(data.rows)] += (
-            self._noise / data.relative_precisions
-        )  # C = K + I / β = LLᵀ
+        # C = K + I / β = LLᵀ
+        C[np.diag_indices(data.rows)] += self._noise / data.relative_precisions
         self._lower, failed = lapack.dpotrf(C, lower=True, overwrite_a=True, clean=False)
         # Latent variances are differences of numbers this much larger than themselves.
         # Beside the noise variance they must keep three digits.
@@ -276,16 +275,11 @@ def fit(variant: GaussianProcess, data: Data) -> GaussianProcessFit:
     GP_ROWS.enforce(data.rows, "The fit")
     kernel, mean, noise = variant.kernel, variant.prior_mean, variant.noise_precision
     kernel = kernel or SquaredExponential()
-    if mean is None:
-        given = covariance.is_complete(kernel) or not data.rows
-        mean = (
-            0.0
-            if given
-            else float(
-                data.targets[0]
-                + np.average(data.targets - data.targets[0], weights=data.row_weights)
-            )
-        )
+    if mean is None and (covariance.is_complete(kernel) or not data.rows):
+        mean = 0.0
+    elif mean is None:
+        first = data.targets[0]  # About one of them, equal targets have an exact mean.
+        mean = float(first + np.average(data.targets - first, weights=data.row_weights))
     if isinstance(kernel, Linear | Induced):
         features = covariance.features(kernel, data.design)
         rows = Data(features, data.targets - mean, row_weights=data.row_weights)

@@ -8,13 +8,12 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from conjugant.analytic.fit import Fit, coded_rows, require_same_columns
+from conjugant.analytic.fit import Fit, coded_rows, require_data_object, require_same_columns
 from conjugant.analytic.fits.linear import LinearFit, fitted_indices
 from conjugant.core.arrays import Array
-from conjugant.core.data import Data, as_row_weights
+from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.groups import GroupTerm
 
@@ -53,27 +52,14 @@ class GroupedFit(Fit):
             raise InputError(f"The rows are not grouped by {factor!r}, only by {known}.")
         return pd.concat(frames, axis=1)
 
-    def predict(
-        self,
-        new_rows: Any,
-        *,
-        noise: bool = True,
-        joint: bool = False,
-        row_weights: ArrayLike | None = None,
-    ) -> Any:
-        """As for any fit. A group that was not fitted has its effects drawn from their prior."""
+    def coded(self, new_rows: Any, *, with_weights: bool) -> tuple[Any, Array | None]:
+        """A group that was not fitted has its effects drawn from their prior."""
         coding: Any = self.grouped.coding
         if found := coding and coding.grouped(new_rows):
-            design, weights = self.full_design(*found[:2]), found[2]
-        elif np.shape(new_rows)[-1:] == (self.columns,):
-            design, weights = coded_rows(new_rows, self), None
-        else:
+            return self.full_design(*found[:2]), found[2]
+        if np.shape(new_rows)[-1:] != (self.columns,):
             raise InputError("Give the new rows by name, with their groups, in a dict or a table.")
-        if row_weights is not None:
-            weights = as_row_weights(row_weights, design.shape[0])
-        if noise:
-            return self.noisy(design, weights, joint=joint)
-        return (self.jointly if joint else self.pointwise)(design, noise=False)
+        return coded_rows(new_rows, self), None
 
     def weighted_predictive(self, design: Array, row_weights: Array, *, joint: bool) -> Any:
         # As in any linear model, the latent value is proportional to the row.
@@ -94,8 +80,7 @@ class GroupedFit(Fit):
         return sparse.hstack(known + new, format="csr")
 
     def require_same_columns(self, data: Data) -> None:
-        if not isinstance(data, Data):
-            raise InputError("The rows must come from conjugant.read or conjugant.Data.")
+        require_data_object(data)
         mine, theirs = ([term.label for term in d.groups] for d in (self.grouped, data))
         if mine != theirs:
             raise InputError(f"The fit has the group terms {mine}, but these rows have {theirs}.")
@@ -108,18 +93,9 @@ class GroupedFit(Fit):
             second = second.after(first)
             codes, values = np.r_[first.codes, second.codes], np.r_[first.values, second.values]
             terms.append(replace(second, codes=codes, values=values))
-        weighted = old.row_weights is not None or data.row_weights is not None
-        both = Data(
-            np.r_[old.design, data.design],
-            np.r_[old.targets, data.targets],
-            old.names,
-            old.target_names,
-            coding=old.coding,
-            groups=terms,
-            row_weights=np.r_[old.relative_precisions, data.relative_precisions]
-            if weighted
-            else None,
-        )
+        rows = old.followed_by(data)
+        kept: Any = {"coding": rows.coding, "row_weights": rows.row_weights}
+        both = Data(rows.design, rows.targets, rows.names, rows.target_names, groups=terms, **kept)
         return self._continued(self.refit_rows(both))
 
     def merge(self, other: Self) -> Self:

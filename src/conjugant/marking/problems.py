@@ -38,10 +38,11 @@ def regression(*, tall: bool = False) -> Callable[[Generator, int], dict[str, An
 
 
 _POSITIVE = np.r_[np.geomspace(0.13, 0.79, 25), np.geomspace(1.31, 28.7, 50)].round(2)
+_HUNDREDTHS = np.r_[21:90, 111:190, 211:260]
 
 
 def _untidy(rng: Generator, *shape: int) -> Any:
-    return rng.choice(np.r_[21:90, 111:190, 211:260], shape) * rng.choice([-1, 1], shape) / 100
+    return rng.choice(_HUNDREDTHS, shape) * rng.choice([-1, 1], shape) / 100
 
 
 def _positive_definite(rng: Generator, size: int) -> Any:

@@ -288,11 +288,13 @@ def test_11_the_exercises_four_slips_leave_the_weights_mean_alone():
     assert unseen == ["A", "B", "D", "E", "G"]
 
 
+@pytest.mark.slow
 def test_11_verify_catches_every_slip_and_passes_the_right_derivation():
     verdicts = {name: result.verdict for name, result in slips.verdicts().items()}
     assert verdicts == dict.fromkeys("ABCEFG", "disagree") | {"D": "agree"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("derivation", "words"),
     {
