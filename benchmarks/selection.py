@@ -65,7 +65,9 @@ def most_terms() -> Row:
     )
     most, fewer = (run([sys.executable, "-c", code, terms])[0] for terms in ("25", "20"))
     assert most.memory < 1.5 * fewer.memory, "Memory must not grow with the 32 times more models."
-    return Row("Averaging over 25 terms, start-up included", "20 terms, a 32nd of the models", most, fewer)
+    return Row(
+        "Averaging over 25 terms, start-up included", "20 terms, a 32nd of the models", most, fewer
+    )
 
 
 def kernel_search(rows: int) -> Row:
