@@ -267,3 +267,9 @@ def test_a_process_that_ends_right_after_reading_does_not_abort():
 )
 def test_bad_options_are_named(option):
     assert next(iter(option)) in refusal(CLEAN, FORMULA, **option)
+
+
+@pytest.mark.parametrize("label", ["Genève", "España", "Tromsø", "naïve", "Nîmes", "Molière"])
+def test_one_western_label_is_enough(label):
+    source = io.BytesIO(f"g,y\n{label},1\nA,2\nA,4\n".encode("cp1252"))
+    assert label in cj.read(source, "y ~ g").names[1]

@@ -24,6 +24,8 @@ from conjugant.io.reading.table import RawTable, shown
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
 _CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 850, 949)), "iso8859-2", "mac-roman"]
+_ODDS = dict.fromkeys(_UNICODE, 2.0) | {"cp1252": 2.0, "cp1257": 0.2}
+"""Prior odds, by how common such files are. In a few labels, several code pages fit about alike."""
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]{3,}|[A-Za-z]?[\xc0-\xff][A-Za-z\x80-\xff]?")
 """Shorter ones without a letter from À up are signs and units, such as £ or µg."""
 _BLOCK = 1 << 21
@@ -118,13 +120,15 @@ def _likeliest_encoding(content: bytes) -> str:
 
     lines = b"".join(islice((line for line in io.BytesIO(content) if not line.isascii()), 10_000))
     words = b" ".join(word for word in dict.fromkeys(_WORD.findall(lines)) if not word.isascii())
-    found = chardet.detect(
+    found = chardet.detect_all(
         content[:4] if content.startswith((BOM_BE, BOM_LE, BOM_UTF32_BE)) else words,
+        ignore_threshold=True,
         include_encodings=_UNICODE + _CODE_PAGES,
         empty_input_encoding="cp1252",
         compat_names=False,
     )
-    return found["encoding"] or "utf-8"
+    best = max(found, key=lambda one: one["confidence"] * _ODDS.get(str(one["encoding"]), 1))
+    return best["encoding"] or "utf-8"
 
 
 def _separator(content: bytes, wanted: Collection[str]) -> str:
