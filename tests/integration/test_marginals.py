@@ -257,7 +257,8 @@ def test_a_predictive_needs_no_draws_where_it_can_be_integrated():
 def test_a_step_says_what_it_draws_reads_and_integrates_out():
     defined = runpy.run_path(EXAMPLES / "algorithms" / "collapsed_spike_and_slab.py")
     step = defined["claim"].step(PyMCModel(defined["model"]))
-    assert step == (("included",), ("included",), ("w", "beta"))
+    assert step[:3] == (("included",), ("included",), ("w", "beta"))
+    assert step.entries["included"].all()
 
 
 @pytest.mark.parametrize(
@@ -270,7 +271,7 @@ def test_a_step_says_what_it_draws_reads_and_integrates_out():
         (lambda: {"x[2]": stats.norm()}, "has 2 entries"),
         (lambda: {"x[i, j]": stats.norm()}, r"has shape \(2,\)"),
         (lambda: {"z[i]": stats.norm()}, "'z', which is not in the model"),
-        (lambda: {"x[0]": stats.norm(), "x[1]": stats.norm()}, "only key"),
+        (lambda: {"x[0]": stats.norm(), "x": stats.norm()}, "more than one distribution"),
         (lambda: {"x[i]": lambda j: stats.norm()}, r"for x\[i\] names 'j'"),
     ],
 )

@@ -145,8 +145,8 @@ def compress(model: Model, rule: Rule, probes: Array) -> Rule:
         heights = np.vstack([heights, rule.heights(model, more)])
         if not np.isfinite(rule.total(heights)).all():
             break
-        finite = np.isfinite(heights).all(axis=0)
-        rule, heights = rule.only(finite), heights[:, finite]
+        counted = np.isfinite(heights).all(axis=0) & rule.weights.any(axis=1)
+        rule, heights = rule.only(counted), heights[:, counted]
         scale = np.sqrt(np.abs(rule.weights).mean(axis=1))
         anchor = int(scale.argmax())
         triangle, order = linalg.qr(

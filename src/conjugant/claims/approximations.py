@@ -7,7 +7,7 @@ import numpy as np
 from conjugant.checks.factorised import Factorised
 from conjugant.claims.base import Context
 from conjugant.claims.laplace import Expansion
-from conjugant.claims.mean_field import NEARLY_CONVERGED, is_fixed_point
+from conjugant.claims.update import NEARLY_CONVERGED, is_fixed_point
 from conjugant.core.errors import FAILURES
 from conjugant.core.records import Finding
 from conjugant.densities.factors import Density, listed

@@ -6,7 +6,7 @@ from typing import Any
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.e_step import EStep
 from conjugant.claims.m_step import check_by_draws
-from conjugant.claims.mode import Mode, read_values
+from conjugant.claims.mode import check_peak, read_values
 from conjugant.core.errors import InputError, NoDrawsError
 from conjugant.core.records import Check, Status
 from conjugant.densities.factors import listed
@@ -38,7 +38,7 @@ class EM(Claim):
         context.say("checking the M step")
         step = EStep(model, old, latent, context.rng)
         if surrogate := step.exact():
-            outcome = Mode(new).check(replace(context, model=surrogate))
+            outcome = check_peak(replace(context, model=surrogate), new)
         else:
             try:
                 surrogate, outcome = check_by_draws(context, step, new)

@@ -14,8 +14,8 @@ from conjugant.checks.expectation import Block, as_points, log_joints
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.derivatives import MOST_CURVED
 from conjugant.claims.gap import gap_to_evidence
-from conjugant.claims.mean_field import CONVERGED
-from conjugant.claims.mode import LOOSELY_CONVERGED, Mode
+from conjugant.claims.mode import LOOSELY_CONVERGED, check_peak
+from conjugant.claims.update import CONVERGED
 from conjugant.core.arrays import EPS, Array, one_number
 from conjugant.core.base import Model
 from conjugant.core.errors import InputError
@@ -148,7 +148,7 @@ class Expansion:
                 f"The mean lies {self.distance:.1g} sd from a peak of the model's log density."
             )
             return Outcome([Check("mode", Status.PASS, summary, figures)])
-        return Mode(self.point).check(context)
+        return check_peak(context, self.point)
 
     def curvature(self) -> Outcome:
         figures = {"misfit": number(self.misfit), "slack": number(self._slack)}

@@ -12,7 +12,7 @@ from conjugant.checks.expectation import Rule
 from conjugant.checks.replicates import REPLICATES, heavy_tailed, standard_error
 from conjugant.claims.base import Context, Outcome
 from conjugant.claims.e_step import EStep, Surrogate
-from conjugant.claims.mode import Mode
+from conjugant.claims.mode import check_peak
 from conjugant.core.arrays import Array, Point
 from conjugant.core.draws import Draws
 from conjugant.core.newton import whiten
@@ -71,7 +71,7 @@ def check_by_draws(context: Context, step: EStep, new: Point) -> tuple[Surrogate
     few = rule.nodes[:: len(rule.nodes) // _ROUGH]
     rough = step.surrogate(Rule(rule.columns, few, np.full((_ROUGH, 1), 1 / _ROUGH)))
     if not (whole := step.surrogate(rule, rough.widths)).logp(new) > -np.inf:
-        return whole, Mode(new).check(replace(context, model=whole))
+        return whole, check_peak(replace(context, model=whole), new)
     claimed = np.nan_to_num(rough.unconstrain(new), posinf=_FARTHEST, neginf=-_FARTHEST)
     peak, axes = _rough_peak(rough, new, step)
     lengths = np.tile(np.where(rough.whole, 1, _NEIGHBOUR), 2)

@@ -11,10 +11,11 @@ import numpy as np
 from conjugant.checks.curves import curves
 from conjugant.checks.draws.scoring import observe
 from conjugant.checks.exact.points import Group, choose_points, claimed_points, usable
+from conjugant.claims.approximations import approximation
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.identity import Judged, joined, judge_density, statement, unjudged
 from conjugant.claims.keyed import judge_entries
-from conjugant.claims.mode import Mode
+from conjugant.claims.mode import check_peak, read_mode, within_joint_mode
 from conjugant.claims.reading import Reading, Step, for_all_data
 from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES, InputError
@@ -23,10 +24,11 @@ from conjugant.densities.distributions import Stacked
 from conjugant.densities.factors import Density, listed
 from conjugant.densities.keys import Index
 from conjugant.densities.parsing import read_density, require_free
-from conjugant.diagnosis.wording import finding
-from conjugant.integration.entries import Marginals
+from conjugant.diagnosis.wording import finding, noted
+from conjugant.integration.entries import Marginals, only_unbounded
 from conjugant.integration.integrated import Integrated
 from conjugant.integration.plan import NoIntegralError, Region
+from conjugant.integration.split import splits
 from conjugant.integration.view import estimate
 
 _OTHERS = "the other entries"
@@ -95,6 +97,10 @@ class Marginal(Claim):
         alone = self.over is None and reading.key and reading.names[0] not in reading.parents
         outcome = check_reading(context, reading, over, entrywise=self.entrywise or bool(alone))
         claim = reading.density
+        if any(check.status == Status.FAIL for check in outcome.checks):
+            kind = None if self.entrywise else marginals_of_each(context, reading)
+            if kind := kind or approximation(context, claim):
+                outcome = replace(outcome, findings=[*outcome.findings, kind])
         if claim and claim.drawable and reading.model is context.model and not self.entrywise:
             seen, drawn = partial(observe, claim, context.rng), partial(curves, claim, context.rng)
             return replace(outcome, observe=seen, plot=drawn)
@@ -111,16 +117,17 @@ class Marginal(Claim):
             view = Integrated(model, over, Region.of(model, rng), rng, most=2) if over else model
         except NoIntegralError as reason:
             return Outcome([Check("mode", Status.INCONCLUSIVE, str(reason))])
-        outcome = Mode(mode).check(replace(context, model=view))
+        outcome = check_peak(replace(context, model=view), point := read_mode(mode, view))
         (check,), gone = outcome.checks, f"With {listed(over)} integrated out: " if over else ""
-        if check.status == Status.FAIL:
-            point = {name: np.asarray(value, dtype=float) for name, value in mode.items()}
-            if np.isnan(estimate(view, view.stack([point])).value[0]):
-                why = f"The integral over {listed(over)} could not be found at the claimed mode."
-                return Outcome([Check("mode", Status.INCONCLUSIVE, why)])
+        if check.status == Status.FAIL and np.isnan(estimate(view, view.stack([point])).value[0]):
+            why = f"The integral over {listed(over)} could not be found at the claimed mode."
+            return Outcome([Check("mode", Status.INCONCLUSIVE, why)])
+        faults = [replace(fault, text=gone + fault.text) for fault in outcome.findings]
+        if faults and over:
+            faults[-1] = noted(faults[-1], within_joint_mode(model, point, rng))
         return Outcome(
             [replace(check, summary=gone + check.summary)],
-            [replace(fault, text=gone + fault.text) for fault in outcome.findings],
+            faults,
             statement=f"The claim is the mode of the marginal posterior of {listed(mode)}.",
         )
 
@@ -139,6 +146,9 @@ def check_reading(
     hints = claimed_points(reading.density, [model.start] * 4, rng) if reading.density else ()
     trial = _Trial(context, reading, list(over), Region.of(model, rng, hints), most, explain)
     context.say(f"integrating out {listed(over)}" if over else "choosing points")
+    for view in splits(model):
+        if view.whole_name in view.base.transformed and (entrywise or view.rest in over):
+            return unjudged(only_unbounded(view.whole_name))
     try:
         if reading.key:
             return trial.of_entries(entrywise)
@@ -149,27 +159,35 @@ def check_reading(
 
 def other_kind(context: Context, reading: Reading) -> Finding | None:
     """Says so if a claim that is no posterior or full conditional is a right marginal."""
-    if len(reading.model.owners) <= MOST_UNASKED:
-        # The claim may not even be defined where another reading of it is tested.
-        with suppress(*FAILURES):
-            return _other_kind(context, reading)
+    over = reading.unnamed
+    asked = "a full conditional, not a marginal" if over else "of the joint posterior"
+    kind = _as_marginal(context, reading, entrywise=False) if over else None
+    if kind := kind or marginals_of_each(context, reading):
+        return replace(kind, text=f"As it stands the claim is {asked}, and fails. {kind.text}")
     return None
 
 
-def _other_kind(context: Context, reading: Reading) -> Finding | None:
-    over, claim, kinds = reading.unnamed, reading.density, list[tuple[bool, str]]()
-    if over:
-        kinds.append((False, f"over={over}"))
-    if claim and len(claim.names) + len(claim.factors[0].entries) > 2 and _separable(reading):
-        kinds.append((True, "entrywise=True"))
-    for entrywise, option in kinds:
-        # Only what is quick is tried, since most claims that fail are simply wrong.
+def marginals_of_each(context: Context, reading: Reading) -> Finding | None:
+    """Says so if the claim gives several entries each its own marginal."""
+    with suppress(*FAILURES):
+        claim = reading.density
+        if claim and len(claim.names) + len(claim.factors[0].entries) > 2 and _separable(reading):
+            return _as_marginal(context, reading, entrywise=True)
+    return None
+
+
+def _as_marginal(context: Context, reading: Reading, *, entrywise: bool) -> Finding | None:
+    """Only what is quick is tried, since most claims that fail are simply wrong."""
+    if len(reading.model.owners) > MOST_UNASKED:
+        return None
+    over = reading.unnamed
+    # The claim may not even be defined where another reading of it is tested.
+    with suppress(*FAILURES):
         found = check_reading(context, reading, over, entrywise=entrywise, most=1, explain=False)
         if all(c.status == Status.PASS for c in found.checks if c.name == "identity"):
-            asked = "a full conditional, not a marginal" if over else "of the joint posterior"
-            text = f"As it stands the claim is {asked}, and fails. It is right as another "
-            text += f"kind of claim: verify claims.Marginal(claim, {option}). {found.statement}"
-            return finding(listed(reading.names), "correlation", None, text)
+            option = "entrywise=True" if entrywise else f"over={over}"
+            text = f"It is right as another kind of claim: verify claims.Marginal(claim, {option})."
+            return finding(listed(reading.names), "correlation", None, f"{text} {found.statement}")
     return None
 
 

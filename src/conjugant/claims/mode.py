@@ -1,6 +1,7 @@
 """A claimed mode: the peak of the joint density in the variables as declared, with no Jacobian."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,24 +11,26 @@ import numpy as np
 from conjugant.checks.exact.condition_number import condition_number
 from conjugant.checks.exact.identity import rounding_bound
 from conjugant.checks.exact.mode import MOST_SEARCHED, check_mode, declared_density, highest_point
-from conjugant.checks.exact.typical_set import (
-    unconstrained_density,
-)
+from conjugant.checks.exact.typical_set import unconstrained_density
 from conjugant.checks.summary import withhold
 from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.core.arrays import Point, finite_array
 from conjugant.core.base import Model
-from conjugant.core.errors import InputError
+from conjugant.core.errors import FAILURES, InputError
 from conjugant.core.optimise import LogDensity, maximise
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.factors import listed
 from conjugant.densities.parsing import require_free
-from conjugant.diagnosis.wording import finding, shown
+from conjugant.diagnosis.wording import finding, noted, shown
+from conjugant.integration.integrated import Integrated
+from conjugant.integration.plan import NoIntegralError, Region
 
 _CONVERGED = 1e-10
 """A mode may come from an optimiser: one that is this low lies about 1e-5 sd from the peak."""
 LOOSELY_CONVERGED = 0.01
 """In sds. Optimisers stop this far off at their default tolerances, so that it proves no slip."""
+_SAME_PEAK = 1e-8
+"""In logs: within about 1e-4 sd, which a slip comes to only by a rare chance."""
 _FARTHEST_MEASURED = 3.0
 """Beyond this many sds, a drop in the log density says little about the distance."""
 
@@ -69,9 +72,48 @@ class Mode(Claim):
 
     def check(self, context: Context) -> Outcome:
         mode = read_mode(self.values, context.model)
-        context.say("checking the mode")
-        check, findings = _judge(context.model, mode, self.rounding, context.rng)
-        return Outcome([check], findings)
+        outcome = check_peak(context, mode, self.rounding)
+        if outcome.findings and not self.rounding:
+            (fault,) = outcome.findings
+            kind = _marginal_mode(context, mode, fault.variable)
+            return replace(outcome, findings=[noted(fault, kind)])
+        return outcome
+
+
+def check_peak(
+    context: Context, mode: Point, rounding: Callable[[Point], float] | None = None
+) -> Outcome:
+    """Whether `mode` is the highest point of the context's model, which may be any view of one."""
+    context.say("checking the mode")
+    check, findings = _judge(context.model, mode, rounding, context.rng)
+    return Outcome([check], findings)
+
+
+def within_joint_mode(model: Model, part: Point, rng: np.random.Generator) -> str:
+    """A sentence if these values are those of their variables at the joint mode."""
+    if len(model.owners) <= MOST_SEARCHED:
+        with suppress(*FAILURES):
+            peak = model.constrain(highest_point(model, model.start | part, _CONVERGED, rng)[0])[0]
+            if np.abs(model.logp(peak) - model.logp(peak | part)) < _SAME_PEAK:
+                return (
+                    "The claim is right as another kind: it is part of the joint mode, in which "
+                    "nothing is integrated out."
+                )
+    return ""
+
+
+def _marginal_mode(context: Context, mode: Point, name: str) -> str:
+    """A sentence if this variable's value is its marginal mode, where that has a closed form."""
+    model, rng, over = context.model, context.rng, [other for other in mode if other != name]
+    if name in mode and over and len(model.owners) <= MOST_SEARCHED:
+        with suppress(*FAILURES, NoIntegralError):
+            view = Integrated(model, over, Region.of(model, rng), rng, most=0)
+            if _judge(view, {name: mode[name]}, None, rng)[0].status == Status.PASS:
+                return (
+                    f"The claimed {name} is right as another kind: it is the mode with "
+                    f"{listed(over)} integrated out, which claims.Marginal(mode=...) verifies."
+                )
+    return ""
 
 
 def _judge(

@@ -1,21 +1,24 @@
 """What a claim's keys and arguments say: the variables it is about, and the data it is for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjugant.claims.base import Context, Outcome
+from conjugant.claims.several_keys import as_lists, as_variables
 from conjugant.core.base import Model
 from conjugant.core.errors import InputError
+from conjugant.core.optimise import Mask
 from conjugant.core.records import Status
 from conjugant.densities.factors import Density, listed
-from conjugant.densities.keys import EntryKey
+from conjugant.densities.keys import EntryKey, members
 from conjugant.densities.parsing import arguments, by_name, read_density, require_free
 from conjugant.diagnosis.wording import noted
 from conjugant.integration.changed import Changed, in_terms_of
 from conjugant.integration.plan import Region
+from conjugant.integration.split import Split, splits
 
 _OTHER_DATA, _MOST_TRIES = 2, 6
 """Sets of other data that a formula is tested on, and tries at finding ones the model allows."""
@@ -25,19 +28,23 @@ class Step(NamedTuple):
     """A claim as one step of a sampler, in the model's own free variables.
 
     A step that draws entries in turn both draws and reads their variable.
+
+    Attributes:
+        entries: marks what it draws of each variable whose entries its keys name.
     """
 
     draws: tuple[str, ...]
     reads: tuple[str, ...]
     integrates: tuple[str, ...] = ()
+    entries: Mapping[str, Mask] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """A claim as the user gave it, and what it is about.
+    """A claim whose keys are variables of `model`, or one that names entries, and what it is about.
 
     Attributes:
-        model: has any Deterministic among the keys as a variable.
+        model: has any Deterministic among the keys as a variable, and any entry among several.
         names, parents: the variables that it is about, and those that its functions read.
         density: the claim as factors, unless its `key` names entries.
     """
@@ -52,9 +59,9 @@ class Reading:
     @classmethod
     def of(cls, claim: Any, model: Model) -> "Reading":
         key = EntryKey.of(claim, model)
-        keys = [key.name] if key else list(claim) if isinstance(claim, Mapping) else []
-        names = [name for each in keys for name in (each if isinstance(each, tuple) else [each])]
-        derived = [name for name in names if name in model.other_names]
+        keys = [k for each in claim for k in members(each)] if isinstance(claim, Mapping) else []
+        names = [entry.name if (entry := EntryKey.read(k, model)) else k for k in keys]
+        derived = [name for name in dict.fromkeys(names) if name in model.other_names]
         model = in_terms_of(model, derived, [*names, *arguments(claim)])
         if key:
             require_free(key.name, model, "The claim")
@@ -66,6 +73,7 @@ class Reading:
                 else []
             )
             return cls(claim, model, (key.name,), tuple(parents), key=key)
+        claim, model = as_variables(as_lists(claim, model), model)
         density = claim if isinstance(claim, Density) else read_density(claim, model)
         parents = [parent for factor in density.factors for parent in factor.parents]
         return cls(claim, model, density.names, tuple(dict.fromkeys(parents)), density)
@@ -78,12 +86,29 @@ class Reading:
         return [name for name in self.model.names if name not in named]
 
     def step(self, over: Sequence[str] = ()) -> Step:
-        model, declared = self.model, {}
-        while isinstance(model, Changed):
-            declared[model.new], model = model.old, model.base
+        """In a step, the entries that no key names are given."""
+        named = {view.whole_name: view.indices for view in splits(self.model)}
+        named |= {self.key.name: self.key.indices(self.model)} if self.key else {}
+        model, wholes, declared = self.model, dict[str, str](), {}
+        while isinstance(model, Changed | Split):
+            if isinstance(model, Split):
+                wholes |= dict.fromkeys([*model.labels, model.rest], model.whole_name)
+            else:
+                declared[model.new] = model.old
+            model = model.base
+
+        def own(names: Iterable[str]) -> tuple[str, ...]:
+            unsplit = (wholes.get(name, name) for name in names)
+            return tuple(dict.fromkeys(declared.get(name, name) for name in unsplit))
+
+        entries = {}
+        for name, indices in zip(own(named), named.values(), strict=True):
+            entries[name] = np.zeros(model.shapes[name], dtype=bool)
+            entries[name][*np.transpose(indices)] = True
+        over = [name for name in over if wholes.get(name) not in named]
         reads = [n for n in self.parents if n not in over and (self.key or n not in self.names)]
-        parts = self.names, reads, over
-        return Step(*(tuple(declared.get(name, name) for name in part) for part in parts))
+        reads += [name for name, drawn in entries.items() if not drawn.all()]
+        return Step(own(self.names), own(reads), own(over), entries)
 
 
 def for_all_data(context: Context, claim: Any, check: Callable[[Context], Outcome]) -> Outcome:

@@ -15,11 +15,12 @@ from conjugant.claims.identity import joined
 from conjugant.claims.marginal import Marginal
 from conjugant.claims.metropolis import Metropolis
 from conjugant.claims.posterior import Posterior
+from conjugant.claims.reading import Step
 from conjugant.core.base import Model
 from conjugant.core.errors import InputError
+from conjugant.core.optimise import Mask
 from conjugant.core.records import Check, Finding, Status
 from conjugant.densities.factors import listed
-from conjugant.densities.keys import EntryKey
 from conjugant.diagnosis.wording import finding
 from conjugant.integration.independence import Independence
 
@@ -70,33 +71,27 @@ class Sweep(Claim):
 
 @dataclass(frozen=True, eq=False)
 class _Step:
-    """`entries` marks what it draws of a variable, if its key names entries."""
+    """`entries` marks what it draws of each variable whose entries its keys name."""
 
     number: int
     claim: Claim
     update: Update
-    entries: Any = None
+    entries: Mapping[str, Mask]
 
     @classmethod
     def of(cls, number: int, given: Any, context: Context) -> "_Step":
         model, claim = context.model, given if isinstance(given, Claim) else Posterior(given)
         if isinstance(claim, Metropolis):
-            return cls(number, claim, claim.update(context))
+            step, read = claim.step(context)
+            return cls(number, claim, replace(_update(step), steered_by=read), step.entries)
         if not isinstance(claim, Posterior | Marginal):
             kind = type(claim).__name__
             raise InputError(f"A step is a conditional, a Marginal or a Metropolis, not a {kind}.")
-        draws, reads, integrates = map(frozenset, claim.step(model))
-        if not (key := EntryKey.of(claim.density, model)):
-            return cls(number, claim, Update(draws, reads, integrates))
-        (name,) = draws
-        entries = np.zeros(model.shapes[name], dtype=bool)
-        for index in replace(key, name=name).indices(model):
-            entries[index] = True
-        if isinstance(claim, Marginal) and claim.over is None:
+        step = claim.step(model)
+        if step.entries and isinstance(claim, Marginal) and claim.over is None:
             # An entry that is drawn in turn is given the others, whether or not it reads them.
-            claim = replace(claim, over=[n for n in model.names if n in integrates])
-        reads = reads if entries.all() else reads | draws
-        return cls(number, claim, Update(draws, reads, integrates), entries)
+            claim = replace(claim, over=step.integrates)
+        return cls(number, claim, _update(step), step.entries)
 
     def judged(self, context: Context) -> Outcome:
         """Its own check, and its share of the identity. Only an inexact pass has a statement."""
@@ -115,6 +110,10 @@ class _Step:
         inexact = outcome.integral_error and outcome.integral_error > _EXACT
         said = f"{lead} {outcome.statement}" if inexact else ""
         return replace(outcome, checks=checks, findings=faults, statement=said)
+
+
+def _update(step: Step) -> Update:
+    return Update(frozenset(step.draws), frozenset(step.reads), frozenset(step.integrates))
 
 
 @contextmanager
@@ -166,14 +165,14 @@ def _never_updated(
     """By variable, what is never drawn, unless the whole chain does without it."""
     idle, updates = {}, [step.update for step in steps]
     for name in model.names:
-        parts = [step.entries for step in steps if name in step.update.draws]
+        parts = [step.entries.get(name) for step in steps if name in step.update.draws]
         if not parts:
             own = frozenset({name})
             read = (independence(u.draws, own, u.integrates) for u in updates if name in u.reads)
             if not any(name in update.integrates for update in updates) or False in read:
                 idle[name] = name
-        elif all(part is not None for part in parts):
-            left = np.flatnonzero(~np.any(parts, axis=0))
+        elif len(masks := [part for part in parts if part is not None]) == len(parts):
+            left = np.flatnonzero(~np.any(masks, axis=0))
             if left.size:
                 more = f" (nor {left.size - 1} more of its entries)" * (left.size > 1)
                 idle[name] = model.entries(name)[left[0]].label + more
@@ -183,7 +182,8 @@ def _never_updated(
 def _without_idle_reading(step: _Step, independence: Independence) -> Update:
     """Entries that are independent are drawn afresh, although their function takes them all."""
     update, own = step.update, step.update.draws
-    if step.entries is None or not step.entries.all() or not own & update.reads:
+    each = own == step.entries.keys() and all(drawn.all() for drawn in step.entries.values())
+    if not each or not own & update.reads:
         return update
     apart = independence(own, own, update.integrates)
     return replace(update, reads=update.reads - own) if apart else update

@@ -22,16 +22,18 @@ class EntryKey:
     subscripts: tuple[str, ...]
 
     @classmethod
+    def read(cls, key: Any, model: Model) -> "EntryKey | None":
+        """The key, if it names entries."""
+        if not isinstance(key, str) or key in model.names or key in model.other_names:
+            return None
+        match = _KEY.fullmatch(key.strip())
+        return match and cls(match[1], tuple(part.strip() for part in match[2].split(",")))
+
+    @classmethod
     def of(cls, claim: Any, model: Model) -> "EntryKey | None":
-        """The claim's key, if it names entries."""
-        known = {*model.names, *model.other_names}
-        keys = [k for k in claim if isinstance(k, str)] if isinstance(claim, Mapping) else []
-        for key in keys:
-            if key not in known and (match := _KEY.fullmatch(key.strip())):
-                if len(claim) > 1:
-                    raise InputError(f"{key!r} names entries, so it must be the claim's only key.")
-                return cls(match[1], tuple(part.strip() for part in match[2].split(",")))
-        return None
+        """The claim's key, if it has only one and that names entries."""
+        alone = isinstance(claim, Mapping) and len(claim) == 1
+        return cls.read(next(iter(claim)), model) if alone else None
 
     def __str__(self) -> str:
         return f"{self.name}[{', '.join(self.subscripts)}]"
@@ -71,6 +73,11 @@ class EntryKey:
             f"The claim names {str(self)!r}, but that axis of {self.name} has {len(labels)} "
             f"entries, and none is {text!r}."
         )
+
+
+def members(key: Any) -> tuple[Any, ...]:
+    """The names in a key, which is one of them or a tuple."""
+    return key if isinstance(key, tuple) else (key,)
 
 
 def of_each(index: Index) -> tuple[slice | int, ...]:

@@ -95,6 +95,13 @@ class _Apart(OneEntry):
         return Estimate(value - (((old - self._mean) / self._sd) ** 2).sum(axis=1) / 2, error)
 
 
+def only_unbounded(name: str) -> NoIntegralError:
+    return NoIntegralError(
+        f"The entries of {name} can be integrated out one by one only if they are unbounded or "
+        "labels."
+    )
+
+
 class Marginals(Projection):
     """The product of some entries' own marginals, up to a constant, given what is not `over`."""
 
@@ -117,10 +124,7 @@ class Marginals(Projection):
             self.methods.append("the rest in closed form")
             return
         if name in base.transformed | (base.discrete - set(base.label_counts)):
-            raise NoIntegralError(
-                f"The entries of {name} can be integrated out one by one only if they are "
-                "unbounded or labels."
-            )
+            raise only_unbounded(name)
         if most is not None and len(indices) > _FEW:
             raise NoIntegralError(f"The marginals of {name} take an integral for each entry.")
         for index in indices:
