@@ -8,6 +8,7 @@ BENCHMARKS = (
     "closed_forms",
     "sampling",
     "verifying",
+    "algorithms",
     "calibration",
     "command_line",
     "features",
