@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -82,7 +83,7 @@ class Settings:
         return tuple(names)
 
     def _items(self) -> list[tuple[str, Any]]:
-        return [(field.name, getattr(self, field.name)) for field in fields(self)]
+        return [(name, getattr(self, name)) for name in _field_names(type(self))]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Settings) or type(other) is not type(self):
@@ -100,6 +101,12 @@ class Settings:
             if value is not None
         )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@cache
+def _field_names(settings: Any) -> tuple[str, ...]:
+    """Kept, since `fields` takes as long as a tenth of a small fit."""
+    return tuple(field.name for field in fields(settings))
 
 
 def as_vector(value: Any, size: int, name: str) -> Array:
