@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -12,6 +13,7 @@ from conjugant.checks.exact.points import Group
 from conjugant.checks.exact.tolerance import judge
 from conjugant.checks.summary import GRAVITY
 from conjugant.claims.base import Context, Outcome
+from conjugant.claims.settings import setting_of
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.optimise import evenly_spaced
@@ -101,7 +103,9 @@ def judge_density(
     found, identity = _identity(found, log_evidence if whole else None, rounding)
     # A built-in fit's marginals are drawn exactly, so it needs a slice only where it is off.
     quiet = not explain or (not identity.fault and (rounding or affordable(integrals) < 100))
-    told = diagnosis.Diagnosis() if quiet else diagnosis.diagnose(found, identity, context.rng)
+    told = diagnosis.Diagnosis()
+    if not quiet:
+        told = diagnosis.diagnose(found, identity, context.rng, partial(setting_of, model))
     check, findings = _explained(found, identity, list(told.findings), log_evidence)
     if not whole and check.status == Status.PASS:
         check = replace(check, summary=f"{check.summary} The claim agrees up to a constant.")

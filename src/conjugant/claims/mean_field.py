@@ -1,7 +1,7 @@
 """Mean-field variational Bayes: each factor against E_q[log joint], and the ELBO."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from conjugant.claims.base import Claim, Context, Outcome
 from conjugant.claims.gap import gap_to_evidence
 from conjugant.claims.marginal import marginals_of_each
 from conjugant.claims.reading import Reading, for_all_data
+from conjugant.claims.settings import of_update
 from conjugant.claims.several_keys import as_lists
 from conjugant.claims.update import COARSEST, CONVERGED, HEAVY, NEARLY_CONVERGED, SAMPLED, Update
 from conjugant.core.arrays import Array, Point, one_number
@@ -21,7 +22,7 @@ from conjugant.core.errors import InputError
 from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Finding, Status, number
 from conjugant.densities.factors import Density, listed, unknown_name
-from conjugant.diagnosis.identity import diagnose
+from conjugant.diagnosis.identity import Diagnosis, diagnose
 from conjugant.diagnosis.wording import describe_constant, finding, noted, shown
 
 _ONE_UPDATE = 1e-9
@@ -65,7 +66,7 @@ class MeanField(Claim):
         judged = _check_elbo(q, elbo, *bound()) if elbo is not None else Outcome()
         findings, plots = list[Finding](), PlotData()
         for update in failed[:_MOST_DIAGNOSED] if check.status == Status.FAIL else ():
-            told = diagnose(update.found, update.identity, context.rng)
+            told = _diagnosis(q, update, context.rng)
             findings += told.findings
             plots = PlotData(residuals=update.identity.residuals, slices=told.slices) + plots
         if findings:
@@ -73,7 +74,7 @@ class MeanField(Claim):
             if self.updated is None and (kind := marginals_of_each(context, reading)):
                 findings.append(kind)
         elif check.status == Status.PASS:
-            drawn = [diagnose(u.found, u.identity, context.rng) for u in updates[:_MOST_DIAGNOSED]]
+            drawn = [_diagnosis(q, u, context.rng) for u in updates[:_MOST_DIAGNOSED]]
             plots = PlotData(slices=tuple(line for told in drawn for line in told.slices))
         sentences = [check.summary, *(each.summary for each in judged.checks)]
         # A sampled ELBO would need an error of its own.
@@ -137,6 +138,10 @@ class MeanField(Claim):
         if self.updated is None:
             remarks.append("If the iteration has not converged, name its last update in updated=.")
         return " ".join(remarks)
+
+
+def _diagnosis(q: Factorised, update: Update, rng: np.random.Generator) -> Diagnosis:
+    return diagnose(update.found, update.identity, rng, partial(of_update, q, update.found.model))
 
 
 def _complete(density: Density | None) -> Density:

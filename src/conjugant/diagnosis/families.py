@@ -15,19 +15,14 @@ from scipy.optimize import least_squares
 from conjugant.core.arrays import Array
 from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import LogDensity, quadratic
-from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
-from conjugant.densities.sources import MultivariateStudent
+from conjugant.densities.distributions import Independent, MultivariateNormal
 from conjugant.diagnosis.conditional import Conditional, Profile
 
 type Aspect = Literal["location", "scale", "correlation", "shape", "support", "constant"]
 type Values = dict[str, Array]
-type Family = tuple[Array, Callable[[Array], Values]]
-"""Features that a log density is linear in, and the parameters from their coefficients."""
 
 _MOST_GAUSSIAN = 60
 """Entries. A normal's fit takes half the square of this many evaluations, twice a side."""
-_MOST_STUDENT = 10
-"""Entries. A Student's fit is nonlinear, and has 66 parameters at this size."""
 _MOST_LABELS = 6
 """A message shows no more numbers than this."""
 _FARTHEST = 14.0
@@ -72,7 +67,7 @@ class Parameter:
     @property
     def error(self) -> float:
         """A location's distance in sds, and otherwise the largest relative error."""
-        difference = self.claimed - self.right
+        difference = np.where(self.claimed == self.right, 0, self.claimed - self.right)
         if self.unit is not None:
             return float(np.linalg.norm(np.linalg.solve(self.unit, np.atleast_1d(difference))))
         if difference.ndim == 2:
@@ -83,7 +78,7 @@ class Parameter:
         return float(np.max(np.abs(difference) / np.maximum(np.abs(self.right), 1e-300)))
 
 
-def _paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
+def paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
     if claimed is None or right is None:
         return []
     unit = None
@@ -96,6 +91,12 @@ def _paired(claimed: Values | None, right: Values | None) -> list[Parameter]:
     ]
 
 
+def differing(parameters: list[Parameter]) -> list[Parameter]:
+    """Those that are off by more than a fit's own error, the worst first."""
+    ordered = sorted(parameters, key=lambda parameter: -parameter.error)
+    return [p for p in ordered if p.error > max(min(1e-5, 0.01 * ordered[0].error), 1e-13)]
+
+
 @dataclass(frozen=True, eq=False)
 class Fitter:
     """Fits families to a conditional. `noise` is the rounding of a log density near its base."""
@@ -103,17 +104,13 @@ class Fitter:
     conditional: Conditional
     noise: float
 
-    def whole(self, rng: np.random.Generator) -> list[Parameter]:
-        """The parameters of a family for all the factor's entries at once."""
+    def whole(self) -> list[Parameter]:
+        """The parameters of a normal for all the factor's entries at once."""
         conditional, model = self.conditional, self.conditional.found.model
         names = set(conditional.factor.names)
+        if names & (model.constrained | model.discrete) or len(conditional.centre) > _MOST_GAUSSIAN:
+            return []
         try:
-            if names & model.constrained:
-                return self._on_surface(rng) if len(names) == 1 else []
-            if names & model.discrete or len(conditional.centre) > _MOST_GAUSSIAN:
-                return []
-            if isinstance(conditional.dist, MultivariateStudent):
-                return self._student(conditional.dist, rng)
             claimed = self._gaussian(conditional.claim)
             right = claimed and self._gaussian(conditional.truth)
             if (
@@ -124,7 +121,7 @@ class Fitter:
             ):
                 for side in (claimed, right):
                     side["sd"] = np.sqrt(np.diag(side.pop("covariance")))
-            return _paired(claimed, right)
+            return paired(claimed, right)
         except FAILURES:
             return []
 
@@ -141,10 +138,10 @@ class Fitter:
             masses = (
                 {"probabilities": profile.masses(side)} for side in (profile.claim, profile.truth)
             )
-            return _paired(*masses) if few else []
+            return paired(*masses) if few else []
         for features, named in _SCALAR_FAMILIES.values():
             fit = partial(self._linear, features(near.grid), named=named)
-            if parameters := _paired(fit(near.claim), fit(near.truth)):
+            if parameters := paired(fit(near.claim), fit(near.truth)):
                 return parameters
         return []
 
@@ -201,56 +198,6 @@ class Fitter:
             return {"mean": mean[0], "sd": np.abs(axes[0, 0])}
         return {"mean": mean, "covariance": axes @ axes.T}
 
-    def _on_surface(self, rng: np.random.Generator) -> list[Parameter]:
-        conditional, model = self.conditional, self.conditional.found.model
-        (name,), centre = conditional.factor.names, model.locate(conditional.base)[1]
-        value = conditional.base[name]
-        matrix = value.shape == value.T.shape and value.ndim == 2 and np.allclose(value, value.T)
-        # In a simplex the middle, since near a corner the log of one entry hardly moves.
-        centre = centre if matrix else np.where(model.owners == name, 0, centre)
-        # Six more points than parameters, near enough to keep a matrix well conditioned.
-        steps = (
-            0.3 * (model.owners == name) * rng.standard_normal((model.size(name) + 6, len(centre)))
-        )
-        x = np.array([model.constrain(centre + step)[0][name] for step in steps])
-        claim, truth = (
-            np.array([side(v) for v in x]) for side in (conditional.claim, conditional.truth)
-        )
-        families: list[Family] = [(np.log(x).reshape(len(x), -1), _dirichlet)]
-        if matrix:
-            families = [_wishart(x, inverse) for inverse in (False, True)]
-        for features, named in families:
-            if claimed := self._linear(features, claim, named):
-                return _paired(claimed, self._linear(features, truth, named))
-        return []
-
-    def _student(self, dist: Distribution, rng: np.random.Generator) -> list[Parameter]:
-        source, size = dist.source, len(self.conditional.centre)
-        if size > _MOST_STUDENT:
-            return []
-        root, lower = np.linalg.cholesky(source.shape), np.tril_indices(size)
-        white = 2 * rng.standard_normal((2 * (len(lower[0]) + size) + 6, size))
-        truth = np.array([self.conditional.truth(source.loc + root @ step) for step in white])
-
-        def unpack(theta: Array) -> tuple[Array, Array, Array]:
-            inverse = np.eye(size)
-            inverse[lower] += theta[size + 1 :]
-            return source.df * np.exp(theta[0]), theta[1 : size + 1], inverse
-
-        def fitted(theta: Array) -> Array:
-            dof, shift, inverse = unpack(theta)
-            squares = (((white - shift) @ inverse.T) ** 2).sum(axis=1)
-            return np.asarray(-(dof + size) / 2 * np.log1p(squares / dof))
-
-        if (theta := self._solve(fitted, truth, 1 + size + len(lower[0]))) is None:
-            return []
-        dof, shift, inverse = unpack(theta)
-        axes = root @ np.linalg.inv(inverse)
-        names = ("degrees of freedom", "loc", "scale matrix")
-        claimed = dict(zip(names, (source.df, source.loc, source.shape), strict=True))
-        right = (dof, source.loc + root @ shift, axes @ axes.T)
-        return _paired(claimed, dict(zip(names, right, strict=True)))
-
     def _frozen(self, dist: Independent, profile: Profile) -> list[Parameter]:
         """SciPy's other univariate families, with as few parameters moved as will do."""
         if not (given := dist.parameters) or dist.is_a(stats.gamma, stats.invgamma, stats.beta):
@@ -277,7 +224,7 @@ class Fitter:
                 theta = self._solve(lambda t, f=free: density(x, **moved(f, t)), truth, len(free))  # type: ignore[misc]
                 # A parameter that runs off, as a Student's df does to fit a normal, is no fit.
                 if theta is not None and np.abs(theta).max() < _FARTHEST:
-                    return _paired(claimed, moved(free, theta))
+                    return paired(claimed, moved(free, theta))
         return []
 
     def _solve(self, fitted: Callable[[Array], Array], truth: Array, size: int) -> Array | None:
@@ -323,25 +270,5 @@ def _uncorrelated(gaussian: Values) -> bool:
     return bool(np.allclose(gaussian["covariance"] / np.outer(sd, sd), np.eye(len(sd))))
 
 
-def _dirichlet(natural: Array) -> Values:
-    return {"concentration": natural + 1}
-
-
-def _wishart(x: Array, inverse: bool) -> Family:
-    size = x.shape[1]
-    rows, columns = np.tril_indices(size)
-
-    def named(natural: Array) -> Values:
-        half = np.zeros((size, size))
-        half[rows, columns] = -natural[1:]
-        if inverse:
-            return {"degrees of freedom": -2 * natural[0] - size - 1, "scale matrix": half + half.T}
-        scale = np.linalg.inv(half + half.T)
-        return {"degrees of freedom": 2 * natural[0] + size + 1, "scale matrix": scale}
-
-    entries = (np.linalg.inv(x) if inverse else x)[:, rows, columns]
-    return np.c_[np.linalg.slogdet(x)[1], entries], named
-
-
 def _positive(value: Array) -> bool:
-    return bool(np.all((np.linalg.eigvalsh(value) if np.ndim(value) == 2 else value) > 0))
+    return bool(np.all(value > 0))

@@ -1,58 +1,66 @@
 """The right formula for a factor of a claim, and the slip that would turn it into the claim."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from conjugant.checks.exact.log_densities import LogDensities, evaluate
-from conjugant.checks.exact.points import choose_points
+from conjugant.checks.exact.points import Group, usable
 from conjugant.checks.exact.tolerance import judge
 from conjugant.core.arrays import Array, Point
 from conjugant.core.errors import FAILURES
+from conjugant.core.optimise import evenly_spaced
 from conjugant.core.records import Status
 from conjugant.densities.derived import derived_density
-from conjugant.densities.factors import Factor, listed
+from conjugant.densities.distributions import Independent
+from conjugant.densities.factors import Density, Factor, attempt, listed
 from conjugant.derivation import families
 from conjugant.derivation.code import compiled
-from conjugant.derivation.collapse import Step, collapse
-from conjugant.derivation.conditionals import Conditional, NoFormula, conditional
-from conjugant.derivation.expressions import ZERO, Expr, add, indices
-from conjugant.derivation.joint import Joint
+from conjugant.derivation.conditionals import Conditional, NoFormula
+from conjugant.derivation.expressions import Expr, in_order
+from conjugant.derivation.joint import prior_of
 from conjugant.derivation.notation import lowered
 from conjugant.derivation.printing import symbols_in
-from conjugant.derivation.slips import Slip, slips
+from conjugant.derivation.slips import LOG_DENSITY
+from conjugant.derivation.slips.problem import Problem, Setting
 from conjugant.derivation.statements import Writer, by_entry
-from conjugant.derivation.sums import assign, total
+from conjugant.diagnosis.causes import TITLES, sentence
 from conjugant.diagnosis.claimed import claimed_parameters
+from conjugant.diagnosis.families import Parameter, differing, paired
+from conjugant.diagnosis.search import Search, Values
+from conjugant.diagnosis.wording import confusion
 
-_POINTS = 3
+_STATES = 4
 """Values of the other variables. A slip that fits by chance at one does not at the next."""
-_EXACT = 2e-7
-"""How closely a slip must give the claim's parameter, relatively: a fit keeps half the digits."""
-_MOST_SEARCHED = 500_000
-"""Numbers in the data. With more, the few hundred trial formulas take too long."""
-_MOST_NAMED = 3
-"""If more slips than this fit, none is named."""
-
-type Test = Callable[[int, Array], bool]
-"""Whether the claim has this value of a parameter, at the point with this number."""
+_TESTED = 8
+"""At each state, so many draws of a formula and so many of the claim's test points check it."""
+_MOST_WHOLE = 6
+"""Of more independent entries than a sentence shows, the worst is described."""
+_LONGEST = 400
+"""Characters of a log density that are worth showing."""
 
 
 @dataclass(frozen=True)
 class ByFormula:
-    """Attributes:
-    statement: the right distribution, as a sentence.
-    causes: a sentence for each wrong parameter that a slip accounts for.
-    wrong: the parameters that differ. None if the claim is of another family.
-        symbolic: a slip was named that is more than a bare number, as a Jacobian's would be.
+    """What the derivation says of one factor.
+
+    Attributes:
+        statement: the right distribution, as a sentence.
+        causes: a sentence for each slip that was found.
+        wrong: the parameters that differ at `point`, for the entries that `label` names.
+            None if the claim is of another family.
     """
 
     statement: str = ""
     causes: Sequence[str] = ()
-    wrong: Sequence[str] | None = None
-    symbolic: bool = False
+    wrong: Sequence[Parameter] | None = None
+    label: str = ""
+    point: Point | None = None
 
     @property
     def text(self) -> str:
@@ -60,30 +68,20 @@ class ByFormula:
 
 
 def explain_by_formula(
-    found: LogDensities, factor: Factor, base: Point, rng: np.random.Generator
+    setting: Setting | None,
+    found: LogDensities,
+    rng: np.random.Generator,
+    factor: Factor,
+    base: Point | None,
+    *,
+    search: bool = True,
 ) -> ByFormula:
     """Nothing, unless the right formula can be derived and passes the identity."""
-    model = found.model
-    if len(factor.names) > 1 or (joint := model.joint) is None:
-        return ByFormula()
-    try:
-        steps, joint = collapse(joint.scratch(), _descendants(found, factor))
-        right = conditional(joint, factor.names[0])
-        density = derived_density(model, [right, *(step.factor for step in reversed(steps))])
-        tested = evaluate(model, density, choose_points(model, density, rng))
-        if right.one_at_a_time or judge(tested, None, None).check.status != Status.PASS:
-            return ByFormula()
-    except (NoFormula, *FAILURES):
-        return ByFormula()
-    statement = _statement(joint, right)
-    with suppress(*FAILURES):
-        points = _points(found, factor, base, right)
-        claimed = [claimed_parameters(factor, right, point) for point in points]
-        if readable := [each for each in claimed if each is not None]:
-            points = [p for p, each in zip(points, claimed, strict=True) if each is not None]
-            search = _Search(joint, right, steps, points, readable)
-            return ByFormula(statement, search.causes(), search.wrong, search.symbolic)
-    return ByFormula(statement)
+    if setting is not None:
+        with suppress(NoFormula):  # DEBUG
+            problem = setting.problem(factor.names, _descendants(found, factor))
+            return _Explainer(problem, found, factor, base, rng).explain(search=search)
+    return ByFormula()
 
 
 def _descendants(found: LogDensities, factor: Factor) -> list[str]:
@@ -93,170 +91,197 @@ def _descendants(found: LogDensities, factor: Factor) -> list[str]:
     return names[len(factor.names) :]
 
 
-def _points(found: LogDensities, factor: Factor, base: Point, right: Conditional) -> list[Point]:
-    """The base, and typical points at which the variables that are given differ."""
-    given = sorted({*right.given, *factor.parents})
-    typical = [found.points[i] for i in np.flatnonzero(found.finite & found.typical)]
-    points: dict[bytes, Point] = {}
-    for point in (base, *found.bases, *typical):
-        points.setdefault(b"".join(point[name].tobytes() for name in given), point)
-    return list(points.values())[:_POINTS]
+class _Explainer:
+    def __init__(
+        self,
+        problem: Problem,
+        found: LogDensities,
+        factor: Factor,
+        base: Point | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.problem, self.found, self.factor, self.rng = problem, found, factor, rng
+        self.writer, self.quoted = Writer(problem.joint, latex=False), list[Expr]()
+        allowed = np.isfinite(found.joint) & found.typical
+        self.typical = [found.points[i] for i in np.flatnonzero(allowed)]
+        given = sorted({*factor.parents, *problem.given.intersection(found.model.names)})
+        states: dict[bytes, Point] = {}
+        for point in (*[base] * (base is not None), *found.bases, *self.typical):
+            assert point is not None
+            states.setdefault(b"".join(point[name].tobytes() for name in given), point)
+        self.states = [state | problem.setting.moments for state in states.values()][:_STATES]
 
+    def explain(self, *, search: bool) -> ByFormula:
+        right = self.problem.right
+        if not (right and self._holds(derived_density(self.found.model, [right]).factors[0])):
+            right = None
+        told = self._by_parameters(right, search=search) if right else None
+        if told is None:
+            told = self._by_log_density(right, search=search)
+        return replace(told, statement=self._statement(right) if right else told.statement)
 
-def _statement(joint: Joint, right: Conditional) -> str:
-    shown = Writer(joint, latex=False).distribution(right)
-    used = symbols_in(right.formulas.values())
-    values = [
-        f"{s.name} = {s.value:.6g}" for s in used if s.kind in ("data", "size") and not s.axes
-    ]
-    where = [*(f"{left} = {formula}" for left, formula in shown.equations), *values]
-    return f"By derivation, {shown.lines()[0]}{f', where {listed(where)}' if where else ''}."
+    def _holds(self, own: Factor) -> bool:
+        """Whether a formula for this factor, times its descendants', passes the identity."""
+        model, moments = self.found.model, self.problem.setting.moments
+        rest = derived_density(model, self.problem.descendants).factors
+        factors = [replace(f, source=partial(_with, f.source, moments)) for f in (own, *rest)]
+        names = [name for f in factors for name in f.names]
+        density = Density(tuple(factors), tuple(n for n in model.names if n not in names))
+        # An integral is known to be good only at typical points.
+        slack = self.found.coarseness[self.found.typical].max(initial=0)
+        others = evenly_spaced(self.typical if slack else self.found.points, _TESTED)
+        groups = []
+        for state in ({name: each[name] for name in model.names} for each in self.states):
+            drawn = [density.draw(state, self.rng) for _ in range(_TESTED * (not own.plain))]
+            moved = [state | {name: point[name] for name in names} for point in others]
+            points = usable(model, [*drawn, *moved, *self.typical[: _TESTED * (not density.given)]])
+            groups.append(Group(points, len(points)))
+        tested = evaluate(model, density, groups)
+        tested = replace(tested, coarseness=tested.coarseness + slack)
+        return judge(tested, None).check.status == Status.PASS
 
-
-def _close(first: Array, second: Array) -> bool:
-    scale = np.abs(second).max(initial=0)
-    return bool(np.abs(first - second).max(initial=0) <= _EXACT * scale + _EXACT**2 < np.inf)
-
-
-@dataclass
-class _Search:
-    joint: Joint
-    right: Conditional
-    steps: Sequence[Step]
-    points: Sequence[Point]
-    claimed: Sequence[Sequence[Array]]
-    wrong: list[str] = field(default_factory=list)
-    symbolic: bool = False
-
-    def causes(self) -> list[str]:
-        names, causes = list(self.right.parameters), list[str]()
-        self.values = [list(self.right.values(point).values()) for point in self.points]
-        for k, name in enumerate(names):
-            tests = self._tests(k)
-            if not any(all(test(n, v[k]) for n, v in enumerate(self.values)) for test in tests):
-                self.wrong.append("mean" if name == "shift" else name)
-                causes.append(self._cause(k, name, tests))
-        return list(filter(None, causes))
-
-    def _tests(self, k: int) -> list[Test]:
-        if self.right.family is families.CATEGORICAL:
-            return [
-                lambda n, v: _close(
-                    v - v[..., :1], self.claimed[n][0] - self.claimed[n][0][..., :1]
-                )
-            ]
-        tests: list[Test] = [lambda n, value: _close(value, self.claimed[n][k])]
-        if self.right.family in families.GAUSSIAN and k == 1:
-            # The mean may have been found with the right precision, whatever the claim's own is.
-            tests.append(lambda n, shift: self._has_mean(n, self.values[n][0], shift))
-        return tests
-
-    def _has_mean(self, n: int, precision: Array, shift: Array) -> bool:
-        return _close(self._mean(precision, shift), self._mean(*self.claimed[n]))
-
-    def _mean(self, precision: Array, shift: Array) -> Array:
-        if self.right.family is families.NORMAL:
-            return shift / precision
-        return np.linalg.solve(precision.reshape(shift.size, -1), shift.ravel())
-
-    def _cause(self, k: int, name: str, tests: Sequence[Test]) -> str:
-        if any(self._whole(k, test) for test in tests):
-            return ""  # The numbers say it better: the reciprocal, the square and so on.
-        subject = "precision times its mean" if name == "shift" else name
-        for shares in self._forms(name):
-            if found := self._fitting(name, shares, tests):
-                return self._sentence(name, f"The claim's {subject}", shares, found)
-        if name != "shift":
-            return ""
-        precision, shift = (p.shares for p in self.right.parameters.values())
-        for source in precision:
-            without = [
-                add(*(e for t, e in each.items() if t != source)) for each in (precision, shift)
-            ]
-            pairs = zip(*map(self._evaluate, self.right.parameters, without), strict=True)
+    def _by_parameters(self, right: Conditional, *, search: bool) -> ByFormula | None:
+        rows = []
+        for state in self.states:
             with suppress(*FAILURES):
-                if all(self._has_mean(n, *pair) for n, pair in enumerate(pairs)):
-                    return f"The claim's mean is what the model gives without {source}."
-        if self.wrong == ["mean"]:
-            test: Test = lambda n, value: self._has_mean(n, value, self.values[n][1])  # noqa: E731
-            if found := self._fitting("precision", precision, [test]):
-                return self._sentence(
-                    "precision", "In the claim's mean, the precision", precision, found
-                )
-        return ""
-
-    def _whole(self, k: int, test: Test) -> bool:
-        """Whether the claim's parameter is a simple function of the right one."""
-        matrix = len(list(self.right.parameters.values())[k].event) == 2
-        changes: list[Callable[[Array], Array]] = [np.linalg.inv]
-        if not matrix:
-            changes = [np.reciprocal, np.square, np.sqrt, lambda v: v**-0.5, lambda v: v**-2.0]
-        return any(all(test(n, f(v[k])) for n, v in enumerate(self.values)) for f in changes)
-
-    def _forms(self, name: str) -> Iterator[Mapping[str, Expr]]:
-        """The parameter as derived, and as textbooks complete the square."""
-        shares = self.right.parameters[name].shares
-        yield shares
-        if len(self.steps) == 1 and name in ("rate", "scale") and not self.right.at:
-            (step,) = self.steps
-            if step.mean and step.unit_precision and not step.factor.at:
-                j, k = (indices(step.mean.axes) for _ in range(2))
-                square = total(step.mean(*j) * step.unit_precision(*j, *k) * step.mean(*k), *j, *k)
-                plain = {t: assign(e, step.mean, lambda *_: ZERO) for t, e in shares.items()}
-                yield plain | {"completing the square": -square / 2}
-
-    def _evaluate(self, name: str, value: Expr) -> Iterator[Array]:
-        function = compiled([self.right.formula(value, self.right.parameters[name].event)])
-        return (function(point)[0] for point in self.points)
-
-    def _fitting(self, name: str, shares: Mapping[str, Expr], tests: Sequence[Test]) -> list[Slip]:
-        """The plainest slips that give the claim's parameter at every point."""
-        symbols = symbols_in([*self.joint.terms.values(), *self.right.formulas.values()])
-        symbols = [s for s in symbols if s.kind != "opaque" and (s.offset is None or s.labels)]
-        symbols = list(dict.fromkeys([*symbols, *(axis for s in symbols for axis in s.axes)]))
-        symbols = [s for s in symbols if self.right.names[0] not in s.needs]
-        if sum(np.size(s.value) for s in symbols if s.kind == "data") > _MOST_SEARCHED:
-            return []
-        others = [p.shares for other, p in self.right.parameters.items() if other != name]
-        others *= self.right.family not in families.GAUSSIAN
-        whole, found = add(*shares.values()), list[Slip]()
-        seen = {whole}
-        for slip in sorted(slips(shares, others, symbols), key=lambda slip: slip.rank):
-            if found and slip.rank > found[0].rank:
-                break
-            if (value := whole - slip.old + slip.new) not in seen:
-                seen.add(value)
-                # A slip may put a real number where an index belongs, and then is no formula.
-                with suppress(*FAILURES, TypeError):
-                    passing = list(tests)
-                    for n, at_point in enumerate(self._evaluate(name, value)):
-                        if not (passing := [test for test in passing if test(n, at_point)]):
-                            break
-                    found += [slip] * bool(passing)
-        return found if len(found) <= _MOST_NAMED else []
-
-    def _sentence(
-        self, name: str, subject: str, shares: Mapping[str, Expr], found: Sequence[Slip]
-    ) -> str:
-        write, event = Writer(self.joint, latex=False).printer(), self.right.parameters[name].event
-
-        def text(value: Expr) -> str:
-            return by_entry(self.right.formula(value, event), self.right, write)[1]
-
-        def words(slip: Slip) -> str:
-            if slip.shown:
-                old, new = (write(lowered(part)) for part in slip.shown)
-                return slip.words.format(old=old, new=new)
-            source = f", from {slip.source}" * bool(slip.source)
-            return slip.words.format(old=text(slip.old) + source, new=text(slip.new))
-
-        self.symbolic |= any(not (slip.old - slip.new).is_number for slip in found)
-        whole = add(*shares.values())
-        should = f"should be {text(whole)}"
-        if len(found) > 1:
-            either = "; or it ".join(map(words, found))
-            return f"{subject} {should}. More than one slip would give its value: it {either}."
-        (slip,) = found
-        return (
-            f"{subject} equals {text(whole - slip.old + slip.new)}, but {should}: it {words(slip)}."
+                values = right.values(state)
+                claimed = claimed_parameters(self.factor, right, values, state)
+                if claimed and not any(np.isnan(each).any() for each in claimed.values()):
+                    rows.append((state, claimed, *_compared(right, self.factor, claimed, values)))
+        if not rows:
+            return None
+        states, claimed, labels, wrong = zip(*rows, strict=True)
+        first = next((k for k, each in enumerate(wrong) if each), 0)
+        # The numbers themselves say that a parameter is the right one's reciprocal or square.
+        names = dict.fromkeys(
+            _NAMES.get(p.name, p.name) for ps in wrong for p in ps if not confusion(p)
         )
+        names = {name if name in right.formulas else _OWN.get(name, name): None for name in names}
+        causes = []
+        if search and names:
+            points, prior = [[state] for state in states], prior_of(self.problem.names[0])
+            forms, editor = self.problem.forms(right), self.problem.editor(right)
+            found = Search(forms, right.at, editor, points, claimed, prior).causes(list(names))
+            causes = [sentence(cause, partial(self._text, right)) for cause in found]
+        return ByFormula("", causes, wrong[first], labels[first], states[first])
+
+    def _by_log_density(self, right: Conditional | None, *, search: bool) -> ByFormula:
+        problem, factor = self.problem, self.factor
+        causes = list(self._other_family(right)) if search else []
+        forms = problem.log_densities()
+        formula = lowered(forms[0][LOG_DENSITY].value)
+        heights, given = (
+            compiled([formula]),
+            tuple(sorted(problem.given & {*self.found.model.names})),
+        )
+        own = factor.part(factor.names, lambda p: heights(problem.setting.seen(p))[0], given)
+        if not self._holds(own):
+            return ByFormula("", causes)
+        points, claimed = [], []
+        for group in self._groups():
+            values = np.array([attempt(factor.log_density, point) for point in group])
+            if np.isfinite(values).all():
+                points.append([problem.setting.seen(point) for point in group])
+                claimed.append({LOG_DENSITY: values[1:] - values[0]})
+        if search and points:
+            found = Search(forms, (), problem.editor(None), points, claimed).causes([LOG_DENSITY])
+            causes += [sentence(cause, partial(self._text, None)) for cause in found]
+        text = self.writer.printer()(formula)
+        if len(text) > _LONGEST or any(s.kind == "opaque" for s in symbols_in([formula])):
+            return ByFormula("", causes)
+        text = f"the log density of {factor.label} is {text} plus a constant"
+        return ByFormula(f"By derivation, {text}{self._where([formula])}.", causes)
+
+    def _groups(self) -> Iterator[list[Point]]:
+        """At each state, a few values of the factor that both sides allow."""
+        found, factor = self.found, self.factor
+        values = (factor.get(found.points[i]) for i in np.flatnonzero(found.finite & found.typical))
+        distinct = list({value.tobytes(): value for value in values}.values())
+        for k in range(_STATES if len(distinct) > 1 else 0):
+            state = self.states[k % len(self.states)]
+            yield [factor.put(state, distinct[(3 * k + j) % len(distinct)]) for j in range(3)]
+
+    def _other_family(self, right: Conditional | None) -> Iterator[str]:
+        if right and right.family.scipy and right.power == 1 and not self.factor.plain:
+            dist = self.factor.distribution(self.states[0])
+            family = dist.source.dist if isinstance(dist, Independent) else dist.source
+            own, wanted = (
+                type(each).__name__.removesuffix("_gen").removesuffix("_frozen")
+                for each in (family, right.family.scipy)
+            )
+            normal = dist.gaussian and right.family in families.GAUSSIAN
+            if type(family).__module__.startswith("scipy") and own != wanted and not normal:
+                yield f"The claim has the wrong family: SciPy's {own}, where {wanted} belongs."
+
+    def _text(self, right: Conditional | None, value: Expr, name: str) -> str:
+        write = self.writer.printer()
+        self.quoted.append(value)
+        if not (right and name):
+            axes = in_order(value.free)
+            return write(lowered(value, axes if len(axes) == 2 else ()))
+        self.writer.subject(right, write)
+        return by_entry(right.formula(value, right.parameters[name].event), right, write)[1]
+
+    def _statement(self, right: Conditional) -> str:
+        shown = self.writer.distribution(right, "q" if self.problem.setting.moments else None)
+        where = self._where(right.formulas.values(), shown.equations)
+        return f"By derivation, {shown.lines()[0]}{where}."
+
+    def _where(self, formulas: Iterable[Expr], equations: Sequence[tuple[str, str]] = ()) -> str:
+        every = [*formulas, *self.quoted]
+        parts = [f"{a} = {b}" for a, b in (*equations, *self.writer.definitions(every))]
+        numbers = (s for s in symbols_in(every) if s.kind in ("data", "size") and not s.axes)
+        parts += [f"{s.name} = {s.value:.6g}" for s in numbers if not s.name.isdigit()]
+        return f", where {listed(parts)}" if parts else ""
+
+
+def _with(source: Callable[[Point], Any], moments: Point, point: Point) -> Any:
+    return source(point | moments)
+
+
+_NAMES = {title: name for name, title in TITLES.items()} | {
+    "sd": "precision",
+    "covariance": "precision",
+    "probabilities": "log weight",
+    "loc": "location",
+}
+_OWN = {"scale matrix": "inverse scale", "scale": "squared scale"}
+
+
+def _compared(
+    right: Conditional, factor: Factor, claimed: Values, values: Values
+) -> tuple[str, list[Parameter]]:
+    """The parameters that differ, as a user passes them, and the entries that they are of."""
+    batch = tuple(i.size.value for i in right.at)
+    whole = len(batch) == 1 and batch[0] <= _MOST_WHOLE
+    if not batch or (whole and not any(p.event for p in right.parameters.values())):
+        return factor.label, differing(paired(_as_passed(claimed), _as_passed(values)))
+    gaps = []
+    for name, value in values.items():
+        a, b = (softmax(v, axis=-1) if name == "log weight" else v for v in (claimed[name], value))
+        gap = np.nan_to_num(np.abs(a - b) / (np.abs(a) + np.abs(b)).mean())
+        gaps.append(gap.reshape(np.prod(batch), -1).max(axis=1))
+    worst = int(np.sum(gaps, axis=0).argmax())
+    index = np.unravel_index(worst, batch)
+    sides = [_as_passed({name: v[index] for name, v in side.items()}) for side in (claimed, values)]
+    label = f"{factor.label}[{', '.join(map(str, index))}]"
+    return factor.entries[worst].label if batch == factor.shape else label, differing(
+        paired(*sides)
+    )
+
+
+def _as_passed(values: Mapping[str, Array]) -> dict[str, Array]:
+    own = {name: np.asarray(value) for name, value in values.items()}
+    if "shift" in own:
+        precision, shift = own.pop("precision"), own.pop("shift")
+        if precision.size == shift.size:
+            return {"mean": shift / precision, "sd": precision**-0.5, **own}
+        covariance = np.linalg.inv(precision.reshape(shift.size, -1))
+        return {"mean": covariance @ shift.ravel(), "covariance": covariance}
+    if "log weight" in own:
+        return {"probabilities": softmax(own["log weight"], axis=-1)}
+    if "inverse scale" in own:
+        own["scale matrix"] = np.linalg.inv(own.pop("inverse scale"))
+    if "squared scale" in own:
+        own["scale"] = np.sqrt(own.pop("squared scale"))
+    return {(TITLES | {"location": "loc"}).get(name, name): value for name, value in own.items()}

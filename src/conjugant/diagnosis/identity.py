@@ -1,6 +1,8 @@
 """What is off in a claim that fails the identity, worked out from the model's own density."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,14 +15,17 @@ from conjugant.core.plot_data import Slice
 from conjugant.core.records import Finding, Status
 from conjugant.densities.factors import Factor, listed
 from conjugant.densities.parameters import describe_invalid
+from conjugant.derivation.slips.problem import Setting
 from conjugant.diagnosis.conditional import Conditional, Profile, largest
-from conjugant.diagnosis.families import Fitter, Parameter, aspect_of
-from conjugant.diagnosis.formulas import explain_by_formula
+from conjugant.diagnosis.families import Fitter, differing
+from conjugant.diagnosis.formulas import ByFormula, explain_by_formula
 from conjugant.diagnosis.rewrites import explain_by_rewriting
 from conjugant.diagnosis.support import describe_support
-from conjugant.diagnosis.terms import explain_by_terms
 from conjugant.diagnosis.truncation import explain_by_truncation
 from conjugant.diagnosis.wording import KnownNumbers, describe, finding, noted, shown
+
+type Explain = Callable[..., ByFormula]
+"""`explain_by_formula`, for a factor and a point."""
 
 _MOST_SLICES = 3
 _MOST_ENTRIES = 300
@@ -33,16 +38,21 @@ class Diagnosis:
     slices: tuple[Slice, ...] = ()
 
 
-def diagnose(found: LogDensities, identity: Identity, rng: np.random.Generator) -> Diagnosis:
+def diagnose(
+    found: LogDensities,
+    identity: Identity,
+    rng: np.random.Generator,
+    setting: Callable[[], Setting | None],
+) -> Diagnosis:
     """Say what is off in a claim that fails the identity, and draw it over the model's density."""
     found = replace(found, claim=found.claim.parts)
     doubted = identity.check.status == Status.INCONCLUSIVE
-    if identity.fault == "support" and not doubted:
-        return _diagnose_support(found, rng)
-    if identity.fault == "density" and not doubted:
-        told = _diagnose_density(found, rng)
-        last = noted(told.findings[-1], explain_by_truncation(found))
-        return replace(told, findings=(*told.findings[:-1], last))
+    if identity.fault in ("support", "density") and not doubted:
+        explain = partial(explain_by_formula, setting(), found, rng)
+        if identity.fault == "support":
+            return _diagnose_support(found, explain)
+        told, truncated = _diagnose_density(found, explain), explain_by_truncation(found)
+        return replace(told, findings=(*told.findings[:-1], noted(told.findings[-1], truncated)))
     return Diagnosis(slices=_picture(found, found.claim.factors, right=not doubted))
 
 
@@ -58,16 +68,16 @@ def _picture(found: LogDensities, factors: tuple[Factor, ...], *, right: bool) -
     return tuple(line.plot_data() for line in lines if line)
 
 
-def _diagnose_support(found: LogDensities, rng: np.random.Generator) -> Diagnosis:
+def _diagnose_support(found: LogDensities, explain: Explain) -> Diagnosis:
     fault, factor = describe_support(found)
-    if found.bases and (cause := explain_by_rewriting(Conditional(found, factor, found.bases[0]))):
+    base = found.bases[0] if found.bases else None
+    if cause := explain_by_rewriting(Conditional(found, factor, base)) if base else "":
         fault = replace(fault, text=f"{cause} {fault.text}")
-    if found.bases:
-        fault = noted(fault, explain_by_formula(found, factor, found.bases[0], rng).statement)
+    fault = noted(fault, explain(factor, base, search=not cause).text)
     return Diagnosis((fault,), _picture(found, (factor,), right=False))
 
 
-def _diagnose_density(found: LogDensities, rng: np.random.Generator) -> Diagnosis:
+def _diagnose_density(found: LogDensities, explain: Explain) -> Diagnosis:
     """Judge the factors from the last to the first: only the last is a conditional of the model."""
     places = []
     for i in found.peaks:
@@ -85,31 +95,26 @@ def _diagnose_density(found: LogDensities, rng: np.random.Generator) -> Diagnosi
                 break
     if not places:
         return _far_out(found)
-    return _diagnose_conditionals(*max(places, key=lambda place: place[0])[1:], rng)
+    return _diagnose_conditionals(*max(places, key=lambda place: place[0])[1:], explain)
 
 
 def _diagnose_conditionals(
-    wrong: list[Conditional], noise: float, floor: float, rng: np.random.Generator
+    wrong: list[Conditional], noise: float, floor: float, explain: Explain
 ) -> Diagnosis:
     findings: list[Finding] = []
     slices, entangled, waiting = [], set[str](), list[str]()
     for conditional in wrong:
         factor = conditional.factor
         if entangled & set(factor.names):
-            derived = explain_by_formula(conditional.found, factor, conditional.base, rng)
+            derived = explain(factor, conditional.base)
             waiting += factor.names if derived.wrong is None else ()
             if derived.wrong:
-                text = f"The claim for {factor.label} has the wrong {listed(derived.wrong)}."
-                aspect = aspect_of(derived.wrong[0])
-                findings.append(finding(factor.label, aspect, None, f"{text} {derived.text}"))
+                faults = _by_formula(conditional, derived, "")
+                findings += _placed(faults, derived.point or conditional.base, factor.parents)
             continue
         partners = _partners(conditional, floor)
         entangled |= set(partners)
-        faults, line = _diagnose_factor(conditional, partners, noise, floor, rng)
-        # The figures quoted change with the parents, even where the error does not.
-        if held := list(dict.fromkeys([*partners, *factor.parents])):
-            text = f"At {_place(conditional.base, held)}, t{faults[0].text[1:]}"
-            faults[0] = replace(faults[0], text=text)
+        faults, line = _diagnose_factor(conditional, partners, noise, floor, explain)
         if ignored := [name for name in partners if name not in factor.parents]:
             faults.insert(0, _ignored_dependence(conditional, ignored))
         findings += faults
@@ -118,6 +123,13 @@ def _diagnose_conditionals(
         note = f"The claim for {listed(waiting)} can be judged once this is mended."
         findings[-1] = noted(findings[-1], note)
     return Diagnosis(tuple(findings), tuple(slices))
+
+
+def _placed(faults: list[Finding], point: Point, held: Sequence[str]) -> list[Finding]:
+    """The figures quoted change with the parents, even where the error does not."""
+    place = _place(point, list(dict.fromkeys(held)))
+    first = replace(faults[0], text=f"At {place}, t{faults[0].text[1:]}") if held else faults[0]
+    return [first, *faults[1:]]
 
 
 def _partners(conditional: Conditional, floor: float) -> list[str]:
@@ -155,50 +167,48 @@ def _diagnose_factor(
     partners: list[str],
     noise: float,
     floor: float,
-    rng: np.random.Generator,
+    explain: Explain,
 ) -> tuple[list[Finding], Profile | None]:
     """What is off, and then why."""
-    factor, model = conditional.factor, conditional.found.model
+    factor, held = conditional.factor, [*partners, *conditional.factor.parents]
     separable = not conditional.on_surface and 1 < len(conditional.centre) <= _MOST_ENTRIES
     errors = conditional.entry_errors() if separable else np.zeros(1)
     many = not conditional.on_surface and len(conditional.centre) > _MOST_ENTRIES
     line = conditional.profile(conditional.suspect() if many else int(errors.argmax()))
-    fitter, label = Fitter(conditional, noise), factor.label
-    parameters = fitter.whole(rng)
-    if not parameters and line and not conditional.on_surface:
-        parameters, label = fitter.along(line), line.label
-    parameters, cause = _differing(parameters), explain_by_rewriting(conditional)
-    # An error equals a count by chance if its cause is another, or if it changes with a count.
-    derived = explain_by_formula(conditional.found, factor, conditional.base, rng)
-    by_chance = cause or model.discrete.intersection(partners)
-    scales = (
-        KnownNumbers({}, {})
-        if by_chance
-        else KnownNumbers.of(model, conditional.base, factor.names)
-    )
-    faults = [f for p in parameters for f in describe(p, label, factor.label, scales)]
-    counted = any("the number of" in fault.text for fault in faults)
-    weigh = not partners and len(faults) > 1
-    if not (rewritten := cause):
-        counted = counted or derived.symbolic
-        weigh = weigh and not derived.causes
-        cause = explain_by_terms(conditional, noise, counted=counted, weigh=weigh)
-    cause = f"{cause} {derived.statement if rewritten else derived.text}".strip()
-
-    if not faults:
-        faults = [_discrepancy(conditional, line)]
-        if line and (family := fitter.right_family(line)):
+    cause = explain_by_rewriting(conditional)
+    derived = explain(factor, conditional.base, search=not cause)
+    if not derived.wrong:
+        # With no formula to read them from, the parameters are fitted to the model's density.
+        fitter, label = Fitter(conditional, noise), factor.label
+        if not (parameters := fitter.whole()) and line and not conditional.on_surface:
+            parameters, label = fitter.along(line), line.label
+        derived = replace(derived, wrong=differing(parameters), label=label, point=None)
+    if derived.wrong:
+        labelled = bool(conditional.found.model.discrete.intersection(partners))
+        faults = _by_formula(conditional, derived, cause, labelled=labelled)
+        if derived.label != factor.label and (count := int((errors > floor).sum())) > 1:
+            faults[0] = noted(faults[0], f"In all, {count} of its {len(errors)} entries are off.")
+    else:
+        fault = _discrepancy(conditional, line)
+        if line and (family := Fitter(conditional, noise).right_family(line)):
             values = listed(f"{name} {shown(value)[0]}" for name, value in family[1].items())
-            faults = [noted(faults[0], f"The right one is {family[0]} with {values}.")]
-    elif label != factor.label and (count := int((errors > floor).sum())) > 1:
-        cause = f"{cause} In all, {count} of its {len(errors)} entries are off.".lstrip()
-    return [*faults[:-1], noted(faults[-1], cause)], line
+            fault = noted(fault, f"The right one is {family[0]} with {values}.")
+        faults = [noted(noted(fault, cause), derived.text)]
+    return _placed(faults, derived.point or conditional.base, held), line
 
 
-def _differing(parameters: list[Parameter]) -> list[Parameter]:
-    """Those that are off by more than the fit's own error, the worst first."""
-    ordered = sorted(parameters, key=lambda parameter: -parameter.error)
-    return [p for p in ordered if p.error > max(min(1e-5, 0.01 * ordered[0].error), 1e-13)]
+def _by_formula(
+    conditional: Conditional, derived: ByFormula, cause: str, *, labelled: bool = False
+) -> list[Finding]:
+    """Each wrong parameter in numbers, and after the last of them the causes."""
+    factor = conditional.factor
+    known = KnownNumbers.of(conditional.found.model, conditional.base, factor.names)
+    # An error equals a count by chance if its cause is another, or if it changes with labels.
+    known = KnownNumbers({}, {}) if cause or derived.causes or labelled else known
+    faults = [
+        f for p in derived.wrong or () for f in describe(p, derived.label, factor.label, known)
+    ]
+    return [*faults[:-1], noted(noted(faults[-1], cause), derived.text)]
 
 
 def _discrepancy(conditional: Conditional, line: Profile | None) -> Finding:

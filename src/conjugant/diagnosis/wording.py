@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import sqrtm
 from scipy.special import gammaln
 
 from conjugant.core.arrays import Array, Point
@@ -110,14 +111,10 @@ class KnownNumbers:
             yield f"the square of {name}", value**2
             yield f"the square root of {name}", value**0.5
         # Sizes that are equal would only repeat each clause.
-        counts = {count: label for label, count in reversed(self.counts.items())}
-        for count, label in counts.items():
+        for count, label in {
+            count: label for label, count in reversed(self.counts.items())
+        }.items():
             yield label, count
-            yield f"the square root of {label}", count**0.5
-            yield f"N / (N - 1), where N is {label}", count / (count - 1)
-            for less, other in counts.items():
-                if less < count:
-                    yield f"N / (N - M), where N is {label} and M {other}", count / (count - less)
 
 
 def describe(parameter: Parameter, label: str, variable: str, known: KnownNumbers) -> list[Finding]:
@@ -145,23 +142,49 @@ def describe(parameter: Parameter, label: str, variable: str, known: KnownNumber
     return [finding(variable, parameter.aspect, size, text)]
 
 
-def _relation(parameter: Parameter, known: KnownNumbers) -> str:
+def confusion(parameter: Parameter) -> str:
+    """What a parameter is, if it is a plain function of the right one."""
     claimed, right, name = parameter.claimed, parameter.right, parameter.name
-    slips = {"rate": "a rate and a scale", "scale": "a rate and a scale"}
-    for words, value, confused in (
-        ("the reciprocal of the right one", 1 / right, slips.get(name)),
-        ("the square of the right one", right**2, "an sd and a variance" * (name == "sd")),
-        ("the square root of the right one", np.sqrt(right), None),
-        (
-            "one over the square of the right one",
-            right**-2.0,
-            "an sd and a precision" * (name == "sd"),
-        ),
-        ("the right one with its sign changed", -right, None),
-        ("the right one in reverse order", np.flip(right), None),
-    ):
+    if claimed.ndim == 2:
+        precision, root = np.linalg.inv(right), np.linalg.cholesky(right)
+        sds, variances = np.sqrt(np.diag(right)), np.diag(np.diag(right))
+        options = [
+            ("the inverse of the right one", precision, "a precision and a covariance"),
+            ("the square root of the right one", np.real(sqrtm(right)), ""),
+            ("the square of the right one", right @ right, ""),
+            ("the right one's Cholesky factor", root + np.tril(root, -1).T, ""),
+            ("the right one's Cholesky factor multiplied in the wrong order", root.T @ root, ""),
+            ("the diagonal of the right one, without its correlations", variances, ""),
+            ("the right sds on a diagonal, without the correlations", np.diag(sds), ""),
+            (
+                "one over the precision's diagonal, not its inverse",
+                np.diag(1 / np.diag(precision)),
+                "",
+            ),
+            ("the precision inverted entry by entry", 1 / precision, ""),
+            ("the right one's correlation matrix", right / np.outer(sds, sds), ""),
+        ]
+    else:
+        sd, rate = name == "sd", name in ("rate", "scale")
+        inverted = "a rate and a scale" if rate else "an sd and the root of a precision" * sd
+        options = [
+            ("the reciprocal of the right one", 1 / right, inverted),
+            ("the square of the right one", right**2, "an sd and a variance" * sd),
+            ("the square root of the right one", np.sqrt(right), ""),
+            ("one over the square of the right one", right**-2.0, "an sd and a precision" * sd),
+            ("the right one with its sign changed", -right, ""),
+            ("the right one in reverse order", np.flip(right), ""),
+        ]
+    for words, value, confused in options:
         if same(claimed, value) and not same(right, value):
-            return f"it is {words}" + (f", as when {confused} are confused" if confused else "")
+            return words + f", as when {confused} are confused" * bool(confused)
+    return ""
+
+
+def _relation(parameter: Parameter, known: KnownNumbers) -> str:
+    claimed, right = parameter.claimed, parameter.right
+    if confused := confusion(parameter):
+        return f"it is {confused}"
     difference, ratio = (np.ravel(v)[0] for v in (claimed - right, claimed / right))
     shifted, scaled = same(claimed - right, difference), same(claimed - right, (ratio - 1) * right)
     by = f"too {'large' if difference > 0 else 'small'} by {abs(difference):.4g}"
@@ -194,7 +217,8 @@ def _describe_matrix(
     k = int(np.abs(np.log(ratios)).argmax())
     ratio = float(ratios[k])
     if relation := _matrix_relation(parameter, ratio, known):
-        return [finding(variable, "scale", ratio, f"{subject} is {relation}.")]
+        aspect: Aspect = "correlation" if same(ratios, 1) else "scale"
+        return [finding(variable, aspect, ratio, f"{subject} is {relation}.")]
     should, given = shown(right[k, k], claimed[k, k])
     text = f"{subject} is off most at [{k}, {k}], which should be {should}, not {given}."
     scale = finding(variable, "scale", ratio, text)
@@ -216,12 +240,10 @@ def _describe_matrix(
 def _matrix_relation(parameter: Parameter, ratio: float, known: KnownNumbers) -> str | None:
     claimed, right = parameter.claimed, parameter.right
     product, identity = claimed @ right, np.eye(len(right))
-    if same(product, identity):
-        return "the inverse of the right one"
+    if confused := confusion(parameter):
+        return confused
     if Parameter("", claimed, ratio * right).error < _SLIGHT * min(parameter.error, _SLIGHT):
         return _times(ratio, known)
-    if same(claimed @ claimed, right):
-        return "the square root of the right one"
     if same(product, product[0, 0] * identity):
         cause = known.factor(product[0, 0])
         words = f"the inverse of the right one, times {product[0, 0]:.4g}"

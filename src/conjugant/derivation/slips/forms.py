@@ -1,0 +1,149 @@
+"""Other ways in which textbooks write a derived formula. A slip is made in one of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from conjugant.derivation import families
+from conjugant.derivation.collapse import Step, collapse
+from conjugant.derivation.conditionals import Conditional, NoFormula, Parameter, conditional
+from conjugant.derivation.expressions import (
+    ONE,
+    ZERO,
+    Expr,
+    Symbol,
+    add,
+    call,
+    delta,
+    in_order,
+    indices,
+    terms,
+)
+from conjugant.derivation.joint import Joint, prior_of
+from conjugant.derivation.notation import lowered
+from conjugant.derivation.sums import assign, inverse, on_diagonal, substitute, total
+
+type Shares = Mapping[str, Expr]
+
+_SQUARE, _GAP = "completing the square", "the gap between the estimate and the prior mean"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A normal variable's least-squares value, as a sample mean is.
+
+    Attributes:
+        weight: the data's share of the precision, if that is one number.
+    """
+
+    value: Symbol
+    weight: Expr | None
+
+
+def least_squares(joint: Joint, name: str) -> Estimate | None:
+    """From every term but the variable's own prior."""
+    try:
+        found = conditional(joint, name)
+    except NoFormula:
+        return None
+    if found.family not in families.GAUSSIAN or len(found.parameters["shift"].event) > 1:
+        return None
+
+    def unit(e: Expr) -> Expr:
+        for v in joint.variables.values():
+            if v.support == "matrix" or (v.support == "positive" and not v.axes):
+                e = assign(e, v, lambda *at: delta(*at[-2:]) if at else ONE)
+        return e
+
+    precision, shift = found.parameters.values()
+    (data, linear), prior = (
+        [unit(p.value - p.shares.get(prior_of(name), ZERO)) for p in (precision, shift)],
+        unit(precision.shares.get(prior_of(name), ZERO)),
+    )
+    if data == ZERO:
+        return None
+    pair = precision.event
+    if pair and on_diagonal(data, *pair) and on_diagonal(prior, *pair):
+        data, prior, pair = *(substitute(e, {pair[1]: pair[0]}) for e in (data, prior)), ()
+    if pair:
+        (k,) = indices([pair[0].size])
+        value = total(inverse(data, *pair, pair[0], k) * substitute(linear, {pair[0]: k}), k)
+    else:
+        value = linear / data
+    at, about = found.at + shift.event, f"the least-squares estimate of {name}"
+    formula = lowered(value, at, matrix=not found.at)
+    symbol = joint.define([f"{name}_ls"], formula, [i.size for i in at], about)
+    weight = data / (data + prior)
+    return Estimate(symbol, None if pair or weight.free else weight)
+
+
+def other_forms(
+    joint: Joint, parameters: Mapping[str, Parameter], steps: Sequence[Step]
+) -> Iterator[dict[str, Parameter]]:
+    """Where `steps` have integrated one normal variable out of `joint`, and left its squares."""
+    if len(steps) != 1 or not (mean := steps[0].mean) or len(steps[0].factor.names) > 1:
+        return
+    for name, parameter in parameters.items():
+        if _holds(parameter.value, mean) and "" not in parameter.shares:
+            for shares in _squares(joint, parameter, steps[0], mean):
+                yield {**parameters, name: Parameter(shares, parameter.event)}
+
+
+def _squares(joint: Joint, parameter: Parameter, step: Step, mean: Symbol) -> Iterator[Shares]:
+    (name,), precision = step.factor.names, step.unit_precision
+    assert precision is not None
+    shares, own = parameter.shares, prior_of(name)
+    if estimate := least_squares(joint, name):
+        moved = {source: assign(e, mean, estimate.value) for source, e in shares.items()}
+        prior = add(*(t for t in terms(moved.get(own, ZERO)) if _holds(t, estimate.value)))
+        moved[own] = moved.get(own, ZERO) - prior
+        if estimate.weight:
+            gap = prior * estimate.weight
+        else:
+            rest = parameter.value - add(*moved.values())
+            gap = joint.name(["gap"], rest, in_order(rest.free), _GAP)
+        yield moved | {_GAP: gap}
+    plain = {source: assign(e, mean, lambda *_: ZERO) for source, e in shares.items()}
+    if parameter.event:
+        j, k = parameter.event
+        yield plain | {_SQUARE: -precision(j, j) * mean(j) * mean(k)}
+    elif not parameter.value.free:
+        rows = indices(mean.axes)
+        columns = indices(precision.axes[len(rows) :])
+        other = rows[: len(rows) - len(columns)] + columns
+        square = mean(*rows) * precision(*rows, *columns) * mean(*other)
+        yield plain | {_SQUARE: -total(square, *rows, *columns) / 2}
+
+
+def _holds(e: Expr, symbol: Symbol) -> bool:
+    return any(part.tag is symbol for part in e.walk())
+
+
+def by_log_odds(joint: Joint, shares: Shares) -> Iterator[dict[str, Expr]]:
+    """A log density with each logistic likelihood written as y η - n softplus(η)."""
+    changed = dict(shares)
+    for name, seen in joint.observed.items():
+        source = f"the likelihood of {name}"
+        if seen.law in ("bernoulli", "binomial") and source in shares:
+            *trials, p = seen.parameters
+            if p.op == "sigmoid":
+                normaliser = add(*trials or [ONE]) * call("softplus", *p.args)
+                parts = (seen.value * p.args[0], -normaliser)
+                changed[source] = add(*(total(part, *seen.at) for part in parts))
+    if changed != shares:
+        yield changed
+
+
+def spelt_out(joint: Joint, student: Conditional) -> Iterator[dict[str, Parameter]]:
+    """A Student marginal's parameters, with the posterior shape and rate in it written out."""
+    steps, rest = collapse(joint, student.names)
+    (scale,) = steps[0].scales
+    found = conditional(rest, scale.name)
+    if found.at:
+        return
+    named = [p.value.tag for p in collapse(rest, [scale.name])[0][0].factor.parameters.values()]
+    for form in (found.parameters, *other_forms(joint, found.parameters, steps)):
+        values = {name: p.value for name, p in student.parameters.items()}
+        for symbol, p in zip(named, form.values(), strict=True):
+            if isinstance(symbol, Symbol) and not p.event:
+                values = {n: substitute(e, {symbol(): p.value}) for n, e in values.items()}
+        yield {n: Parameter.of(add(e), student.parameters[n].event) for n, e in values.items()}
