@@ -29,7 +29,7 @@ def sentence(cause: Cause, text: Text) -> str:
     if not changed:
         spread = "mean" if "mean" in first.values(0) else "covariance"
         return f"The claim's {spread} {does}."
-    if len(changed) > 1 or any(slip.whole for slip in first.slips):
+    if len(changed) > 1 or any(slip.whole for trial in cause.trials for slip in trial.slips):
         part = f"In its {TITLES.get(cause.quantity, cause.quantity)}, the"
         return f"{part if cause.quantity else 'The'} claim {does}."
     (name,) = changed

@@ -88,6 +88,9 @@ def _read(dist: Distribution, right: Conditional, value: Array) -> tuple[Any, ..
         return None if found is None else tuple(found + 1)
     if family in (families.GAMMA, families.INVERSE_GAMMA):
         odds, p = _PLACES / (1 - _PLACES), q if family is families.GAMMA else -q
+        # Far enough out for the rate to matter, however small the shape is.
+        if isinstance(dist, Independent):
+            value = dist.batch().ppf(0.9 if p > 0 else 0.1)
         found = _fitted(np.c_[np.log(odds), odds**p], heights(np.multiply.outer(odds, value)))
         return None if found is None else ((found[0] + 1) / p, -found[1] / value**p)
     if not (isinstance(dist, Independent) and dist.parameters and dist.is_a(family.scipy)):

@@ -40,7 +40,8 @@ _ASPECTS: dict[str, Aspect] = {
     **dict.fromkeys(
         ("sd", "log sd", "scale", "rate", "precision", "covariance", "scale matrix"), "scale"
     ),
-}
+]
+"""Gamma, inverse gamma, beta and lognormal: their statistics, and from their weights the rest."""
 
 
 def aspect_of(parameter: str) -> Aspect:
@@ -139,21 +140,11 @@ class Fitter:
                 {"probabilities": profile.masses(side)} for side in (profile.claim, profile.truth)
             )
             return paired(*masses) if few else []
-        for features, named in _SCALAR_FAMILIES.values():
+        for features, named in _SCALAR_FAMILIES:
             fit = partial(self._linear, features(near.grid), named=named)
             if parameters := paired(fit(near.claim), fit(near.truth)):
                 return parameters
         return []
-
-    def right_family(self, profile: Profile) -> tuple[str, Values] | None:
-        """What the model's density of a lone number is, whatever was claimed."""
-        if profile.discrete or len(self.conditional.centre) > 1:
-            return None
-        profile = _near_peaks(profile)
-        for name, (features, named) in _SCALAR_FAMILIES.items():
-            if values := self._linear(features(profile.grid), profile.truth, named):
-                return name, values
-        return None
 
     def _holds(self, misses: Array, heights: Array) -> bool:
         span = np.ptp(heights)
@@ -238,21 +229,22 @@ class Fitter:
         return np.asarray(theta) if self._holds(gaps, truth) else None
 
 
-_SCALAR_FAMILIES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Values]]] = {
-    "a gamma": (lambda x: np.c_[np.log(x), x], lambda c: {"shape": c[0] + 1, "rate": -c[1]}),
-    "an inverse gamma": (
+_SCALAR_FAMILIES: list[tuple[Callable[[Array], Array], Callable[[Array], Values]]] = [
+    (lambda x: np.c_[np.log(x), x], lambda c: {"shape": c[0] + 1, "rate": -c[1]}),
+    (
         lambda x: np.c_[np.log(x), 1 / x],
         lambda c: {"shape": -c[0] - 1, "scale": -c[1]},
     ),
-    "a beta": (
+    (
         lambda x: np.c_[np.log(x), np.log1p(-x)],
         lambda c: {"first shape": c[0] + 1, "second shape": c[1] + 1},
     ),
-    "a lognormal": (
+    (
         lambda x: np.c_[np.log(x), np.log(x) ** 2],
         lambda c: {"median": np.exp((c[0] + 1) / (-2 * c[1])), "log sd": (-2 * c[1]) ** -0.5},
     ),
-}
+]
+"""Gamma, inverse gamma, beta and lognormal: their statistics, and from their weights the rest."""
 
 
 def _near_peaks(profile: Profile) -> Profile:

@@ -78,7 +78,7 @@ def explain_by_formula(
 ) -> ByFormula:
     """Nothing, unless the right formula can be derived and passes the identity."""
     if setting is not None:
-        with suppress(NoFormula):  # DEBUG
+        with suppress(NoFormula, *FAILURES):
             problem = setting.problem(factor.names, _descendants(found, factor))
             return _Explainer(problem, found, factor, base, rng).explain(search=search)
     return ByFormula()
@@ -216,7 +216,7 @@ class _Explainer:
     def _text(self, right: Conditional | None, value: Expr, name: str) -> str:
         write = self.writer.printer()
         self.quoted.append(value)
-        if not (right and name):
+        if not (right and name and value.free):
             axes = in_order(value.free)
             return write(lowered(value, axes if len(axes) == 2 else ()))
         self.writer.subject(right, write)

@@ -189,11 +189,7 @@ def _diagnose_factor(
         if derived.label != factor.label and (count := int((errors > floor).sum())) > 1:
             faults[0] = noted(faults[0], f"In all, {count} of its {len(errors)} entries are off.")
     else:
-        fault = _discrepancy(conditional, line)
-        if line and (family := Fitter(conditional, noise).right_family(line)):
-            values = listed(f"{name} {shown(value)[0]}" for name, value in family[1].items())
-            fault = noted(fault, f"The right one is {family[0]} with {values}.")
-        faults = [noted(noted(fault, cause), derived.text)]
+        faults = [noted(noted(_discrepancy(conditional, line), cause), derived.text)]
     return _placed(faults, derived.point or conditional.base, held), line
 
 

@@ -16,7 +16,7 @@ from conjugant.core.errors import FAILURES
 from conjugant.derivation.code import compiled
 from conjugant.derivation.expressions import ZERO, Expr, terms
 from conjugant.derivation.slips import LOG_DENSITY, Parameters, Slip, slips
-from conjugant.derivation.slips.edits import Editor
+from conjugant.derivation.slips.edits import FAR_FETCHED, Editor
 from conjugant.derivation.slips.normal import COVARIANCES, MEANS, Update
 
 type Values = Mapping[str, Array]
@@ -29,6 +29,8 @@ _FEWEST_VALUES = 3
 """An error with so many different values is matched by no formula by chance."""
 _TIDY = 20
 """One that is a whole number of twentieths often is, by counts or by rounded data."""
+_MOST_TRIED = 2000
+"""Slips of one rank, which take about a second to write out."""
 _BUDGET = 3e8
 """Numbers worked through for the slips of one rank, which takes about a second."""
 _NO_FORMULA = (*FAILURES, TypeError)
@@ -96,14 +98,13 @@ class Search:
         forms = [form for form in self.forms if self._is_right(form)]
         found, common = list[Cause](), list[Trial]()
         for rank in (0, 1):
-            trials = list(self._trials(forms, rank)) if left else []
+            trials = list(self._trials(forms, left, rank)) if left else []
             common = common or trials
             whole = [t for t in trials if all(self._fits(t, name) for name in (*left, *every))]
             if cause := self._cause("", wrong, whole, rank):
                 return [cause]
             for name in list(left):
                 fitting = [trial for trial in trials if self._fits(trial, name)]
-                fitting.sort(key=lambda trial: trial.slips[0].whole)
                 if cause := self._cause(name, [name], fitting, rank):
                     found.append(cause)
                 # Where many fit, a rarer slip would only be one more.
@@ -119,6 +120,10 @@ class Search:
         self, quantity: str, names: Sequence[str], fit: list[Trial], rank: int
     ) -> Cause | None:
         telling = self._telling(names) if fit else False
+        likely = [trial for trial in fit if trial.slips[0].how not in FAR_FETCHED]
+        fit = likely or (fit if telling or not rank else [])
+        # A slip in one parameter is the plainer account of one parameter.
+        fit = sorted(fit, key=lambda t: (bool(t.slips[0].how), t.slips[0].whole and bool(quantity)))
         if telling:
             # They are then one formula, and differ at most in which of the model's terms is blamed.
             own = {trial.slips[0].source: trial for trial in reversed(fit)}
@@ -163,9 +168,16 @@ class Search:
     def _trial(self, form: Parameters, *made: Slip) -> Trial:
         return Trial(made, form, cache(partial(self._slipped, made)))
 
-    def _trials(self, forms: Sequence[Parameters], rank: int) -> Iterator[Trial]:
+    def _trials(
+        self, forms: Sequence[Parameters], wrong: Sequence[str], rank: int
+    ) -> Iterator[Trial]:
         seen, editor = set[frozenset[tuple[str, Expr]]](), replace(self.editor, rank=rank)
-        made = [(form, slip) for form in forms for slip in slips(form, self.at, editor)]
+        names = ("precision", "shift") if self.normal and "mean" in wrong else wrong
+        made = [
+            (form, slip)
+            for form in forms
+            for slip in islice(slips(form, names, self.at, editor), _MOST_TRIED // len(forms))
+        ]
         if len(made) * self._cost() > _BUDGET:
             made = [pair for pair in made if not (rank or pair[1].how)]
         for form, slip in made if len(made) * self._cost() <= _BUDGET else ():

@@ -1,6 +1,6 @@
 """The formulas that are one slip away from the right ones."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -14,7 +14,9 @@ from conjugant.derivation.expressions import (
     ZERO,
     Expr,
     Symbol,
+    add,
     delta,
+    factors,
     indices,
     terms,
 )
@@ -59,15 +61,19 @@ class Slip:
     whole: bool = False
 
 
-def slips(parameters: Parameters, at: tuple[Expr, ...], editor: Editor) -> Iterator[Slip]:
+def slips(
+    parameters: Parameters, wrong: Collection[str], at: tuple[Expr, ...], editor: Editor
+) -> Iterator[Slip]:
     """Those of the editor's rank, the plainest first. `at` are the indices of the entries."""
     if not editor.rank and not any("" in p.shares for p in parameters.values()):
         yield from _of_sources(parameters, editor)
-    for name, parameter in parameters.items():
-        yield from _of_terms(name, parameter, replace(editor, scope=at + parameter.event))
-    yield from _of_symbols(parameters, editor)
+    for name in (name for name in parameters if name in wrong):
+        own = replace(editor, scope=at + parameters[name].event)
+        yield from _of_terms(name, parameters[name], own)
+        yield from _of_whole(name, parameters, own)
     if not editor.rank:
         yield from _between(parameters)
+    yield from _of_symbols(parameters, editor)
 
 
 def _one(name: str, old: Expr, new: Expr, words: str, source: str = "", how: str = "") -> Slip:
@@ -80,13 +86,17 @@ def _of_terms(name: str, parameter: Parameter, editor: Editor) -> Iterator[Slip]
         for source, share in parameter.shares.items()
         if share != ZERO and not _is_opaque(share)
     }
+    every = {term for share in shares.values() for term in terms(share)}
     for source, share in shares.items():
         # A term that cancels against another share's is not in the formula that anyone writes.
-        parts = [t for t in terms(share) if t in terms(parameter.value) or len(terms(share)) == 1]
-        for part in dict.fromkeys([*parts, share]) if not editor.rank else ():
+        parts = [t for t in terms(share) if -t not in every]
+        # Terms with a factor in common are often written as one.
+        shared = dict.fromkeys(f for t in parts for f in factors(t) if not f.is_number)
+        groups = [add(*(t for t in parts if f in factors(t))) for f in shared]
+        for part in dict.fromkeys([*parts, add(*parts), *groups]) if not editor.rank else ():
             for weight, words in _OF_A_TERM.items():
                 yield _one(name, part, part * weight, words, source)
-        for part in terms(share):
+        for part in parts:
             # An edit may divide by a zero that it has made.
             with suppress(ZeroDivisionError):
                 for new, how in editor.term(part):
@@ -95,26 +105,49 @@ def _of_terms(name: str, parameter: Parameter, editor: Editor) -> Iterator[Slip]
                     laid = Slip({name: (part, new)}, f"has {{old}} {how}", (part, part), source)
                     plain = _one(name, part, new, INSTEAD, source, how)
                     yield plain if printable else replace(laid, spelt=False)
+
+
+def _of_whole(name: str, parameters: Parameters, editor: Editor) -> Iterator[Slip]:
+    """Something is added to a parameter, or multiplies all of it."""
+    parameter = parameters[name]
+    value = parameter.value
     if name == LOG_DENSITY:
-        for each in editor.jacobians if not editor.rank else ():
-            yield _one(name, ZERO, each, "has an extra {new}, as a Jacobian would add")
-            yield _one(name, each, ZERO, "is short by {old}, as without a Jacobian")
+        for each in editor.extras if not editor.rank else ():
+            for pair, words in (
+                ((ZERO, each), "has an extra {new} in its log, as a Jacobian would add"),
+                ((each, ZERO), "is short by {old} in its log, as without a Jacobian"),
+            ):
+                yield Slip({name: pair}, words, pair, "a Jacobian", whole=True)
         return
     if editor.rank:
+        for factor in (*editor.sizes, *editor.scalars()):
+            for p, words in ((1, "is multiplied by {old}"), (-1, "is divided by {old}")):
+                yield Slip({name: (value, value * factor**p)}, words, (factor, factor), spelt=False)
+        if name == "precision" and not parameter.event:
+            for noise in (each**p for each in editor.scalars() for p in (2, 1, -1)):
+                words = "has {old} added to its variance, as the prediction of a new value would"
+                yield Slip(
+                    {name: (value, (value**-1 + noise) ** -1)}, words, (noise, noise), whole=True
+                )
         if len(parameter.event) == 2:
             extras = [delta(*parameter.event) * each for each in (ONE, *editor.scalars())]
         else:
             extras = [*editor.numbers(), *editor.sums, *(each / 2 for each in editor.sums)]
-            extras += [each / 2 for each in editor.scalars()]
+            extras += [*(each / 2 for each in editor.scalars()), *editor.extras]
         yield from (_one(name, ZERO, each, "has an extra {new}") for each in extras)
         return
+    if "location" in parameters and "scale" in name:
+        ratio = parameters["dof"].value / (parameters["dof"].value - 2)
+        for p in (1, -1):
+            words = "confuses the squared scale with the variance, which is dof/(dof - 2) times it"
+            yield Slip({name: (value, value * ratio**p)}, words, whole=True)
     yield _one(name, ZERO, ONE, f"has an extra 1, {_BY_ONE}")
     yield _one(name, ONE, ZERO, f"is short by 1, {_BY_ONE}")
     for amount in (ONE / 2, *editor.sizes, *(size / 2 for size in editor.sizes)):
         yield _one(name, ZERO, amount, "has an extra {new}")
         yield _one(name, amount, ZERO, "is short by {old}")
     for weight, words in ((Fraction(2), "is twice what it should be"), (HALF, "is halved")):
-        yield _one(name, parameter.value, parameter.value * weight, words)
+        yield Slip({name: (value, value * weight)}, words, spelt=False)
 
 
 LOG_DENSITY = "log density"
@@ -137,10 +170,14 @@ def _of_sources(parameters: Parameters, editor: Editor) -> Iterator[Slip]:
         for weight, words in _OF_A_SOURCE.items():
             if not (lone and weight > 0):
                 yield slip((ONE * weight).__mul__, words.format(source))
+        if source.startswith("the prior") and "alpha" in shares and len(shares) == 2:
+            yield slip(lambda _: ONE, f"has a flat prior in place of {source}")
+            yield slip(lambda _: ONE / 2, f"has Jeffreys' prior in place of {source}")
         for size in (size for size in editor.sizes if size.tag.value > 2):
             count = size.tag.name
             yield slip(
-                (size**-1).__mul__, f"divides the log of {source} by {count}, a mean for a sum"
+                (size**-1).__mul__,
+                f"gives {source} the weight of one row in {count}, as a mean for a sum does",
             )
             yield slip(
                 size.__mul__, f"counts {source} {count} times, where the model counts it once"
@@ -185,7 +222,9 @@ def _of_symbols(parameters: Parameters, editor: Editor) -> Iterator[Slip]:
         for new, how in _stand_ins(symbol, at, editor):
             quoted = (symbol(*at), new)
             quoted = (quoted[0] ** exponent, new**exponent) if new != ZERO else quoted
-            if how == INVERTED and any(p.op == "inverse" and p.args[0].tag is symbol for p in parts):
+            if how == INVERTED and any(
+                p.op == "inverse" and p.args[0].tag is symbol for p in parts
+            ):
                 quoted, how = quoted[::-1], "a matrix is not inverted"
             how = "not squared" if exponent == 2 and quoted[1] == symbol(*at) else how
             with suppress(ZeroDivisionError):
@@ -219,7 +258,7 @@ def _stand_ins(symbol: Symbol, at: tuple[Expr, ...], editor: Editor) -> Iterator
 def _between(parameters: Parameters) -> Iterator[Slip]:
     """What belongs in one parameter stands in another."""
     for (first, a), (second, b) in combinations(parameters.items(), 2):
-        if a.event != b.event:
+        if a.event != b.event or second == "shift":
             continue
         by_one = {first: (ZERO, ONE), second: (ZERO, ONE)}
         yield Slip(by_one, f"has an extra 1 in each parameter, {_BY_ONE}", whole=True)
@@ -227,9 +266,12 @@ def _between(parameters: Parameters) -> Iterator[Slip]:
         yield Slip(short, f"is short by 1 in each parameter, {_BY_ONE}", whole=True)
         whole = {first: (a.value, b.value), second: (b.value, a.value)}
         yield Slip(whole, f"has its {first} and its {second} exchanged", whole=True)
-        for source in a.shares.keys() & b.shares.keys():
+        for source in (source for source in a.shares if source in b.shares):
             x, y = a.shares[source], b.shares[source]
             words = f"has exchanged what {source} adds to its {first} and to its {second}"
             yield Slip({first: (x, y), second: (y, x)}, words, whole=True)
             yield _one(first, x, y, INSTEAD, source, f"the part of the {second}")
             yield _one(second, y, x, INSTEAD, source, f"the part of the {first}")
+            for name, part in ((first, y), (second, x)):
+                yield _one(name, ZERO, part, "has an extra {new}", "", "the other parameter's part")
+                yield _one(name, part, ZERO, "is short by {old}", "", "the other parameter's part")

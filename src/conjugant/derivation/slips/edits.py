@@ -36,8 +36,11 @@ POWERS = {
 }
 """What becomes of a number when an sd, a variance and a precision are taken for one another."""
 INVERTED = "a matrix is inverted"
-_COUNT, _OTHER = "the wrong count", "one quantity for another"
+_COUNT, OTHER = "the wrong count", "one quantity for another"
 _MEAN, _SUM = "a mean for a sum", "a sum over all entries"
+_ONE_ROW = "one row for all"
+FAR_FETCHED = (OTHER, _ONE_ROW)
+"""Kinds with so many members that one of them may well fit by chance."""
 _FUNCTIONS = {"softplus": ("exp", "sigmoid"), "sigmoid": ("exp",), "lgamma": ("log",)}
 """What each is mistaken for."""
 
@@ -54,13 +57,13 @@ class Editor:
 
     Attributes:
         symbols, sums: what the model has, any of which could be used by mistake.
-        jacobians: the logs of those that a log density could have, or lack.
+        extras: terms that belong elsewhere. For a log density, the logs of Jacobians.
         scope: the indices that an expression may use.
     """
 
     symbols: Sequence[Symbol]
     sums: Sequence[Expr]
-    jacobians: Sequence[Expr] = ()
+    extras: Sequence[Expr] = ()
     scope: tuple[Expr, ...] = ()
     rank: int = 0
 
@@ -101,6 +104,8 @@ class Editor:
             base, exponent = base_and_exponent(factor)
             if not self.rank:
                 yield rest, _missing(base)
+                for part in (p for p in parts if exponent == -1 and p in base.args):
+                    yield rest / part, "a shrinkage factor is missing"
                 if sum(i.op == "index" for i in base.args) < 2 or base.op in ("add", "mul"):
                     for p, how in POWERS.items():
                         how = "not squared" if (abs(exponent), p) == (2, HALF) else how
@@ -126,7 +131,7 @@ class Editor:
                 yield from self._sum(e)
             case "max" | "min" | "inverse" | "logdet":
                 yield from () if self.rank else _binder(e)
-            case "number" | "index" | "logsumexp":
+            case "number" | "index" | "logsumexp" | "infinity":
                 pass
             case _:
                 yield from () if self.rank else _function(e)
@@ -149,22 +154,23 @@ class Editor:
             yield from ((whole, "a sum for a count") for whole, size in self.totals() if size == e)
             return
         yield from ((count, _COUNT) for other in others for count in (e + other(), e / other()))
-        yield from ((other, _OTHER) for other in (*self.numbers(), *self.sums))
+        yield from ((other, OTHER) for other in (*self.numbers(), *self.sums))
 
     def _entry(self, e: Expr) -> Iterator[Edit]:
         symbol, numbers = e.tag, [number for number in self.numbers() if number != e]
         if self.rank:
-            yield from ((number, _OTHER) for number in numbers)
+            yield from ((number, OTHER) for number in numbers)
             if len(e.args) < 2:
                 yield from ((whole / size, "a mean in its place") for whole, size in self.totals())
             if is_positive(e) and len(e.args) < 2:
                 squared = (number**p for number in filter(is_positive, numbers) for p in (2, -1))
-                yield from ((number, _OTHER) for number in squared)
+                yield from ((number, OTHER) for number in squared)
                 yield call("log", e), "a log too many"
+                yield call("exp", e), "an exp too many, or a log too few"
             if len(e.args) == 1:
-                yield symbol(ZERO), "the first entry for all"
+                yield symbol(ZERO), _ONE_ROW
             return
-        yield from ((other(*e.args), _OTHER) for other in self.alike(symbol))
+        yield from ((other(*e.args), OTHER) for other in self.alike(symbol))
         if is_binary(e) or symbol.support == "unit" or _holds_zeros_and_ones(symbol):
             yield 1 - e, "the complement"
         if len(e.args) == 2 and symbol.shape[0] == symbol.shape[1]:
@@ -177,6 +183,8 @@ class Editor:
             (i,) = indices(symbol.axes)
             yield total(symbol(i), i), _SUM
             yield total(symbol(i), i) / i.size(), "the mean of all entries"
+            if is_positive(e):
+                yield (total(symbol(i) ** 2, i) / i.size()) ** HALF, "one pooled value for all"
         for k, arg in enumerate(e.args):
             for new, how in self._argument(arg, place=True):
                 yield symbol(*e.args[:k], new, *e.args[k + 1 :]), how
@@ -202,11 +210,10 @@ class Editor:
             yield from ((other, "another sum") for other in self.sums)
             yield from ((whole * size / n, "another mean") for whole, n in self.totals())
             yield total(call("less", ZERO, body), i), "a count of the entries above zero"
-            yield substitute(body, {i: ZERO}), "only the first term of the sum"
-            yield substitute(body, {i: ONE * (i.size.value - 1)}), "only the last term of the sum"
+            yield substitute(body, {i: ZERO}), _ONE_ROW
+            yield substitute(body, {i: ONE * (i.size.value - 1)}), _ONE_ROW
             yield from ((size * n, "an expected count") for n in self.numbers() if tests == [body])
             yield from ((size / n, "an average count") for n in self.sizes if tests == [body])
-            yield extreme("max", body, i), "a maximum for a sum"
         else:
             yield e / size, _MEAN
             yield size, "a count for a sum"
@@ -215,7 +222,11 @@ class Editor:
                 yield e - substitute(body, {i: ONE * place}), f"the {which} row is missing"
             if body.op == "pow" and body.tag == 2:
                 yield total(body.args[0], i) ** 2, "the square of a sum for a sum of squares"
-                yield e / (size - 1), "a sample variance for a sum of squares"
+            if body.op in ("log", "exp", "lgamma", "softplus"):
+                yield call(body.op, total(body.args[0], i)), "a function of the sum for a sum"
+                mean = total(body.args[0], i) / size
+                yield size * call(body.op, mean), "a function of the mean for each term"
+            yield e / (size - 1), "a sample variance for a sum of squares"
             for ratio in (size / (size - 1), (size - 1) / size):
                 yield e * ratio, "a variance with the wrong divisor"
             for test in tests:

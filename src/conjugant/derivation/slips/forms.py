@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from conjugant.derivation import families
 from conjugant.derivation.collapse import Step, collapse
@@ -48,12 +49,7 @@ def least_squares(joint: Joint, name: str) -> Estimate | None:
     if found.family not in families.GAUSSIAN or len(found.parameters["shift"].event) > 1:
         return None
 
-    def unit(e: Expr) -> Expr:
-        for v in joint.variables.values():
-            if v.support == "matrix" or (v.support == "positive" and not v.axes):
-                e = assign(e, v, lambda *at: delta(*at[-2:]) if at else ONE)
-        return e
-
+    unit = partial(_at_unit_scale, joint)
     precision, shift = found.parameters.values()
     (data, linear), prior = (
         [unit(p.value - p.shares.get(prior_of(name), ZERO)) for p in (precision, shift)],
@@ -74,6 +70,13 @@ def least_squares(joint: Joint, name: str) -> Estimate | None:
     symbol = joint.define([f"{name}_ls"], formula, [i.size for i in at], about)
     weight = data / (data + prior)
     return Estimate(symbol, None if pair or weight.free else weight)
+
+
+def _at_unit_scale(joint: Joint, e: Expr) -> Expr:
+    for v in joint.variables.values():
+        if v.support == "matrix" or (v.support == "positive" and not v.axes):
+            e = assign(e, v, lambda *at: delta(*at[-2:]) if at else ONE)
+    return e
 
 
 def other_forms(
@@ -140,9 +143,16 @@ def spelt_out(joint: Joint, student: Conditional) -> Iterator[dict[str, Paramete
     found = conditional(rest, scale.name)
     if found.at:
         return
+    plain = {name: p.value for name, p in student.parameters.items()}
+    mean, precision = steps[0].mean, steps[0].unit_precision
+    if mean and precision and not mean.axes:
+        own = conditional(joint, student.names[0]).parameters.values()
+        weight, shift = (_at_unit_scale(joint, p.value) for p in own)
+        plain = {name: substitute(e, {precision(): weight}) for name, e in plain.items()}
+        plain["location"] = shift / weight
     named = [p.value.tag for p in collapse(rest, [scale.name])[0][0].factor.parameters.values()]
     for form in (found.parameters, *other_forms(joint, found.parameters, steps)):
-        values = {name: p.value for name, p in student.parameters.items()}
+        values = plain
         for symbol, p in zip(named, form.values(), strict=True):
             if isinstance(symbol, Symbol) and not p.event:
                 values = {n: substitute(e, {symbol(): p.value}) for n, e in values.items()}

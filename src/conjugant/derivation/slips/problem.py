@@ -97,7 +97,7 @@ class Problem:
 
     def forms(self, right: Conditional) -> list[Parameters]:
         if right.family in (families.STUDENT, families.MULTIVARIATE_STUDENT):
-            return [right.parameters, *spelt_out(self.whole, right)]
+            return [*spelt_out(self.whole, right)] or [right.parameters]
         return [
             right.parameters,
             *other_forms(self.whole, right.parameters, [*self.first, *self.later]),
@@ -133,10 +133,11 @@ class Problem:
             (i,) = indices(v.axes)
             sums += [total(v(i), i), total(v(i) ** 2, i)]
         sums = [each for each in dict.fromkeys(sums) if each.needs <= known]
-        jacobians = (
-            [] if right else [j for name in self.names for j in _jacobians(joint.variables[name])]
-        )
-        return Editor(symbols, sums, jacobians)
+        extras = [j for name in self.names for j in _jacobians(joint.variables[name])]
+        if right:
+            parts = (part for e in joint.terms.values() for part in terms(e) if part.height)
+            extras = [-part for part in parts if part.needs <= known]
+        return Editor(symbols, sums, extras)
 
 
 def _is_bound(term: Expr) -> bool:
