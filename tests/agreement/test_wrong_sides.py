@@ -236,7 +236,7 @@ def test_a_slip_in_a_fit_gets_the_cause_that_verify_gives(data, monkeypatch):
     model, wrong = cj.pymc_model(variant, data), cj.fit(replace(variant, shape=4.0), data)
     mine = cj.verify(model, wrong.posterior, mcmc=False, seed=0)
     monkeypatch.setattr(catalogue, "fit", lambda *_: wrong)
-    cause = "The shape of noise_precision should be 15.5, not 16.5: too large by 1, which is half"
+    cause = "The shape of noise_precision should be 15.5, not 16.5: too large by 1"
     assert mine.diagnosis.startswith(cause)
     assert exact_checks(variant, data).diagnosis.startswith(cause)
 

@@ -43,7 +43,7 @@ SLIPS = {
     "the prior's share of the shape": (
         "normal_gamma",
         {"beta": lambda w: gamma(2 + N / 2, 3 + (0.3 * w @ w + ((y - X @ w) ** 2).sum()) / 2)},
-        ["should be a_beta + D/2 + N/2", "from the prior of w"],
+        ["leaves out D/2, from the prior of w"],
     ),
     "both factors of a posterior": (
         "normal_gamma",
@@ -51,7 +51,7 @@ SLIPS = {
             "beta": gamma(2 + N / 2, 3 + (y @ y + M @ LAMBDA @ M) / 2),
             "w": lambda beta: stats.multivariate_normal(M, np.linalg.inv(LAMBDA)),
         },
-        ["wrong sign on", "The claim's precision equals c_w I + XᵀX"],
+        ["wrong sign on", "has 1 in place of beta throughout"],
     ),
     "a residual": ("random_intercepts", {"u": group_means}, ["a term is missing inside"]),
     "a matrix": (

@@ -249,31 +249,31 @@ IDENTITY, PREDICTIVE, MODE = "identity", "predictive", "mode"
 _SLIPS = {
     known_noise: {
         "Precision given as the covariance": (IDENTITY, "w", "scale", "the inverse of the right"),
-        "Noise variance in place of its precision": (IDENTITY, "w", "scale", "XᵀX/beta in place"),
-        "Prior mean dropped": (IDENTITY, "w", "location", "without the prior mean of w"),
+        "Noise variance in place of its precision": (IDENTITY, "w", "scale", "1/beta in place of beta"),
+        "Prior mean dropped": (IDENTITY, "w", "location", "leaves out alpha m0"),
         "Prior counted twice in a sequential update (lectures)":
             (IDENTITY, "w", "scale", "counts the prior of w twice"),
         "Likelihood dropped": (IDENTITY, "w", "scale", "without the likelihood of y"),
         "Prior dropped": (IDENTITY, "w", "scale", "without the prior of w"),
-        "Last row left out": (IDENTITY, "w", "location", "without the last observation"),
+        "Last row left out": (IDENTITY, "w", "location", "leaves out the last"),
         "Correlations ignored": (IDENTITY, "w", "correlation"),
         "Covariance too large by one part in 1e8": (IDENTITY, "w", "scale", "1.00000001"),
     },
     unknown_noise: {
-        "N for N/2 in the shape": (IDENTITY, "noise", "shape", "half the number of observations"),
+        "N for N/2 in the shape": (IDENTITY, "noise", "shape", "twice N/2"),
         "Weights counted in the marginal shape":
-            (IDENTITY, "noise", "shape", "half the number of entries in w"),
+            (IDENTITY, "noise", "shape", "M/2"),
         "Rate given as a scale": (IDENTITY, "noise", "scale", "a rate and a scale are confused"),
         "Prior term left out of the rate": (IDENTITY, "noise", "scale", f"should be {b:.4g}"),
         "Covariance multiplied by the noise precision":
-            (IDENTITY, "w", "scale", "the square of noise"),
-        "Noise left out of V": (IDENTITY, "w", "scale", "the value of noise"),
+            (IDENTITY, "w", "scale", "1/noise in place of noise"),
+        "Noise left out of V": (IDENTITY, "w", "scale", "1 in place of noise"),
         "Likelihood's normaliser omitted from the evidence (lectures)":
             (IDENTITY, "log evidence", "constant", "ln(2 pi) times half the number of obs"),
     },
     noise_step: {
         "Weights left out of a Gibbs step's shape":
-            (IDENTITY, "noise", "shape", "half the number of entries in w"),
+            (IDENTITY, "noise", "shape", "M/2"),
     },
     normal_mean: {
         "Variance given as an sd": (IDENTITY, "mu", "scale", "an sd and a variance are confused"),
@@ -292,7 +292,7 @@ _SLIPS = {
     },
     labels: {
         "Class weights left out of responsibilities":
-            (IDENTITY, "z", "location", "without the prior of z"),
+            (IDENTITY, "z", "location", "from the prior of z"),
     },
     tanh_basis: {"tanh(a) written as 2 sigmoid(a) - 1 (lectures)": (IDENTITY, "w", "scale")},
     prediction: {

@@ -76,8 +76,8 @@ IDENTITY = "identity"
 # fmt: off
 _SLIPS = {
     known_noise: {
-        "Precision passed as sigma": (IDENTITY, "w", "scale", "beta XᵀX in place of XᵀX/beta²"),
-        "Variance passed as sigma": (IDENTITY, "w", "scale", "XᵀX/s_y in place of XᵀX/s_y²"),
+        "Precision passed as sigma": (IDENTITY, "w", "scale", "1/beta in place of beta²"),
+        "Variance passed as sigma": (IDENTITY, "w", "scale", "s_y in place of s_y²"),
         "Prior mean not passed": (IDENTITY, "w", "location"),
         "Prior added again as a Potential": (IDENTITY, "w", "scale", "the potential penalty"),
         "Likelihood line missing": (IDENTITY, "w", "scale", "likelihood"),
@@ -88,7 +88,7 @@ _SLIPS = {
         "Weights' prior not scaled by the noise": (IDENTITY, "w", "scale", "the prior of w"),
     },
     poisson_rate: {
-        "Column of data broadcast against a row": (IDENTITY, "rate", "shape", "0.2 times"),
+        "Column of data broadcast against a row": (IDENTITY, "rate", "shape", "the weight of one row"),
         "Exposure forgotten": (IDENTITY, "rate", "scale", "should be 5.4, not 6.1"),
     },
     reference_prior: {

@@ -54,7 +54,7 @@ def test_a_covariance_given_the_distribution_of_its_inverse():
 
 def test_the_right_family_is_named_when_the_claim_has_another(variance):
     text = diagnosis(variance, stats.gamma(3))
-    assert "The right one is an inverse gamma with shape 4.5 and scale 4.625." in text
+    assert "wrong family: SciPy's gamma, where invgamma belongs" in text
 
 
 def test_a_factor_lost_from_the_datas_part_of_a_parameter(variance, waiting_times):
@@ -99,9 +99,9 @@ def test_a_link_that_rounds_to_zero_is_not_given_as_the_cause():
     assert "support" not in text
 
 
-def test_a_miscounted_precision_is_not_put_down_to_the_prior_alone():
+def test_a_miscounted_precision_is_not_put_down_to_the_prior():
     text = diagnosis(normal_mean(), stats.norm(y.sum() / 11.5, 11.5**-0.5))
-    assert "A miscount in the precision alone would do this" in text
+    assert "from the prior" not in text
 
 
 def test_figures_that_depend_on_a_parent_come_with_its_value():

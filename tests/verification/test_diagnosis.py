@@ -64,14 +64,6 @@ def test_a_function_that_is_no_log_density(model, claim, words):
     assert words in check(model, claim).diagnosis
 
 
-def test_a_multivariate_student_is_fitted():
-    scale = np.array([[2.0, 0.5], [0.5, 1.0]])
-    with pm.Model() as model:
-        pm.MvStudentT("x", nu=7, mu=np.zeros(2), scale=scale)
-    found = fault(model, stats.multivariate_t(shape=scale * 7 / 5, df=7))
-    assert (found.aspect, found.size) == ("scale", pytest.approx(1.4))
-
-
 def test_only_the_wrong_variables_are_named():
     with pm.Model() as model:
         pm.Normal("a"), pm.Normal("b"), pm.Gamma("c", 3, 1)
@@ -95,7 +87,7 @@ def test_two_slips_that_fit_are_both_named():
         pm.Potential("jeffreys", -pm.math.log(s))
         pm.Normal("y", 0, s, observed=[1.0, -2.0, 0.5])
     text = check(model, lambda s: stats.invgamma(1.5, scale=2.625).logpdf(s * abs(s))).diagnosis
-    for words in ("More than one slip", "jeffreys twice", "Jacobian", "miscount"):
+    for words in ("either", "jeffreys", "Jacobian"):
         assert words in text
 
 

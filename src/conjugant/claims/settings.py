@@ -13,6 +13,7 @@ from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.errors import FAILURES
 from conjugant.derivation.code import compiled
+from conjugant.derivation.conditionals import NoFormula, conditional
 from conjugant.derivation.expressions import (
     HALF,
     ONE,
@@ -25,9 +26,11 @@ from conjugant.derivation.expressions import (
     log,
 )
 from conjugant.derivation.joint import Joint, Names, prior_of
+from conjugant.derivation.mean_field import Updates
 from conjugant.derivation.printing import symbols_in
 from conjugant.derivation.slips.problem import Setting
 from conjugant.derivation.sums import assign, inverse, logdet, substitute, total
+from conjugant.diagnosis.claimed import claimed_parameters
 from conjugant.integration.changed import Changed
 from conjugant.integration.entries import OneEntry
 from conjugant.integration.integrated import Integrated
@@ -53,6 +56,19 @@ def setting_of(model: Model) -> Setting | None:
 
 def of_update(q: Factorised, expected: Model) -> Setting | None:
     """For one factor of a mean field, whose model is the `expected` log joint."""
+    model, factors = q.model, [factor for part in q.parts for factor in part.density.factors]
+    apart = [factor.label for factor in factors if not factor.parents]
+    if model.joint and sorted(apart) == sorted(model.names):
+        with suppress(NoFormula, *FAILURES):
+            joint, moments = model.joint.scratch(), dict[str, Array]()
+            ascent = Updates(joint, {name: conditional(joint, name) for name in model.names})
+            for factor in factors:
+                right = ascent.conditionals[factor.label]
+                values = claimed_parameters(factor, right, right.values(model.start), model.start)
+                if values is None:
+                    raise NoFormula
+                moments |= ascent.moments(right, values)
+            return Setting(joint, updates=ascent.updates, moments=moments)
     return setting_of(expected)
 
 
@@ -116,7 +132,7 @@ def _ways_back(
         volume = total(logdet(whole, *pair), *at[:-2])
         yield new, inverse(whole, *pair, *at[-2:]), -(old.axes[-1]() + 1) * volume
         return
-    positive, real, unit = map(variable, ("positive", "real", "unit"))
+    positive, real, unit = variable("positive"), variable("real"), variable("unit")
     x, r, p = positive(*at), real(*at), unit(*at)
     ways = [(positive, x**q, log(x) * (q - 1)) for q in _POWERS]
     ways += [(real, call("exp", r), r), (positive, log(x), -log(x)), (unit, 1 - p, ZERO)]

@@ -171,20 +171,26 @@ class Updates:
             raise NoFormula(f"The labels {x.name} meet in one term.")
         return rest * self._over_labels(holding, found)
 
+    def moments(self, found: Conditional, values: Mapping[str, Array]) -> dict[str, Array]:
+        """Those that the updates need of one factor, at these values of its parameters."""
+        moments = {}
+        for (name, key), symbol in self._moments.items():
+            if name == found.names[0]:
+                own = key if isinstance(key, str) else key / found.power
+                new = _MOMENTS[found.family][own](*values.values())
+                moments[symbol.name] = new / float(found.power) if key == "log" else new
+        return moments
+
     def converged(self, start: Point) -> dict[str, Any]:
         """Each factor at a fixed point, which is reached from the conditionals at `start`."""
         moments: dict[str, Array] = {}
 
         def store(found: Conditional, values: Mapping[str, Array]) -> float:
             change = 0.0
-            for (name, key), symbol in self._moments.items():
-                if name == found.names[0]:
-                    own = key if isinstance(key, str) else key / found.power
-                    new = _MOMENTS[found.family][own](*values.values())
-                    new = new / float(found.power) if key == "log" else new
-                    step = np.abs(new - moments.get(symbol.name, np.inf)).max()
-                    change = max(change, step / (np.abs(new).max() + _CONVERGED))
-                    moments[symbol.name] = new
+            for name, new in self.moments(found, values).items():
+                step = np.abs(new - moments.get(name, np.inf)).max()
+                change = max(change, step / (np.abs(new).max() + _CONVERGED))
+                moments[name] = new
             return change
 
         for found in self.conditionals.values():

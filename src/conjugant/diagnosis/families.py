@@ -40,8 +40,7 @@ _ASPECTS: dict[str, Aspect] = {
     **dict.fromkeys(
         ("sd", "log sd", "scale", "rate", "precision", "covariance", "scale matrix"), "scale"
     ),
-]
-"""Gamma, inverse gamma, beta and lognormal: their statistics, and from their weights the rest."""
+}
 
 
 def aspect_of(parameter: str) -> Aspect:

@@ -150,7 +150,7 @@ class _Explainer:
                     rows.append((state, claimed, *_compared(right, self.factor, claimed, values)))
         if not rows:
             return None
-        states, claimed, labels, wrong = zip(*rows, strict=True)
+        states, claims, labels, wrong = zip(*rows, strict=True)
         first = next((k for k, each in enumerate(wrong) if each), 0)
         # The numbers themselves say that a parameter is the right one's reciprocal or square.
         names = dict.fromkeys(
@@ -161,13 +161,15 @@ class _Explainer:
         if search and names:
             points, prior = [[state] for state in states], prior_of(self.problem.names[0])
             forms, editor = self.problem.forms(right), self.problem.editor(right)
-            found = Search(forms, right.at, editor, points, claimed, prior).causes(list(names))
+            found = Search(forms, right.at, editor, points, claims, prior).causes(list(names))
             causes = [sentence(cause, partial(self._text, right)) for cause in found]
         return ByFormula("", causes, wrong[first], labels[first], states[first])
 
     def _by_log_density(self, right: Conditional | None, *, search: bool) -> ByFormula:
         problem, factor = self.problem, self.factor
         causes = list(self._other_family(right)) if search else []
+        if problem.setting.updates:
+            return ByFormula("", causes)
         forms = problem.log_densities()
         formula = lowered(forms[0][LOG_DENSITY].value)
         heights, given = (
@@ -223,7 +225,7 @@ class _Explainer:
         return by_entry(right.formula(value, right.parameters[name].event), right, write)[1]
 
     def _statement(self, right: Conditional) -> str:
-        shown = self.writer.distribution(right, "q" if self.problem.setting.moments else None)
+        shown = self.writer.distribution(right, "q" if self.problem.setting.updates else None)
         where = self._where(right.formulas.values(), shown.equations)
         return f"By derivation, {shown.lines()[0]}{where}."
 

@@ -15,7 +15,7 @@ from conjugant.core.arrays import Array, Point
 from conjugant.core.errors import FAILURES
 from conjugant.derivation.code import compiled
 from conjugant.derivation.expressions import ZERO, Expr, terms
-from conjugant.derivation.slips import LOG_DENSITY, Parameters, Slip, slips
+from conjugant.derivation.slips import JACOBIAN, LOG_DENSITY, Parameters, Slip, slips
 from conjugant.derivation.slips.edits import FAR_FETCHED, Editor
 from conjugant.derivation.slips.normal import COVARIANCES, MEANS, Update
 
@@ -23,6 +23,8 @@ type Values = Mapping[str, Array]
 
 _EXACT, _ROUNDING = 1e-8, 1e-10
 """What a slip may miss by: a share of the claim's error, plus a share of the parameter."""
+_PLAINLY = 1e4
+"""An error must be this many times what a slip may miss by."""
 _MOST_NAMED = 3
 """If more slips than this fit, none is named."""
 _FEWEST_VALUES = 3
@@ -94,7 +96,7 @@ class Search:
         """For these quantities: the parameters, but with a normal's mean for its shift."""
         every = list(map(_quantity, self.forms[0]))
         unchanged = Trial((), self.forms[0], self.right.__getitem__)
-        left = [name for name in wrong if not self._fits(unchanged, name)]
+        left = [name for name in wrong if self._is_plain(name) and not self._fits(unchanged, name)]
         forms = [form for form in self.forms if self._is_right(form)]
         found, common = list[Cause](), list[Trial]()
         for rank in (0, 1):
@@ -131,6 +133,13 @@ class Search:
             fit = [fit[0], *(others if fit[0].slips[0].source else ())]
         return Cause(quantity, fit, telling or not rank) if 0 < len(fit) <= _MOST_NAMED else None
 
+    def _is_plain(self, name: str) -> bool:
+        """Whether the error stands out enough from rounding for a fit to mean something."""
+        goals = (self._goal(name, n) for n in self.numbers)
+        return any(
+            (np.abs(claimed - right) > _PLAINLY * slack).any() for claimed, right, slack in goals
+        )
+
     def _telling(self, names: Sequence[str]) -> bool:
         """Whether no formula would have the claim's error by chance."""
         pairs = [self._goal(name, n) for name in names for n in self.numbers]
@@ -145,7 +154,7 @@ class Search:
 
             def value(n: int) -> Array:
                 first, *others = (function(point)[0] for point in self.points[n])
-                return np.array(others) - first if others else first
+                return np.asarray(np.array(others) - first if others else first)
 
             self._known[name, e] = cache(value)
         return self._known[name, e](n)
@@ -182,7 +191,7 @@ class Search:
             made = [pair for pair in made if not (rank or pair[1].how)]
         for form, slip in made if len(made) * self._cost() <= _BUDGET else ():
             key = frozenset((n, new - old) for n, (old, new) in slip.changes.items() if new != old)
-            if key and key not in seen:
+            if key and (key not in seen or slip.source == JACOBIAN):
                 seen.add(key)
                 yield self._trial(form, slip)
         if self.normal and not rank:

@@ -217,7 +217,7 @@ def _describe_matrix(
     k = int(np.abs(np.log(ratios)).argmax())
     ratio = float(ratios[k])
     if relation := _matrix_relation(parameter, ratio, known):
-        aspect: Aspect = "correlation" if same(ratios, 1) else "scale"
+        aspect: Aspect = "correlation" if same(ratios, 1) and confusion(parameter) else "scale"
         return [finding(variable, aspect, ratio, f"{subject} is {relation}.")]
     should, given = shown(right[k, k], claimed[k, k])
     text = f"{subject} is off most at [{k}, {k}], which should be {should}, not {given}."

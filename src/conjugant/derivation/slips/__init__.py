@@ -25,6 +25,9 @@ from conjugant.derivation.sums import assign, opened, rebuilt, substitute
 
 type Parameters = Mapping[str, Parameter]
 
+LOG_DENSITY = "log density"
+"""The one parameter of a distribution that is known only by its log density."""
+JACOBIAN = "a Jacobian"
 INSTEAD = "has {new} in place of {old}"
 _OF_A_TERM = {
     Fraction(0): "leaves out {old}",
@@ -89,7 +92,7 @@ def _of_terms(name: str, parameter: Parameter, editor: Editor) -> Iterator[Slip]
     every = {term for share in shares.values() for term in terms(share)}
     for source, share in shares.items():
         # A term that cancels against another share's is not in the formula that anyone writes.
-        parts = [t for t in terms(share) if -t not in every]
+        parts = [t for t in terms(share) if -t not in every and t != ONE]
         # Terms with a factor in common are often written as one.
         shared = dict.fromkeys(f for t in parts for f in factors(t) if not f.is_number)
         groups = [add(*(t for t in parts if f in factors(t))) for f in shared]
@@ -117,7 +120,7 @@ def _of_whole(name: str, parameters: Parameters, editor: Editor) -> Iterator[Sli
                 ((ZERO, each), "has an extra {new} in its log, as a Jacobian would add"),
                 ((each, ZERO), "is short by {old} in its log, as without a Jacobian"),
             ):
-                yield Slip({name: pair}, words, pair, "a Jacobian", whole=True)
+                yield Slip({name: pair}, words, pair, JACOBIAN, whole=True)
         return
     if editor.rank:
         for factor in (*editor.sizes, *editor.scalars()):
@@ -148,10 +151,6 @@ def _of_whole(name: str, parameters: Parameters, editor: Editor) -> Iterator[Sli
         yield _one(name, amount, ZERO, "is short by {old}")
     for weight, words in ((Fraction(2), "is twice what it should be"), (HALF, "is halved")):
         yield Slip({name: (value, value * weight)}, words, spelt=False)
-
-
-LOG_DENSITY = "log density"
-"""The one parameter of a distribution that is known only by its log density."""
 
 
 def _of_sources(parameters: Parameters, editor: Editor) -> Iterator[Slip]:

@@ -108,7 +108,7 @@ class Editor:
                     yield rest / part, "a shrinkage factor is missing"
                 if sum(i.op == "index" for i in base.args) < 2 or base.op in ("add", "mul"):
                     for p, how in POWERS.items():
-                        how = "not squared" if (abs(exponent), p) == (2, HALF) else how
+                        how = "not squared" if abs(exponent) == 2 and p == HALF else how
                         yield rest * base ** (exponent * p), how
             elif exponent == 2 and not is_positive(base):
                 yield rest * call("abs", base), "an absolute value for a square"

@@ -62,7 +62,9 @@ def least_squares(joint: Joint, name: str) -> Estimate | None:
         data, prior, pair = *(substitute(e, {pair[1]: pair[0]}) for e in (data, prior)), ()
     if pair:
         (k,) = indices([pair[0].size])
-        value = total(inverse(data, *pair, pair[0], k) * substitute(linear, {pair[0]: k}), k)
+        value = total(
+            inverse(data, pair[0], pair[1], pair[0], k) * substitute(linear, {pair[0]: k}), k
+        )
     else:
         value = linear / data
     at, about = found.at + shift.event, f"the least-squares estimate of {name}"
@@ -130,7 +132,7 @@ def by_log_odds(joint: Joint, shares: Shares) -> Iterator[dict[str, Expr]]:
             *trials, p = seen.parameters
             if p.op == "sigmoid":
                 normaliser = add(*trials or [ONE]) * call("softplus", *p.args)
-                parts = (seen.value * p.args[0], -normaliser)
+                parts = (seen.values(*seen.at) * p.args[0], -normaliser)
                 changed[source] = add(*(total(part, *seen.at) for part in parts))
     if changed != shares:
         yield changed

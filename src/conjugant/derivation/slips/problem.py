@@ -115,14 +115,14 @@ class Problem:
     def editor(self, right: Conditional | None) -> Editor:
         """For the parameters of `right`, or else for the log density."""
         joint, own = self.whole, [p.value for p in right.parameters.values()] if right else []
-        formulas = [*own, *(() if self.setting.moments else joint.terms.values())]
+        formulas = [*own, *(() if self.setting.updates else joint.terms.values())]
         symbols = symbols_in([*formulas, *self.joint.terms.values()])
         estimates = (least_squares(joint, name) for name in joint.variables if right)
         symbols += [each.value for each in estimates if each]
         symbols += [axis for s in symbols for axis in s.axes if not axis.equals]
-        known = {*self.joint.variables, *self.setting.moments}
+        known = set(self.joint.variables)
         known -= {*self.names} if right and not self.setting.entry else set()
-        known = set(self.setting.moments) or known
+        known = set(self.setting.moments) if self.setting.updates else known
         symbols = [
             s
             for s in dict.fromkeys(symbols)
