@@ -249,7 +249,7 @@ IDENTITY, PREDICTIVE, MODE = "identity", "predictive", "mode"
 _SLIPS = {
     known_noise: {
         "Precision given as the covariance": (IDENTITY, "w", "scale", "the inverse of the right"),
-        "Noise variance in place of its precision": (IDENTITY, "w", "scale", "1/beta in place of beta"),
+        "Noise variance in place of its precision": (IDENTITY, "w", "scale", "1/beta in place"),
         "Prior mean dropped": (IDENTITY, "w", "location", "leaves out alpha m0"),
         "Prior counted twice in a sequential update (lectures)":
             (IDENTITY, "w", "scale", "counts the prior of w twice"),

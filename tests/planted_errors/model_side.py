@@ -88,7 +88,7 @@ _SLIPS = {
         "Weights' prior not scaled by the noise": (IDENTITY, "w", "scale", "the prior of w"),
     },
     poisson_rate: {
-        "Column of data broadcast against a row": (IDENTITY, "rate", "shape", "the weight of one row"),
+        "Column of data broadcast against a row": (IDENTITY, "rate", "shape", "weight of one row"),
         "Exposure forgotten": (IDENTITY, "rate", "scale", "should be 5.4, not 6.1"),
     },
     reference_prior: {

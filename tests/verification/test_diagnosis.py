@@ -64,6 +64,14 @@ def test_a_function_that_is_no_log_density(model, claim, words):
     assert words in check(model, claim).diagnosis
 
 
+def test_a_multivariate_student_is_fitted():
+    scale = np.array([[2.0, 0.5], [0.5, 1.0]])
+    with pm.Model() as model:
+        pm.MvStudentT("x", nu=7, mu=np.zeros(2), scale=scale)
+    found = fault(model, stats.multivariate_t(shape=scale * 7 / 5, df=7))
+    assert (found.aspect, found.size) == ("scale", pytest.approx(1.4))
+
+
 def test_only_the_wrong_variables_are_named():
     with pm.Model() as model:
         pm.Normal("a"), pm.Normal("b"), pm.Gamma("c", 3, 1)

@@ -42,7 +42,7 @@ def rates():
 def test_one_distribution_serves_every_entry_and_its_slip_is_named(rates):
     evidence = 3 * stats.nbinom(2, 0.5).logpmf(4)
     assert check(rates, pm.Gamma.dist(6, 2), log_evidence=evidence).verdict == "agree"
-    assert "should be 6.0, not 6.5" in check(rates, pm.Gamma.dist(6.5, 2)).diagnosis
+    assert "too large by 0.5 in every entry" in check(rates, pm.Gamma.dist(6.5, 2)).diagnosis
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ def test_potentials_count_and_make_the_evidence_incomparable():
     result = check(model, stats.norm(MEAN, SD))
     assert result.verdict == "agree"
     assert not result.evidence_comparable
-    assert "without the potential penalty" in check(model, stats.norm(y.mean(), 8**-0.5)).diagnosis
+    assert "from the potential penalty" in check(model, stats.norm(y.mean(), 8**-0.5)).diagnosis
 
 
 @pytest.mark.parametrize("family", ["beta", "gamma"])

@@ -15,7 +15,8 @@ from scipy.optimize import least_squares
 from conjugant.core.arrays import Array
 from conjugant.core.errors import FAILURES
 from conjugant.core.optimise import LogDensity, quadratic
-from conjugant.densities.distributions import Independent, MultivariateNormal
+from conjugant.densities.distributions import Distribution, Independent, MultivariateNormal
+from conjugant.densities.sources import MultivariateStudent
 from conjugant.diagnosis.conditional import Conditional, Profile
 
 type Aspect = Literal["location", "scale", "correlation", "shape", "support", "constant"]
@@ -23,6 +24,8 @@ type Values = dict[str, Array]
 
 _MOST_GAUSSIAN = 60
 """Entries. A normal's fit takes half the square of this many evaluations, twice a side."""
+_MOST_STUDENT = 10
+"""Entries. A Student's fit is nonlinear, and has 66 parameters at this size."""
 _MOST_LABELS = 6
 """A message shows no more numbers than this."""
 _FARTHEST = 14.0
@@ -105,12 +108,14 @@ class Fitter:
     noise: float
 
     def whole(self) -> list[Parameter]:
-        """The parameters of a normal for all the factor's entries at once."""
+        """The parameters of a normal or a Student for all the factor's entries at once."""
         conditional, model = self.conditional, self.conditional.found.model
         names = set(conditional.factor.names)
         if names & (model.constrained | model.discrete) or len(conditional.centre) > _MOST_GAUSSIAN:
             return []
         try:
+            if isinstance(conditional.dist, MultivariateStudent):
+                return self._student(conditional.dist)
             claimed = self._gaussian(conditional.claim)
             right = claimed and self._gaussian(conditional.truth)
             if (
@@ -187,6 +192,33 @@ class Fitter:
         if len(mean) == 1:
             return {"mean": mean[0], "sd": np.abs(axes[0, 0])}
         return {"mean": mean, "covariance": axes @ axes.T}
+
+    def _student(self, dist: Distribution) -> list[Parameter]:
+        source, size = dist.source, len(self.conditional.centre)
+        if size > _MOST_STUDENT:
+            return []
+        root, lower = np.linalg.cholesky(source.shape), np.tril_indices(size)
+        white = 2 * np.random.default_rng(0).standard_normal((2 * (len(lower[0]) + size) + 6, size))
+        truth = np.array([self.conditional.truth(source.loc + root @ step) for step in white])
+
+        def unpack(theta: Array) -> tuple[Array, Array, Array]:
+            inverse = np.eye(size)
+            inverse[lower] += theta[size + 1 :]
+            return source.df * np.exp(theta[0]), theta[1 : size + 1], inverse
+
+        def fitted(theta: Array) -> Array:
+            dof, shift, inverse = unpack(theta)
+            squares = (((white - shift) @ inverse.T) ** 2).sum(axis=1)
+            return np.asarray(-(dof + size) / 2 * np.log1p(squares / dof))
+
+        if (theta := self._solve(fitted, truth, 1 + size + len(lower[0]))) is None:
+            return []
+        dof, shift, inverse = unpack(theta)
+        axes = root @ np.linalg.inv(inverse)
+        names = ("degrees of freedom", "loc", "scale matrix")
+        claimed = dict(zip(names, (source.df, source.loc, source.shape), strict=True))
+        right = (dof, source.loc + root @ shift, axes @ axes.T)
+        return paired(claimed, dict(zip(names, right, strict=True)))
 
     def _frozen(self, dist: Independent, profile: Profile) -> list[Parameter]:
         """SciPy's other univariate families, with as few parameters moved as will do."""

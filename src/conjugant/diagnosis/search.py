@@ -31,7 +31,7 @@ _FEWEST_VALUES = 3
 """An error with so many different values is matched by no formula by chance."""
 _TIDY = 20
 """One that is a whole number of twentieths often is, by counts or by rounded data."""
-_MOST_TRIED = 2000
+_MOST_TRIED = 3000
 """Slips of one rank, which take about a second to write out."""
 _BUDGET = 3e8
 """Numbers worked through for the slips of one rank, which takes about a second."""
@@ -182,11 +182,8 @@ class Search:
     ) -> Iterator[Trial]:
         seen, editor = set[frozenset[tuple[str, Expr]]](), replace(self.editor, rank=rank)
         names = ("precision", "shift") if self.normal and "mean" in wrong else wrong
-        made = [
-            (form, slip)
-            for form in forms
-            for slip in islice(slips(form, names, self.at, editor), _MOST_TRIED // len(forms))
-        ]
+        every = ((form, slip) for form in forms for slip in slips(form, names, self.at, editor))
+        made = list(islice(every, _MOST_TRIED))
         if len(made) * self._cost() > _BUDGET:
             made = [pair for pair in made if not (rank or pair[1].how)]
         for form, slip in made if len(made) * self._cost() <= _BUDGET else ():

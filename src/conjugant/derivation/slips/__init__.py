@@ -92,7 +92,9 @@ def _of_terms(name: str, parameter: Parameter, editor: Editor) -> Iterator[Slip]
     every = {term for share in shares.values() for term in terms(share)}
     for source, share in shares.items():
         # A term that cancels against another share's is not in the formula that anyone writes.
-        parts = [t for t in terms(share) if -t not in every and t != ONE]
+        parts = [t for t in terms(share) if -t not in every or source.startswith("the Jacobian")]
+        # The 1 of a flat prior's shape is better told as a slip in an exponent.
+        parts = [t for t in parts if (t, name) != (ONE, "shape")]
         # Terms with a factor in common are often written as one.
         shared = dict.fromkeys(f for t in parts for f in factors(t) if not f.is_number)
         groups = [add(*(t for t in parts if f in factors(t))) for f in shared]
@@ -123,7 +125,7 @@ def _of_whole(name: str, parameters: Parameters, editor: Editor) -> Iterator[Sli
                 yield Slip({name: pair}, words, pair, JACOBIAN, whole=True)
         return
     if editor.rank:
-        for factor in (*editor.sizes, *editor.scalars()):
+        for factor in editor.multipliers():
             for p, words in ((1, "is multiplied by {old}"), (-1, "is divided by {old}")):
                 yield Slip({name: (value, value * factor**p)}, words, (factor, factor), spelt=False)
         if name == "precision" and not parameter.event:
@@ -146,7 +148,9 @@ def _of_whole(name: str, parameters: Parameters, editor: Editor) -> Iterator[Sli
             yield Slip({name: (value, value * ratio**p)}, words, whole=True)
     yield _one(name, ZERO, ONE, f"has an extra 1, {_BY_ONE}")
     yield _one(name, ONE, ZERO, f"is short by 1, {_BY_ONE}")
-    for amount in (ONE / 2, *editor.sizes, *(size / 2 for size in editor.sizes)):
+    amounts = [ONE / 2, *editor.sizes, *(size / 2 for size in editor.sizes)]
+    # A Wishart's exponent holds its dimension and one more.
+    for amount in amounts + [size + 1 for size in editor.sizes if name == "dof"]:
         yield _one(name, ZERO, amount, "has an extra {new}")
         yield _one(name, amount, ZERO, "is short by {old}")
     for weight, words in ((Fraction(2), "is twice what it should be"), (HALF, "is halved")):

@@ -88,6 +88,11 @@ class Editor:
     def scalars(self) -> list[Expr]:
         return [s() for s in self.symbols if not s.axes and s.kind != "size"]
 
+    def multipliers(self) -> list[Expr]:
+        """With the variance of each number that could be an sd."""
+        squares = (each**2 for each in self.scalars() if is_positive(each))
+        return [*self.numbers(), *self.sizes, *squares]
+
     def totals(self) -> Iterator[tuple[Expr, Expr]]:
         """The sum of each vector, and its length."""
         for v in self.vectors:
@@ -115,9 +120,11 @@ class Editor:
             for new, how in self.inside(base):
                 if new != ZERO:
                     yield rest * new**exponent, how
-        if self.rank:
-            for factor in (*self.numbers(), *self.sizes):
-                yield from ((e * factor**p, "an extra factor") for p in (1, -1))
+        scalars = [factor for factor in parts if not (factor.is_number or factor.free)]
+        if not self.rank and len(scalars) > 1:
+            yield e / mul(*scalars) ** 2, "a ratio upside down"
+        for factor in self.multipliers() if self.rank else ():
+            yield from ((e * factor**p, "an extra factor") for p in (1, -1))
 
     def inside(self, e: Expr) -> Iterator[Edit]:
         match e.op:
@@ -154,7 +161,11 @@ class Editor:
             yield from ((whole, "a sum for a count") for whole, size in self.totals() if size == e)
             return
         yield from ((count, _COUNT) for other in others for count in (e + other(), e / other()))
-        yield from ((other, OTHER) for other in (*self.numbers(), *self.sums))
+        yield from ((other, OTHER) for other in self.numbers())
+        yield from ((other, "a sum for a count") for other in self.sums)
+        for v in (v for v in self.vectors if v.axes[0] is e.tag):
+            (i,) = indices(v.axes)
+            yield total(call("less", ZERO, v(i)), i), "the zeros are not counted"
 
     def _entry(self, e: Expr) -> Iterator[Edit]:
         symbol, numbers = e.tag, [number for number in self.numbers() if number != e]

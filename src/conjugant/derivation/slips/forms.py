@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from conjugant.derivation import families
+from conjugant.derivation.calculus import monomials
 from conjugant.derivation.collapse import Step, collapse
 from conjugant.derivation.conditionals import Conditional, NoFormula, Parameter, conditional
 from conjugant.derivation.expressions import (
@@ -15,8 +16,10 @@ from conjugant.derivation.expressions import (
     add,
     call,
     delta,
+    factors,
     in_order,
     indices,
+    partition,
     terms,
 )
 from conjugant.derivation.joint import Joint, prior_of
@@ -121,6 +124,30 @@ def _squares(joint: Joint, parameter: Parameter, step: Step, mean: Symbol) -> It
 
 def _holds(e: Expr, symbol: Symbol) -> bool:
     return any(part.tag is symbol for part in e.walk())
+
+
+def as_ridge(parameters: Mapping[str, Parameter], name: str) -> Iterator[dict[str, Parameter]]:
+    """A normal's precision with the noise taken out, so that the prior's part is a ratio."""
+    precision, own = parameters["precision"], prior_of(name)
+    data = precision.value - precision.shares.get(own, ZERO)
+    noise = partition(data, lambda f: not f.free and f.op != "sum" and f.tag not in _sizes(data))[0]
+    if data.op == "mul" and noise != ONE and own in precision.shares:
+        inside = data / noise + precision.shares[own] / noise
+        yield {**parameters, "precision": Parameter({"": noise * inside}, precision.event)}
+
+
+def _sizes(e: Expr) -> list[Symbol]:
+    return [part.tag for part in factors(e) if part.op == "entry" and part.tag.kind == "size"]
+
+
+def multiplied_out(shares: Shares, name: str) -> Iterator[dict[str, Expr]]:
+    """A log density as a sum of the variable's statistics, each times its coefficient."""
+    expanded = {}
+    for source, e in shares.items():
+        varying = (m for m in monomials(e, name) if m.statistic != ONE)
+        expanded[source] = add(*(total(m.weight * m.statistic, *m.bound) for m in varying))
+    if expanded != shares:
+        yield expanded
 
 
 def by_log_odds(joint: Joint, shares: Shares) -> Iterator[dict[str, Expr]]:

@@ -23,7 +23,14 @@ from conjugant.derivation.joint import Joint
 from conjugant.derivation.printing import symbols_in
 from conjugant.derivation.slips import LOG_DENSITY, Parameters
 from conjugant.derivation.slips.edits import Editor, is_index
-from conjugant.derivation.slips.forms import by_log_odds, least_squares, other_forms, spelt_out
+from conjugant.derivation.slips.forms import (
+    as_ridge,
+    by_log_odds,
+    least_squares,
+    multiplied_out,
+    other_forms,
+    spelt_out,
+)
 from conjugant.derivation.sums import substitute, total
 
 
@@ -96,6 +103,8 @@ class Problem:
         return None
 
     def forms(self, right: Conditional) -> list[Parameters]:
+        if right.family in families.GAUSSIAN:
+            return [right.parameters, *as_ridge(right.parameters, self.names[0])]
         if right.family in (families.STUDENT, families.MULTIVARIATE_STUDENT):
             return [*spelt_out(self.whole, right)] or [right.parameters]
         return [
@@ -110,6 +119,7 @@ class Problem:
             for source, term in self.joint.holding(*self.names).items()
         }
         every = [shares, *by_log_odds(self.joint, shares)]
+        every += multiplied_out(shares, self.names[0]) if len(self.names) == 1 else ()
         return [{LOG_DENSITY: Parameter(each)} for each in every]
 
     def editor(self, right: Conditional | None) -> Editor:
