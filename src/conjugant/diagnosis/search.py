@@ -183,7 +183,8 @@ class Search:
         seen, editor = set[frozenset[tuple[str, Expr]]](), replace(self.editor, rank=rank)
         names = ("precision", "shift") if self.normal and "mean" in wrong else wrong
         every = ((form, slip) for form in forms for slip in slips(form, names, self.at, editor))
-        made = list(islice(every, _MOST_TRIED))
+        # Of slips that make one formula the first is kept, and whole terms are the plainest.
+        made = sorted(islice(every, _MOST_TRIED), key=lambda pair: bool(pair[1].how))
         if len(made) * self._cost() > _BUDGET:
             made = [pair for pair in made if not (rank or pair[1].how)]
         for form, slip in made if len(made) * self._cost() <= _BUDGET else ():
