@@ -191,3 +191,26 @@ def random_slopes():
 def logistic():
     tau = pm.Gamma("tau", 2, 1)
     pm.Bernoulli("t", logit_p=X @ pm.Normal("w", 0, tau=tau, shape=4), observed=y > 0)
+
+
+@textbook
+def zero_inflation():
+    z = pm.Bernoulli("z", pm.Beta("psi", 30, 1), shape=23)
+    pm.Poisson("k", z * pm.Gamma("rate", 2, 1), observed=counts * (g == 0))
+
+
+@textbook
+def probit():
+    z = pm.Normal("z", X @ pm.Normal("w", 0, 2, shape=4), 1, initval=np.sign(y))
+    pm.Potential("sign", pt.switch(pt.eq(z > 0, y > 0), 0, -np.inf))
+
+
+@textbook
+def generalised_least_squares():
+    mean = pt.einsum("ij,j->i", X, pm.Normal("w", 0, 2, shape=4))
+    pm.MvNormal("t", mean, cov=pm.InverseGamma("s2", 3, 2) * (np.eye(23) + 0.2), observed=y)
+
+
+@textbook
+def weibull():
+    pm.Weibull("t", 1.7, pm.InverseGamma("theta", 3, 2) ** (1 / 1.7), observed=exposure)

@@ -181,7 +181,7 @@ class _Reader:
         return density
 
     def _note(self, rv: Any, at: At, parameters: list[Expr], entry: Expr, event: At = ()) -> None:
-        if rv in self.pymc.observed_RVs and at:
+        if rv in self.pymc.observed_RVs and (at or len(event) < 2):
             values = self.tensors.leaves[rv]
             self.observed[rv.name] = Observed(_law_name(rv), at, values, parameters, entry, event)
 

@@ -236,6 +236,12 @@ class Tensors:
                 i, j = indices([size] * 2)
                 body = self.entry(first, (*at[:-2], i, j), role.inverted)
                 return inverse(body, i, j, *at[-2:])
+            case "Solve" if first.ndim == 2 and inputs[1].ndim == len(at) == 1:
+                i, j, k = indices([self.axis(first, -1)] * 3)
+                entry = inverse(self.entry(first, (i, j), part), i, j, at[0], k)
+                return total(entry * self.entry(inputs[1], (k, *at[1:]), part), k)
+            case "Einsum" if "->" in op.subscripts and "." not in op.subscripts:
+                return self._contracted(op.subscripts.replace(" ", ""), inputs, at, part)
             case "Eye" if len(set(self.shape(tensor))) == 1 and not self.value(inputs[2]):
                 return delta(*at)
             case "AllocDiag" if first.ndim == 1 and not op.offset:
@@ -267,6 +273,16 @@ class Tensors:
 
     def _summed(self, tensor: Any, k: int) -> Expr:
         return ZERO if tensor.type.shape[k] == 1 else index(self.axis(tensor, k))
+
+    def _contracted(self, subscripts: str, operands: Sequence[Any], at: At, role: Role) -> Expr:
+        given, _, kept = subscripts.partition("->")
+        words = list(zip(given.split(","), operands, strict=True))
+        over = {
+            c: self._summed(v, k) for word, v in words for k, c in enumerate(word) if c not in kept
+        }
+        places = over | dict(zip(kept, at, strict=True))
+        entries = (self.broadcast(v, [places[c] for c in word], role) for word, v in words)
+        return _sum(mul(*entries), over.values())
 
     def _elementwise(self, name: str, tensor: Any, at: At, role: Role) -> Expr:
         inputs = tensor.owner.inputs

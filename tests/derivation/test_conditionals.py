@@ -20,13 +20,20 @@ from conjugant.derivation.sums import total
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
 
+POSSIBLE = {
+    "pareto": {"theta": np.array(3.0)},
+    "probit": {"z": y},
+    "zero_inflation": {"z": 1.0 * (g < 2)},
+}
+"""Where a draw of the prior could not have given the data."""
+
 
 @pytest.mark.parametrize("name", sorted(set(MODELS) - {"logistic", "selection"}))
 def test_each_conditional_differs_from_the_log_joint_by_a_constant(name):
     model, rng = PyMCModel(MODELS[name]()), np.random.default_rng(0)
     joint = read_joint(model, NAMES)
     (point,) = model.prior_draws(1, 0)
-    point |= {"theta": np.array(3.0)} if name == "pareto" else {}
+    point |= POSSIBLE.get(name, {})
     whole = compiled([lowered(add(*joint.terms.values()))])(point)[0]
     assert whole == pytest.approx(model.logp(point), rel=1e-6)  # PyMC keeps some float32 logs.
     for variable in model.names if name != "columns" else ["b"]:

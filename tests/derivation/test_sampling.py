@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pymc as pm
@@ -12,6 +13,9 @@ from scipy import stats
 import conjugant as cj
 from conjugant import claims
 from conjugant.derivation import runtime
+from conjugant.derivation.gibbs import Gibbs
+from conjugant.models.pymc.adapter import PyMCModel
+from conjugant.models.pymc.formulas import read_joint
 
 LEVEL = 1e-4
 """Of each Kolmogorov-Smirnov test, on independent draws."""
@@ -81,6 +85,41 @@ def test_the_source_runs_alone_and_an_intercept_mixes_with_its_slope(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert ran.stdout == "(2, 20) False\n", ran.stderr
+
+
+def _intercepts(g):
+    return pm.Normal("u", pm.Normal("mu", 1, 2), 0.7, shape=40)[g]
+
+
+def _intercepts_and_weights(g):
+    return _intercepts(g) + X[g % 23] @ pm.Normal("w", 0, 2, shape=4)
+
+
+def _table_of_effects(g):
+    return pm.Normal("u", pm.Normal("w", 0, 2, shape=2), 1, shape=(40, 2))[g, np.arange(len(g)) % 2]
+
+
+def _slopes(g):
+    u = pm.Normal("u", pm.Normal("mu", 1, 2), 1, shape=(40, 2))
+    return u[g, 0] + u[g, 1] * np.cos(np.arange(len(g)))
+
+
+@pytest.mark.parametrize("mean", [_intercepts, _intercepts_and_weights, _table_of_effects, _slopes])
+def test_a_block_is_drawn_from_the_models_own_normal(mean):
+    rng = np.random.default_rng(0)
+    with pm.Model() as built:
+        pm.Normal("y", mean(rng.integers(40, size=90)), 0.6, observed=rng.normal(2, 1, 90))
+    model = PyMCModel(built)
+    trusting = SimpleNamespace(accepts=lambda _: True)
+    program = Gibbs(read_joint(model, {}), model.start, trusting, None)
+    assert "normal_in_parts" in program.code
+    drawn = {name: values[0] for name, values in program.module["sample"](1500, 1, 0, 1).items()}
+    # The log density of a normal's own draws is a constant less half a chi-squared.
+    heights, size = model.log_joint(drawn), len(model.owners)
+    squares = size - 2 * (heights - heights.mean())
+    assert stats.kstest(squares, stats.chi2(size).cdf).pvalue > LEVEL
+    centre = model.logp({name: values.mean(axis=0) for name, values in drawn.items()})
+    assert 2 * (centre - heights.mean()) == pytest.approx(size, abs=5 * (2 * size / 1500) ** 0.5)
 
 
 def test_a_truncated_prior_and_slices_of_different_lengths():

@@ -8,12 +8,19 @@ import numpy as np
 import pymc as pm
 import pytest
 from derivation_support import MODELS, NAMES, y
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import conjugant as cj
 from conjugant.cli.app import app
-from conjugant.derivation.conditionals import conditional
-from conjugant.derivation.statements import Writer
+from conjugant.derivation import families
+from conjugant.derivation.conditionals import Conditional, conditional
+from conjugant.derivation.expressions import ONE, Symbol, indices
+from conjugant.derivation.notation import lowered
+from conjugant.derivation.printing import Printer
+from conjugant.derivation.statements import Writer, by_entry
+from conjugant.derivation.sums import total
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
 from conjugant.reports.derivation import Section, as_latex
@@ -31,6 +38,7 @@ from conjugant.reports.pages import math
         ("lasso", "tau2", "1/tau2[j] | rest ~ InverseGaussian(mean = sqrt(lambda2 s2/beta[j]²)"),
         ("random_intercepts", "beta", "rate = b_beta + ‖y - X w - u[g]‖²/2"),
         ("random_intercepts", "u", "P_u[j] = tau + beta #{i: g[i] = j}"),
+        ("generalised_least_squares", "w", "P_w = I/s_w² + XᵀA⁻¹X/s2"),
         ("columns", "b", "Z = [1, x, exposure]"),
         ("pareto", "theta", "lower = max(m_theta, max_i exposure[i])"),
     ],
@@ -41,6 +49,60 @@ def test_formulas_read_as_in_a_textbook(model, name, line):
     assert line in "\n".join(Writer(joint, latex=False).distribution(found, "rest").lines())
     for left, right in Writer(joint, latex=True).distribution(found, "rest").rows():
         assert "\\" not in math(left + right)
+
+
+@settings(
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.filter_too_much],
+)
+@given(
+    st.lists(
+        st.sampled_from(["r", "rj", "rk", "rjk", "rkj", "jk", "kj", "j", "k"]),
+        min_size=1,
+        max_size=3,
+    ),
+    st.sampled_from([("j", "k"), ("j", ""), ("jk", ""), ("", "j"), ("", "jk")]),
+)
+def test_the_text_of_a_row_reads_as_its_value(words, split):
+    """Rows are shown without their last indices, so the text is put through NumPy as it reads."""
+    rng, (kept, summed) = np.random.default_rng(0), split
+    assume({*"".join(words)} == {*"r", *kept, *summed})
+    size = Symbol("D", "size", value=3)
+    at, product, arrays = dict(zip("rjk", indices([size] * 3), strict=True)), ONE, {}
+    for name, word in zip("ABC", words, strict=False):
+        arrays[name] = rng.normal(size=[3] * len(word))
+        product *= Symbol(name, "data", (size,) * len(word), arrays[name])(*map(at.get, word))
+    formula = lowered(
+        total(product, *map(at.get, summed)), [*map(at.get, "r" + kept)], matrix=False
+    )
+    found = Conditional((), families.NORMAL, {}, (at["r"],))
+    write = Printer()
+    row = write(at["r"])
+    places, text = by_entry(formula, found, write)
+    assume(not places and "Σ" not in text and not {*"∘1"} & {*text} and "diag" not in text)
+
+    class Matrix:
+        """A column vector or a matrix. Side by side, they multiply."""
+
+        def __init__(self, value):
+            self.value = np.asarray(value)
+
+        def __getitem__(self, index):
+            part = (self.value[:, 0] if self.value.shape[1:] == (1,) else self.value)[index]
+            return Matrix(part[:, None] if part.ndim == 1 else part)
+
+        def __mul__(self, other):
+            numbers = 1 in (self.value.size, other.value.size)
+            return Matrix(self.value * other.value if numbers else self.value @ other.value)
+
+        T = property(lambda self: Matrix(self.value.T))
+
+    code = re.sub(r"(?<=[A-C\])ᵀ]) ?(?=[A-C(])", " * ", text).replace("ᵀ", ".T")
+    scope = {n: Matrix(a[:, None] if a.ndim == 1 else a) for n, a in arrays.items()} | {row: 1}
+    expected = np.einsum(f"{','.join(words)}->r{kept}", *arrays.values())[1]
+    np.testing.assert_allclose(eval(code, scope).value.squeeze(), expected, err_msg=text)
 
 
 def test_the_callers_names_are_used():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from conjugant.api.gibbs import Checks
-from conjugant.claims.derived_predictive import DerivedPredictive
+from conjugant.claims.derived_predictive import DerivedPredictive, Place
 from conjugant.core.arrays import Array, finite_array
 from conjugant.core.errors import InputError
 from conjugant.densities.factors import listed
@@ -76,7 +76,6 @@ class Predictives:
         self, joint: Joint, name: str, values: Mapping[Symbol, Array], *, example: bool = False
     ) -> Conditional:
         own = joint.observed[name]
-        axes, length = row_arrays(own), len(own.values.value)
         rows = at_new_rows(joint, own, values, example=example) if values else own
         found = predictive(joint, self.steps, name, rows)
         try:
@@ -84,12 +83,15 @@ class Predictives:
         except IndexError as error:
             raise InputError(f"The new rows name a group that the model lacks: {error}.") from None
 
-        def model_of(chosen: Sequence[int], observed: Array) -> tuple[PyMCModel, Sequence[int]]:
-            """New rows are repeated to the model's own length, which its dims may fix."""
-            order = np.resize(chosen, length) if values else np.arange(length)
-            settings = {a.name: value.take(order, axes[a]) for a, value in values.items()}
-            copy = copies.with_values(self.model.pymc, settings | {name: observed[order]})
-            return PyMCModel(copy), range(len(chosen)) if values else chosen
+        def model_of(places: Sequence[Place], seen: Array) -> tuple[PyMCModel, Sequence[Place]]:
+            settings = {name: seen}
+            if values:
+                # New rows are repeated to the model's own length, which its dims may fix.
+                order = np.resize([place[0] for place in places], own.values.shape[0])
+                settings = {a.name: values[a].take(order, k) for a, k in row_arrays(own).items()}
+                settings[name] = seen[order]
+                places = [(k, *place[1:]) for k, place in enumerate(places[: len(order)])]
+            return PyMCModel(copies.with_values(self.model.pymc, settings)), places
 
         claim = DerivedPredictive(joint, name, rows, found, self.log_evidence, model_of)
         self.checks.require(claim)

@@ -17,6 +17,8 @@ from conjugant.derivation.conditionals import Conditional
 from conjugant.derivation.joint import Joint, Observed
 from conjugant.derivation.new_rows import row_arrays, seen_too
 
+type Place = tuple[int, ...]
+
 _POINTS = 12
 """The same rules have just passed on the model itself, so its bulk is enough here."""
 
@@ -29,8 +31,8 @@ class DerivedPredictive(Claim):
     longer model checks the predictive exactly, with no Monte Carlo error.
 
     Attributes:
-        model_of: from the numbers of some rows and the values at all, a model that has observed
-            those rows, and where they stand in it.
+        model_of: from some places and the values at all, a model that has observed those that it
+            has room for, and where they stand in it.
     """
 
     joint: Joint
@@ -38,19 +40,19 @@ class DerivedPredictive(Claim):
     rows: Observed
     predictive: Conditional
     log_evidence: float
-    model_of: Callable[[Sequence[int], Array], tuple[Model, Sequence[int]]]
+    model_of: Callable[[Sequence[Place], Array], tuple[Model, Sequence[Place]]]
 
     def check(self, context: Context) -> Outcome:
         model, shape = context.model, self.predictive.variables[0].shape
         claimed = as_distribution(self.predictive.distribution({}), shape, self.name)
         values = claimed.draw(1, context.rng)[0]
         heights = claimed.density_of(values)
-        places = sorted(set(self._places(heights)))[: len(model.data[self.name])]
-        other, positions = self.model_of([place[0] for place in places], values)
+        places = sorted(set(self._places(heights)))
+        other, positions = self.model_of(places, values)
         term, outcomes = model.term_names.index(f"the likelihood of {self.name}"), []
-        for k, place in zip(positions, places, strict=True):
+        for position, place in zip(positions, places, strict=False):
             steps = collapse(seen_too(self.joint, self.rows, values, place), model.names)[0]
-            longer = _OneMoreRow(model, other, term, (k, *place[1:]))
+            longer = _OneMoreRow(model, other, term, position)
             density = derived_density(longer, [step.factor for step in reversed(steps)])
             points = [density.draw(model.start, context.rng) for _ in range(_POINTS)]
             evidence = self.log_evidence + float(heights[place])
@@ -61,7 +63,7 @@ class DerivedPredictive(Claim):
             outcomes.append(judged.outcome)
         return joined(outcomes)
 
-    def _places(self, heights: Array) -> Iterator[tuple[int, ...]]:
+    def _places(self, heights: Array) -> Iterator[Place]:
         """The least and most likely, and where an array is negative: the rules go by signs."""
         for flat in (heights.argmin(), heights.argmax()):
             yield tuple(map(int, np.unravel_index(flat, heights.shape)))
@@ -74,7 +76,7 @@ class DerivedPredictive(Claim):
 class _OneMoreRow(Model):
     """A model with one entry of a term of `other` added."""
 
-    def __init__(self, base: Model, other: Model, term: int, place: tuple[int, ...]) -> None:
+    def __init__(self, base: Model, other: Model, term: int, place: Place) -> None:
         self.base, self.other, self.term, self.row = base, other, term, place
         self.variables, self.precision, self.data = base.variables, base.precision, base.data
 

@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 
 from conjugant.derivation import runtime
-from conjugant.derivation.expressions import ONE, PI, Expr, Symbol, base_and_exponent, factors
+from conjugant.derivation.expressions import (
+    INDICATORS,
+    ONE,
+    PI,
+    Expr,
+    Symbol,
+    base_and_exponent,
+    factors,
+)
 from conjugant.derivation.joint import Names
 from conjugant.derivation.residuals import Residual, RowSum, row_sum
 
@@ -216,6 +224,10 @@ class Program:
         return Code(f"{whole.at(_ATOM)}[{', '.join(c.text for c in codes)}]", axes + at[cut:])
 
     def _product(self, parts: Sequence[Expr], known: Mapping[Expr, Code]) -> Code:
+        if parts[1:] and (logs := [part for part in parts if _may_be_log_of_zero(part)]):
+            rest = self._product([part for part in parts if part is not logs[0]], known)
+            codes, axes = _together([rest, self._code(logs[0], known)])
+            return Code(f"times_log({codes[0].text}, {codes[1].text})", axes)
         weight = Fraction(1)
         above, below = list[Code](), list[Code]()
         for part in parts:
@@ -325,7 +337,7 @@ class Program:
         codes = [self._code(factor, known) for factor in rest]
         axes = _together(codes)[1]
         kept = tuple(j for j in axes if j != i)
-        if all(code.axes == axes for code in codes):
+        if all(code.axes == axes for code in codes) or any(map(_may_be_log_of_zero, rest)):
             body = self._product(rest, known)
             return Code(f"{body.at(_ATOM)}.sum({body.axes.index(i) if kept else ''})", kept)
         letters = dict(zip(axes, ascii_letters, strict=False))
@@ -342,6 +354,19 @@ class Program:
         if len(groups) == 1 and not others:
             text = f"np.bincount({labels}, {'None' if body.text == '1' else values}, {sizes})"
         return Code(text, (*groups, *others))
+
+
+def _may_be_log_of_zero(e: Expr) -> bool:
+    """A label can switch a rate off. A count of zero times the log of that is zero."""
+    if e.op in ("add", "mul"):
+        return any(map(_may_be_log_of_zero, e.args))
+    return e.op == "log" and _holds_a_label(e.args[0])
+
+
+def _holds_a_label(e: Expr) -> bool:
+    if e.op == "entry":
+        return bool(e.tag.labels)
+    return e.op in ("index", *INDICATORS) or (not e.bound and any(map(_holds_a_label, e.args)))
 
 
 def _number(value: Fraction) -> Code:

@@ -320,6 +320,8 @@ def call(function: str, *args: Expr) -> Expr:
             return ZERO
         case "require" if not first.needs:
             return ZERO
+        case "require" if first.op == "mul" and all(map(is_binary, first.args)):
+            return add(*(call("require", test) for test in first.args))
         case "power" if args[1].is_number:
             return power(first, args[1].tag)
         case "power" if first.op == "power" and is_positive(first.args[0]):
@@ -329,6 +331,10 @@ def call(function: str, *args: Expr) -> Expr:
             return mul(*(call("power", base, args[1]) ** p for base, p in pairs))
         case "equal" if first.is_number and args[1].is_number:
             return number(first == args[1])
+        case "where" if first.is_number:
+            return args[1] if first.tag else args[2]
+        case "less" if first.is_number and args[1].is_number:
+            return number(first.tag < args[1].tag)
         case "equal" if is_binary(first) and args[1] in (ZERO, ONE):
             return first if args[1] == ONE else 1 - first
     return Expr(function, args)

@@ -35,9 +35,23 @@ class Family:
     log_normaliser: Callable[..., Expr] | None = None
 
 
+def _called(*keywords: str) -> Arguments:
+    """For parameters that SciPy takes as they are."""
+    return lambda *values: dict(zip(keywords, values, strict=True))
+
+
+def _by_precision(mean: Array, precision: Array) -> dict[str, Any]:
+    return {"loc": mean, "scale": precision**-0.5}
+
+
+def _by_precision_matrix(mean: Array, precision: Array) -> dict[str, Any]:
+    square = precision.reshape(mean.size, mean.size)
+    return {"mean": mean.ravel(), "cov": stats.Covariance.from_precision(square)}
+
+
 def _multivariate_normal(precision: Array, shift: Array) -> dict[str, Any]:
     square = precision.reshape(shift.size, shift.size)
-    return {"mean": solve(square, shift.ravel()), "cov": stats.Covariance.from_precision(square)}
+    return _by_precision_matrix(solve(square, shift.ravel()), square)
 
 
 def _truncated_normal(precision: Array, shift: Array, lower: Array, upper: Array) -> dict[str, Any]:
@@ -59,38 +73,21 @@ NORMAL = Family(
     "Normal",
     _GAUSSIAN,
     stats.norm,
-    lambda precision, shift: {"loc": shift / precision, "scale": precision**-0.5},
+    lambda precision, shift: _by_precision(shift / precision, precision),
     "rng.normal({1} / {0}, {0} ** -0.5)",
 )
 MULTIVARIATE_NORMAL = Family(
     "Normal", _GAUSSIAN, stats.multivariate_normal, _multivariate_normal, "normal(rng, {0}, {1})"
 )
-NORMAL_BY_MEAN = Family(
-    "Normal",
-    ("mean", "precision"),
-    stats.norm,
-    lambda mean, precision: {"loc": mean, "scale": precision**-0.5},
-)
+NORMAL_BY_MEAN = Family("Normal", ("mean", "precision"), stats.norm, _by_precision)
 MULTIVARIATE_BY_MEAN = Family(
-    "Normal",
-    ("mean", "precision"),
-    stats.multivariate_normal,
-    lambda mean, precision: {
-        "mean": mean.ravel(),
-        "cov": stats.Covariance.from_precision(precision.reshape(mean.size, mean.size)),
-    },
+    "Normal", ("mean", "precision"), stats.multivariate_normal, _by_precision_matrix
 )
 NORMAL_BY_VARIANCE = Family(
-    "Normal",
-    ("mean", "variance"),
-    stats.norm,
-    lambda mean, variance: {"loc": mean, "scale": np.sqrt(variance)},
+    "Normal", ("mean", "variance"), stats.norm, lambda mean, v: _by_precision(mean, 1 / v)
 )
 MULTIVARIATE_BY_COVARIANCE = Family(
-    "Normal",
-    ("mean", "covariance"),
-    stats.multivariate_normal,
-    lambda mean, covariance: {"mean": mean, "cov": covariance},
+    "Normal", ("mean", "covariance"), stats.multivariate_normal, _called("mean", "cov")
 )
 STUDENT = Family(
     "StudentT",
@@ -114,12 +111,10 @@ NEGATIVE_BINOMIAL = Family(
     "NegativeBinomial",
     ("n", "p"),
     stats.nbinom,
-    lambda n, p: {"n": n, "p": p},
+    _called("n", "p"),
     meaning="A negative binomial counts the failures before n successes, each of probability p.",
 )
-LOMAX = Family(
-    "Lomax", ("shape", "scale"), stats.lomax, lambda shape, scale: {"c": shape, "scale": scale}
-)
+LOMAX = Family("Lomax", ("shape", "scale"), stats.lomax, _called("c", "scale"))
 TRUNCATED_NORMAL = Family(
     "TruncatedNormal",
     (*_GAUSSIAN, "lower", "upper"),
@@ -147,7 +142,7 @@ INVERSE_GAMMA = Family(
     "InverseGamma",
     ("shape", "scale"),
     stats.invgamma,
-    lambda shape, scale: {"a": shape, "scale": scale},
+    _called("a", "scale"),
     "1 / rng.gamma({0}, 1 / {1})",
     log_normaliser=GAMMA.log_normaliser,
 )
@@ -171,7 +166,7 @@ BETA = Family(
     "Beta",
     ("alpha", "beta"),
     stats.beta,
-    lambda a, b: {"a": a, "b": b},
+    _called("a", "b"),
     "rng.beta({0}, {1})",
     log_normaliser=lambda a, b: lgamma(a) + lgamma(b) - lgamma(a + b),
 )
@@ -179,7 +174,7 @@ PARETO = Family(
     "Pareto",
     ("shape", "lower"),
     stats.pareto,
-    lambda shape, lower: {"b": shape, "scale": lower},
+    _called("b", "scale"),
     "{1} * (1 + rng.pareto({0}))",
     log_normaliser=lambda shape, lower: -log(shape) - shape * log(lower),
 )
@@ -195,7 +190,7 @@ POISSON = Family(
     "Poisson",
     ("rate",),
     stats.poisson,
-    lambda rate: {"mu": rate},
+    _called("mu"),
     "rng.poisson({0})",
     log_normaliser=lambda rate: rate,
 )
@@ -203,7 +198,7 @@ DIRICHLET = Family(
     "Dirichlet",
     ("concentration",),
     stats.dirichlet,
-    lambda a: {"alpha": a},
+    _called("alpha"),
     "dirichlet(rng, {0})",
     log_normaliser=_dirichlet_normaliser,
 )

@@ -14,8 +14,8 @@ from conjugant.derivation.sums import assign, rebuilt, total
 
 def row_arrays(rows: Observed) -> dict[Symbol, int]:
     """The arrays from which the parameters take an entry at each row, and along which axis."""
-    i, parts = rows.at[0], (part for parameter in rows.parameters for part in parameter.walk())
-    return {e.tag: e.args.index(i) for e in parts if e.op == "entry" and i in e.args}
+    entries = (e for parameter in rows.parameters for e in parameter.walk() if e.op == "entry")
+    return {e.tag: e.args.index(i) for e in entries for i in rows.at[:1] if i in e.args}
 
 
 def at_new_rows(

@@ -8,6 +8,7 @@ array; and "over", the array that has a given entry.
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from conjugant.derivation.expressions import (
     ONE,
@@ -156,6 +157,10 @@ def _by_rows(e: Expr, event: tuple[Expr, ...]) -> Expr:
     if e.op == "add":
         return Expr("add", [_by_rows(term, event) for term in e.args])
     if e.op == "sum":
+        parts = sorted(factors(e.args[0]), key=lambda f: event[0] not in f.free)
+        if len(event) == 1 and len(parts) == 2 and event[0] not in parts[1].free:
+            with suppress(_NeedsIndices):
+                return matmul(_by_rows(parts[0], event + e.bound), _by_rows(parts[1], e.bound))
         return Expr("sum", (_by_rows(e.args[0], event), *e.bound))
     if e.op == "mul":
         scalars = [f for f in e.args if f.free.isdisjoint(event)]
@@ -303,7 +308,7 @@ def _inner(vectors: Sequence[Expr]) -> Expr:
     """The sum of the entries of a product of vectors."""
     if len(vectors) == 1 and vectors[0].op == "pow" and vectors[0].tag == 2:
         return Expr("norm", vectors[0].args)
-    if len(vectors) != 2 or any(vector.op in _ENTRYWISE for vector in vectors):
+    if len(vectors) != 2 or any(t.op in _ENTRYWISE for vector in vectors for t in terms(vector)):
         raise _NeedsIndices
     left, right = sorted(vectors, key=lambda vector: vector.op == "matmul")
     return Expr("dot", (left, right))

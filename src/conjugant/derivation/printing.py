@@ -1,6 +1,6 @@
 """A formula as plain text or as LaTeX. Both come from one walk, so they have the same brackets."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from conjugant.derivation import latex as tex
@@ -13,7 +13,7 @@ from conjugant.derivation.expressions import (
     factors,
     in_order,
 )
-from conjugant.derivation.notation import all_factors, matmul, transposed
+from conjugant.derivation.notation import all_factors, by_rows, matmul, transposed
 
 _SUM, _BIG, _PRODUCT, _POWER, _ATOM = range(5)
 """How tightly each form binds. A Σ reaches to the end of its product, so it binds less."""
@@ -202,23 +202,22 @@ class Printer:
             step = f" + {symbol.offset}" * bool(symbol.offset)
             return self(at[0]) + step, _SUM if step else _ATOM
         if symbol.kind == "variable" and symbol.value:
-            return self._moment(symbol.value[0], symbol.value[1], at), _ATOM
+            return self._moment(symbol, at), _ATOM
         if symbol.kind == "size" and symbol.name.isdigit():
             return symbol.name, _ATOM
         text = self.name(symbol.name, [self(i) for i in at], bold=len(at) < len(symbol.axes))
         return text, _POWER if self.latex and "^" in text.partition("_")[0] else _ATOM
 
-    def _moment(self, operator: str, of: Callable[..., Expr], at: Sequence[Expr]) -> str:
-        """`of` gives the statistic of an entry. With no index, the moment is of the whole array."""
-        if operator == "q":
-            label = (
-                f"{self(of(*at[:-1]))} = {self(at[-1] + (of().tag.offset or 0))}"
-                if at
-                else self(of())
-            )
-            return "q" + self.bracket(label)
+    def _moment(self, symbol: Symbol, at: Sequence[Expr]) -> str:
+        """Its value is an operator and the statistic of an entry, or with fewer indices a row."""
+        (operator, of), single = symbol.value, len(at) == len(symbol.axes)
+        if operator == "q" and single:
+            value = at[-1] + (of().tag.offset or 0)
+            return "q" + self.bracket(f"{self(of(*at[:-1]))} = {self(value)}")
         inner = self._write(of(*at))[0]
-        if operator == "Cov" and at:
+        if operator == "q":
+            return "q" + self.bracket(inner)
+        if operator == "Cov" and single:
             inner = ", ".join(self(of(*at[:-2], i)) for i in at[-2:])
         return self.pick(
             f"{operator}[{inner}]", rf"\operatorname{{{operator}}}\left[{inner}\right]"
@@ -280,6 +279,8 @@ class Printer:
         return self.pick(" ", r"\, ").join([*texts, last]), _BIG if binds == _BIG else _PRODUCT
 
     def _binder(self, e: Expr) -> tuple[str, int]:
+        if whole_rows := _of_rows(e):
+            return self._write(whole_rows)
         body, letters = e.args[0], [self.letter(i) for i in e.bound]
         if e.op in ("over", "inverse", "logdet"):
             form = self.pick("[{}]_{}", r"\left[{}\right]_{{{}}}")
@@ -300,6 +301,16 @@ class Printer:
                 return self.pick(f"#{{{under}}}", rf"\#\{{{under}\}}"), _ATOM
         plain = {"sum": "Σ"}.get(e.op, e.op) + (f"_{{{under}}}" if tests else f"_{under}")
         return self.pick(plain, rf"\{e.op}_{{{under}}}") + " " + self._at(body, _BIG), _BIG
+
+
+def _of_rows(e: Expr) -> Expr | None:
+    """A determinant or an inner product of rows of larger arrays, without its indices."""
+    if e.op == "logdet" and (matrix := by_rows(e.args[0], e.bound)):
+        return Expr("det", (matrix,))
+    if e.op != "sum" or not e.free or len(parts := factors(e.args[0])) != 2:
+        return None
+    first, second = (by_rows(part, e.bound) for part in sorted(parts, key=lambda f: f.op == "sum"))
+    return Expr("dot", (first, second)) if first and second and second.op != "sum" else None
 
 
 def _is_linear_predictor(e: Expr) -> bool:

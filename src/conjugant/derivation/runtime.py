@@ -14,6 +14,11 @@ def sum_by(values: Any, groups: Sequence[Any], sizes: Sequence[int]) -> Any:
     return sums
 
 
+def times_log(count: Any, log: Any) -> Any:
+    """The product, in which 0 log 0 is 0."""
+    return count * np.where(count == 0, 0, log)
+
+
 def squares(values: Any) -> Any:
     return np.vdot(values, values)
 
@@ -112,7 +117,8 @@ def generalised_inverse_gaussian(rng: Any, p: Any, a: Any, b: Any) -> Any:
     up, down = np.where(p > 0, larger, a * b / larger), np.where(p > 0, a * b / larger, larger)
 
     def height(v: Any) -> Any:
-        return p * v - (up * np.expm1(v) + down * np.expm1(-v)) / 2
+        with np.errstate(over="ignore"):
+            return p * v - (up * np.expm1(v) + down * np.expm1(-v)) / 2
 
     reach = np.arccosh(1 + 1 / curvature)
     left, right = (2 / np.abs(2 * p - up * np.exp(v) + down * np.exp(-v)) for v in (-reach, reach))
