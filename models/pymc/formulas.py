@@ -16,7 +16,7 @@ from conjugant.derivation.log_densities import LAWS, Entries, at_most
 from conjugant.derivation.sums import total
 from conjugant.models.pymc.internals import default_transform
 from conjugant.models.pymc.symbols import Role, Symbols
-from conjugant.models.pymc.tensors import At, Opaque, Tensors, Unreadable, op_name
+from conjugant.models.pymc.tensors import At, Opaque, Tensors, Unreadable, op_name, unpadded
 
 if TYPE_CHECKING:
     from conjugant.models.pymc.adapter import PyMCModel
@@ -207,8 +207,7 @@ class _Reader:
             tensor = given[k]
             if k not in _BY_FACTOR.get(name, ()):
                 return self.tensors.broadcast(tensor, (*batch, *event), role)
-            while op_name(tensor) == "DimShuffle" and tensor.owner.op.is_left_expand_dims:
-                tensor = tensor.owner.inputs[0]
+            tensor = unpadded(tensor)
             if op_name(tensor) == "Cholesky":
                 return self.tensors.broadcast(tensor.owner.inputs[0], (*batch, *event), role)
             m = index(self.tensors.axis(tensor, -1))

@@ -30,7 +30,7 @@ from conjugant.derivation.expressions import (
     mul,
     number,
 )
-from conjugant.derivation.sums import inverse, total
+from conjugant.derivation.sums import inverse, logdet, total
 from conjugant.models.pymc.interpreter import interpreted
 from conjugant.models.pymc.symbols import Role, Symbols
 
@@ -221,6 +221,8 @@ class Tensors:
                 k = self._summed(first, -1)
                 left = self.broadcast(first, (*at[:-1], k), part)
                 return _sum(left * self.broadcast(inputs[1], (*at[:-2], k, at[-1]), part), [k])
+            case "Sum" if (factored := self._through_cholesky(tensor, at, part)) is not None:
+                return factored
             case "Sum":
                 axes, kept = range(first.ndim) if op.axis is None else op.axis, iter(at)
                 over = {k: self._summed(first, k) for k in axes}
@@ -273,6 +275,26 @@ class Tensors:
 
     def _summed(self, tensor: Any, k: int) -> Expr:
         return ZERO if tensor.type.shape[k] == 1 else index(self.axis(tensor, k))
+
+    def _through_cholesky(self, tensor: Any, at: At, role: Role) -> Expr | None:
+        """‖L⁻¹d‖² and Σ log diag(L) in terms of L Lᵀ, as `pm.logp` writes a multivariate normal."""
+        (summed,) = tensor.owner.inputs
+        if tensor.owner.op.axis not in ((summed.ndim - 1,), None if summed.ndim == 1 else ()):
+            return None
+        power = _behind(summed, "Sqr") or _behind(summed, "Pow")
+        squared = power and all(self._small_fraction(v) == 2 for v in power[1:])
+        solved = _behind(power[0], "SolveTriangular") if power and squared else []
+        diagonal = _behind(logged[0], "ExtractDiag") if (logged := _behind(summed, "Log")) else []
+        if not (matrix := _behind((solved or diagonal or [summed])[0], "Cholesky")):
+            return None
+        if not (diagonal or (solved and _is_by_vectors(unpadded(power[0]).owner.op))):
+            return None
+        i, j, a, b = indices([self.axis(summed, -1)] * 4)
+        body = self.broadcast(matrix[0], (*at, a, b), role)
+        if diagonal:
+            return logdet(body, a, b) / 2
+        left, right = (self.broadcast(solved[1], (*at, k), role) for k in (i, j))
+        return total(left * inverse(body, a, b, i, j) * right, i, j)
 
     def _contracted(self, subscripts: str, operands: Sequence[Any], at: At, role: Role) -> Expr:
         given, _, kept = subscripts.partition("->")
@@ -392,6 +414,22 @@ class Tensors:
         kept = 1 - total(here, *over) if op.set_instead_of_inc else ONE
         placed = total(here * self.broadcast(new, (*over, *at[1:]), role), *over)
         return kept * self.entry(old, at, role) + placed
+
+
+def _behind(tensor: Any, name: str) -> list[Any]:
+    """The inputs of the operation that gives this tensor, if it has this name."""
+    return list(inner.owner.inputs) if op_name(inner := unpadded(tensor)) == name else []
+
+
+def _is_by_vectors(solve: Any) -> bool:
+    return bool(getattr(solve, "core_op", solve).b_ndim == 1)
+
+
+def unpadded(tensor: Any) -> Any:
+    """Without the axes that were put in front of it to broadcast."""
+    while op_name(tensor) == "DimShuffle" and tensor.owner.op.is_left_expand_dims:
+        tensor = tensor.owner.inputs[0]
+    return tensor
 
 
 def _put(at: At, axis: int, i: Expr) -> At:

@@ -183,7 +183,8 @@ def _by_rows(e: Expr, event: tuple[Expr, ...]) -> Expr:
         if plain and all(i.free.isdisjoint(event) for i in kept):
             if e.op == "at":
                 return Expr("at", (whole, *kept)) if kept else whole
-            if e.tag.shape[len(kept) :] == tuple(i.size.value for i in event):
+            split = e.is_symmetric and len(event) == 1
+            if not split and e.tag.shape[len(kept) :] == tuple(i.size.value for i in event):
                 return Expr("entry", kept, e.tag)
     raise _NeedsIndices
 
