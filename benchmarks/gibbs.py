@@ -117,7 +117,7 @@ def cost(draws, seconds, reference):
     ess = array_stats.ess(draws[None], chain_axis=0, draw_axis=1).min()
     error = reference.std(axis=0) * np.sqrt(1 / ess + 2 / DRAWS)
     assert (np.abs(draws.mean(axis=0) - reference.mean(axis=0)) < 6 * error).all()
-    return Cost(seconds / ess)
+    return Cost(float(seconds / ess))
 
 
 def sampling(title, model, bugs, data):

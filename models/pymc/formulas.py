@@ -210,7 +210,7 @@ class _Reader:
             tensor = unpadded(tensor)
             if op_name(tensor) == "Cholesky":
                 return self.tensors.broadcast(tensor.owner.inputs[0], (*batch, *event), role)
-            m = index(self.tensors.axis(tensor, -1))
+            m, role = index(self.tensors.axis(tensor, -1)), Role(role.owner, "L")
             first, second = (self.tensors.broadcast(tensor, (*batch, i, m), role) for i in event)
             return total(first * second, m)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from derivation_support import MODELS, NAMES, X, counts, g, y
+from derivation_support import MODELS, NAMES, X, Y, counts, g, y
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
@@ -211,6 +211,22 @@ def test_deriving_a_variant_gives_its_closed_form(variant):
         assert derivation.log_evidence == pytest.approx(fit.log_evidence, rel=1e-10)
     ours, theirs = derivation.predictive("t"), fit.predict(X)
     np.testing.assert_allclose(ours.logpdf(y), theirs.logpdf(y), rtol=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", [None, 0.5], ids=["flat in part", "proper"])
+def test_deriving_several_outputs_gives_their_closed_form(prior):
+    data = cj.Data(np.column_stack([np.ones(23), X]), Y)
+    variant = cj.MultiOutput(prior_precision=prior, flat_intercept=prior is None)
+    fit, derivation = cj.fit(variant, data), cj.derive(cj.pymc_model(variant, data), seed=1)
+    assert derivation.log_evidence == pytest.approx(fit.log_evidence, rel=1e-10)
+    weights = derivation.marginal("w")
+    np.testing.assert_allclose(weights.mean, fit.mean, rtol=1e-9)
+    covariance = np.kron(weights.row_spread, weights.col_spread) / (weights.df - 2)
+    np.testing.assert_allclose(covariance, fit.cov.reshape(10, 10), rtol=1e-9)
+    (row,) = derivation.predictive("t", {"design": data.design[:1] + 1})
+    theirs = fit.predict(data.design[:1] + 1)
+    np.testing.assert_allclose(np.diag(row.shape) * row.df / (row.df - 2), theirs.var()[0])
 
 
 @pytest.mark.slow

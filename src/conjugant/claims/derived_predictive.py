@@ -82,8 +82,10 @@ class _OneMoreRow(Model):
 
     def log_joint(self, points: Points) -> Array:
         rows = (dict(zip(points, row, strict=True)) for row in zip(*points.values(), strict=True))
-        extra = [self.other.terms(point)[self.term][self.row] for point in rows]
-        return np.asarray(self.base.log_joint(points) + extra)
+        # Point by point, since a few dozen do not repay preparing a batch.
+        return np.array(
+            [self.base.logp(p) + self.other.terms(p)[self.term][self.row] for p in rows]
+        )
 
     def unconstrain(self, point: Point) -> Array:
         return self.base.unconstrain(point)

@@ -1,4 +1,4 @@
-"""Integrating variables out: the joint posterior, the evidence, and Student marginals."""
+"""Integrating variables out: the joint posterior and the evidence."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +21,6 @@ from conjugant.derivation.expressions import (
     add,
     delta,
     factored,
-    index,
     indices,
     log,
     mul,
@@ -31,7 +30,7 @@ from conjugant.derivation.joint import Joint
 from conjugant.derivation.log_densities import LOG_2PI
 from conjugant.derivation.notation import lowered
 from conjugant.derivation.runtime import solve
-from conjugant.derivation.sums import assign, inverse, logdet, substitute, total
+from conjugant.derivation.sums import assign, inverse, logdet, on_diagonal, substitute, total
 
 _SAME = 1e-4
 """Means this close are taken for equal, in sds or relatively. The engine checks what follows."""
@@ -138,19 +137,19 @@ def _normal(joint: Joint, names: Sequence[str]) -> tuple[Step, Joint]:
     plain = dict(joint.terms)
     for v in scales:
         plain = {label: at_one(term, v) for label, term in plain.items()}
-    base = _together(replace(joint, terms=plain), block, apart=len(found.at))
-    at, event, pair = base.at, _event(base), base.parameters["precision"].event
+    unscaled = replace(joint, terms=plain)
     label = " and ".join(names)
     about = f"the posterior precision of {label}"
     about += f" when {' and '.join(v.name for v in scales)} is one" * bool(scales)
+    base = _by_columns(unscaled, block, scales) or _together(unscaled, block, apart=len(found.at))
+    at, event, pair = base.at, base.parameters["shift"].event, base.parameters["precision"].event
     precision = _symbol(joint, base, "precision", ("Lambda_N", f"Lambda_N_{names[0]}"), about)
     linear = base.parameters["shift"].value
     if event:
-        (k,), (a, b) = indices([event[0].size]), indices([event[0].size] * 2)
-        solved = inverse(precision(*at, a, b), a, b, event[0], k) * substitute(
-            linear, {event[0]: k}
-        )
-        centre, volume = total(solved, k), logdet(precision(*at, a, b), a, b)
+        k, a, b = indices([event[0].size] * 3)
+        covariance = inverse(precision(*at, a, b), a, b, event[0], k)
+        centre = total(covariance * substitute(linear, {event[0]: k}), k)
+        volume = total(logdet(precision(*at, a, b), a, b), *event[1:])
     else:
         centre, volume = linear / precision(*at), log(precision(*at))
     formula, sizes = lowered(centre, at + event, matrix=not at), [i.size for i in at + event]
@@ -165,22 +164,51 @@ def _normal(joint: Joint, names: Sequence[str]) -> tuple[Step, Joint]:
     for x in block:
         held = {t: assign(e, x, partial(entry_of, joint, base, mean, x)) for t, e in held.items()}
 
-    if all(not v.axes for v in scales):
-        scaled = mul(*(v() ** p for v, p in scales.items()), precision(*at, *pair))
+    values = [Parameter.of(mean(*at, *event), event)]
+    family = families.MULTIVARIATE_BY_MEAN if event else families.NORMAL_BY_MEAN
+    if len(event) == 2:
+        family, columns = families.MATRIX_NORMAL, indices([event[1].size] * 2)
+        values += [
+            Parameter.of(precision(*pair), pair),
+            Parameter.of(mul(*(v(*columns) for v in scales)), columns),
+        ]
+    elif all(not v.axes for v in scales):
+        values.append(
+            Parameter.of(mul(*(v() ** p for v, p in scales.items()), precision(*at, *pair)), pair)
+        )
     else:
         again = _together(joint, block)
         own = again.parameters["precision"]
         if len(own.event) != len(pair):
             raise NoFormula
         scaled = substitute(own.value, dict(zip(again.at + own.event, at + pair, strict=True)))
-        scaled = factored(scaled)
-    parameters = {
-        "mean": Parameter.of(mean(*at, *event), event),
-        "precision": Parameter.of(scaled, pair),
-    }
-    family = families.MULTIVARIATE_BY_MEAN if event else families.NORMAL_BY_MEAN
-    factor = Conditional(tuple(block), family, parameters, at)
+        values.append(Parameter.of(factored(scaled), pair))
+    factor = Conditional(
+        tuple(block), family, dict(zip(family.parameters, values, strict=True)), at
+    )
     return Step(factor, mean, precision, scales), _without(joint, factor, held, integral)
+
+
+def _by_columns(
+    joint: Joint, block: Sequence[Symbol], scales: Mapping[Symbol, Fraction]
+) -> Conditional | None:
+    """A matrix whose columns share one precision, once that between them is the identity."""
+    x, *others = block
+    if (
+        others
+        or len(x.axes) != 2
+        or [(v.support, v.shape, p) for v, p in scales.items()] != [("matrix", x.shape[1:] * 2, 1)]
+    ):
+        return None
+    found = conditional(joint, x.name, apart=0)
+    whole = found.parameters["precision"]
+    row, column, other_row, other_column = whole.event
+    shared = substitute(whole.value, {other_column: column})
+    if not on_diagonal(whole.value, column, other_column) or column in shared.free:
+        return None
+    return replace(
+        found, parameters={**found.parameters, "precision": Parameter.of(shared, (row, other_row))}
+    )
 
 
 def at_one(e: Expr, scale: Symbol) -> Expr:
@@ -198,11 +226,11 @@ def entry_of(joint: Joint, found: Conditional, array: Symbol, x: Symbol, *at: Ex
 
 
 def places(joint: Joint, found: Conditional, x: Symbol, at: Sequence[Expr]) -> tuple[Expr, ...]:
-    flat = len(found.variables) > 1 or len(found.at) + len(_event(found)) != len(x.axes)
+    flat = len(found.variables) > 1 or len(found.at) + len(event_of(found)) != len(x.axes)
     return (place(joint, found.variables, x, at),) if flat else tuple(at)
 
 
-def _event(found: Conditional) -> tuple[Expr, ...]:
+def event_of(found: Conditional) -> tuple[Expr, ...]:
     return min((p.event for p in found.parameters.values()), key=len)
 
 
@@ -218,7 +246,7 @@ def _together(
     joint = joint.scratch() if scratch else joint
     if len(block) == 1:
         found = conditional(joint, block[0].name, apart)
-        if len(_event(found)) <= 1:
+        if len(event_of(found)) <= 1:
             return found
     return stacked(joint, block, joint.holding(*(x.name for x in block)))
 
@@ -244,7 +272,7 @@ def _scales(joint: Joint, found: Conditional) -> dict[Symbol, Fraction]:
 
     def moments(changed: Mapping[str, Array]) -> tuple[Array, Array]:
         precision, shift = found.values(point | dict(changed)).values()
-        if not _event(found):
+        if not event_of(found):
             return shift / precision, precision
         length = shift.shape[-1]
         rows = zip(precision.reshape(-1, length, length), shift.reshape(-1, length), strict=True)
@@ -275,46 +303,3 @@ def _log_volume(v: Symbol) -> Expr:
     if v.support != "matrix":
         return total(log(v(*at)), *at) / mul(*(axis() for axis in v.axes))
     return total(logdet(v(*at), *at[-2:]), *at[:-2]) / mul(*(axis() for axis in v.axes[:-1]))
-
-
-def _mixing(step: Step, steps: Sequence[Step]) -> tuple[Conditional, Expr, Expr] | None:
-    """For a normal factor whose precision has one gamma multiplier: its factor, shape and rate."""
-    if len(step.scales) != 1:
-        return None
-    ((v, p),) = step.scales.items()
-    found = next(each.factor for each in steps if v in each.factor.variables)
-    signs = {families.GAMMA: 1, families.INVERSE_GAMMA: -1, families.WISHART: 1}
-    if signs.get(found.family, 0) * found.power != p or found.given or len(found.parameters) > 2:
-        return None
-    shape, rate = (parameter.value for parameter in found.parameters.values())
-    return found, shape, rate
-
-
-def student_marginal(step: Step, steps: Sequence[Step]) -> Conditional | None:
-    if not (mixed := _mixing(step, steps)):
-        return None
-    assert step.mean is not None
-    assert step.unit_precision is not None
-    (scale, shape, rate), factor, precision = mixed, step.factor, step.unit_precision
-    (v,), at = scale.variables, factor.at + _event(factor)
-    if v.shape == tuple(i.size.value for i in factor.at) and not _event(factor):
-        shape, rate = (substitute(e, dict(zip(scale.at, at, strict=True))) for e in (shape, rate))
-        values = shape * 2, step.mean(*at), rate / shape / precision(*at)
-        parameters = dict(zip(families.STUDENT.parameters, map(Parameter.of, values), strict=True))
-        return Conditional(factor.variables, families.STUDENT, parameters, at)
-    if len(at) != 1 or scale.at:
-        return None
-    (j,), (k, m, a, b) = at, [index(at[0].size) for _ in range(4)]
-    whole = precision(a, b) if _event(factor) else delta(a, b) * precision(a)
-    if scale.family is families.WISHART:
-        dof, pair = shape - j.size() + 1, scale.parameters["inverse scale"].event
-        spread = substitute(rate, dict(zip(pair, (m, k), strict=True)))
-        matrix = total(inverse(whole, a, b, j, m) * spread, m) / dof
-    else:
-        dof, matrix = shape * 2, rate / shape * inverse(whole, a, b, j, k)
-    parameters = {
-        "dof": Parameter.of(dof),
-        "location": Parameter.of(step.mean(j), (j,)),
-        "scale matrix": Parameter.of(matrix, (j, k)),
-    }
-    return Conditional(factor.variables, families.MULTIVARIATE_STUDENT, parameters)

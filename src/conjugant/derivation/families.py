@@ -54,6 +54,11 @@ def _multivariate_normal(precision: Array, shift: Array) -> dict[str, Any]:
     return _by_precision_matrix(solve(square, shift.ravel()), square)
 
 
+def _inverse(precision: Array) -> Array:
+    covariance = solve(precision, np.eye(len(precision)))
+    return np.asarray(covariance + covariance.T) / 2
+
+
 def _truncated_normal(precision: Array, shift: Array, lower: Array, upper: Array) -> dict[str, Any]:
     mean, sd = shift / precision, precision**-0.5
     return {"a": (lower - mean) / sd, "b": (upper - mean) / sd, "loc": mean, "scale": sd}
@@ -100,6 +105,28 @@ MULTIVARIATE_STUDENT = Family(
     ("dof", "location", "scale matrix"),
     stats.multivariate_t,
     lambda dof, location, scale: {"df": float(dof), "loc": location, "shape": scale},
+)
+MATRIX_NORMAL = Family(
+    "MatrixNormal",
+    ("mean", "row precision", "column precision"),
+    stats.matrix_normal,
+    lambda mean, rows, columns: {
+        "mean": mean,
+        "rowcov": _inverse(rows),
+        "colcov": _inverse(columns),
+    },
+)
+MATRIX_STUDENT = Family(
+    "MatrixT",
+    ("dof", "location", "row spread", "column spread"),
+    getattr(stats, "matrix_t", None),
+    lambda dof, mean, rows, columns: {
+        "df": float(dof),
+        "mean": mean,
+        "row_spread": rows,
+        "col_spread": columns,
+    },
+    meaning="A matrix t has the parameters of SciPy's matrix_t.",
 )
 BETA_BINOMIAL = Family(
     "BetaBinomial",

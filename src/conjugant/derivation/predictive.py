@@ -15,6 +15,7 @@ from conjugant.derivation.expressions import (
     Symbol,
     add,
     delta,
+    factored,
     index,
     indices,
     log,
@@ -101,7 +102,7 @@ def _normal(joint: Joint, steps: Sequence[Step], rows: Observed) -> Found:
     j, m = pair[0], index(pair[0].size)
     dof, scatter = _posterior_of(entry.tag(*entry.args[:-2], j, m), steps, families.WISHART)
     dof += 1 - j.size()
-    scale = total(scatter * substitute(spread, {j: m}), m) / dof
+    scale = total(scatter * factored(substitute(spread, {j: m})), m) / dof
     return families.MULTIVARIATE_STUDENT, [dof, centre, scale]
 
 
@@ -128,6 +129,7 @@ def _covariance(joint: Joint, step: Step, mean: Expr, rows: Observed) -> Expr:
     apart = indices(i.size for i in factor.at)
     if not event:
         return total(slope(*apart) * other(slope(*apart)) / step.unit_precision(*apart), *apart)
-    j, k, a, b = indices([event[0].size] * 4)
+    (j, k, a, b), column = indices([event[0].size] * 4), indices(i.size for i in event[1:])
     covariance = inverse(step.unit_precision(*apart, a, b), a, b, j, k)
-    return total(slope(*apart, j) * covariance * other(slope(*apart, k)), *apart, j, k)
+    left, right = slope(*apart, j, *column), other(slope(*apart, k, *column))
+    return total(left * covariance * right, *apart, j, k, *column)
