@@ -81,7 +81,7 @@ def outline(derivation: Derivation, *, latex: bool) -> Outline:
     sections.append(section("Posterior", [step.factor for step in reversed(derivation.steps)]))
     sections.append(section("Marginal posteriors", derivation.marginals))
     predictives = list(derivation.predictives.values())
-    note = "Each entry alone: one more observation at that row." * bool(predictives)
+    note = "It is of one more observation at each row, taken alone." * bool(predictives)
     sections.append(section("Posterior predictive", predictives, note))
     formulas = [formula for found in shown for formula in found.formulas.values()]
     if derivation.evidence is not None:

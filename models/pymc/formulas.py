@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pymc as pm
 from pymc.distributions.distribution import support_point
+from pytensor.graph.traversal import applys_between
 from pytensor.tensor import TensorType
 
 from conjugant.core import limits
@@ -29,8 +30,16 @@ _BY_FACTOR = {"wishart": (1,), "matrixnormal": (1, 2)}
 """The parameters that PyMC holds as Cholesky factors."""
 
 
+def refuse_if_large(model: Any) -> None:
+    """It takes the PyMC model itself, since building a large one's density is what is slow."""
+    if isinstance(model, pm.Model):
+        limits.DERIVED_VARIABLES.enforce(len(model.free_RVs), "This model")
+        nodes = applys_between([], [*model.basic_RVs, *model.potentials])
+        limits.DERIVED_OPERATIONS.enforce(sum(1 for _ in nodes), "This model")
+
+
 def read_joint(model: "PyMCModel", namespace: Mapping[str, Any]) -> Joint:
-    limits.DERIVED_VARIABLES.enforce(len(model.names), "This model")
+    refuse_if_large(model.pymc)
     reader = _Reader(model, namespace)
     reader.read()
     reader.symbols.restart()

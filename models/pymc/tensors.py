@@ -13,7 +13,6 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
-from conjugant.core import limits
 from conjugant.derivation.expressions import (
     HALF,
     ONE,
@@ -102,10 +101,8 @@ class Tensors:
         self._free = [model.pymc[name] for name in model.names]
         self.needs: dict[Any, frozenset[str]] = {rv: frozenset([rv.name]) for rv in self._free}
         blockers, self._random = [*self._free, *model.pymc.observed_RVs], set[Any]()
-        nodes = list(toposort(list(outputs), blockers=blockers))
-        limits.DERIVED_OPERATIONS.enforce(len(nodes), "This model")
         self._computed = []
-        for node in nodes:
+        for node in toposort(list(outputs), blockers=blockers):
             needs = frozenset[str]().union(*(self.needs.get(v, ()) for v in node.inputs))
             self.needs |= dict.fromkeys(node.outputs, needs)
             if any(isinstance(v.type, RandomType) or v in self._random for v in node.inputs):

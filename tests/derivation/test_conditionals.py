@@ -171,11 +171,18 @@ def test_the_predictive_of_counts_is_the_integral_over_the_posterior():
     np.testing.assert_allclose(derivation.predictive("k").pmf(4), expected)
 
 
-def test_a_model_past_the_limit_is_refused():
+@pytest.mark.parametrize(
+    ("build", "limit"),
+    [
+        (lambda: [pm.Flat(f"x{k}") for k in range(51)], "50"),
+        (lambda: pm.Potential("loop", sum([pm.Flat("x")] * 3001)), "3,000"),
+        (lambda: pm.Normal("x", shape=20_000), "250,000,000"),
+    ],
+)
+def test_a_model_past_a_limit_is_refused(build, limit):
     with pm.Model() as model:
-        for k in range(51):
-            pm.Flat(f"x{k}")
-    with pytest.raises(cj.InputError, match="over the limit of 50"):
+        build()
+    with pytest.raises(cj.InputError, match=f"over the limit of {limit}:"):
         cj.derive(model)
 
 

@@ -26,7 +26,7 @@ from conjugant.derivation.marginals import student_marginal
 from conjugant.derivation.notation import lowered
 from conjugant.io.scripts import definitions, user_names
 from conjugant.models.pymc.adapter import PyMCModel
-from conjugant.models.pymc.formulas import read_joint
+from conjugant.models.pymc.formulas import read_joint, refuse_if_large
 from conjugant.results.provenance import settle_seed
 
 
@@ -50,6 +50,7 @@ def derive(
         raise InputError(
             "names must be a dict from names to the arrays and numbers they stand for."
         )
+    refuse_if_large(model)
     return Derivation(PyMCModel(model), names, settle_seed(seed), progress or (lambda _: None))
 
 
@@ -79,7 +80,7 @@ class Derivation:
         self, model: PyMCModel, names: Mapping[str, Any], seed: int, say: Progress
     ) -> None:
         self.model, self.title, self.seed = model, model.name, seed
-        self.joint, self._checks = read_joint(model, names), Checks(model, seed)
+        self._checks, self.joint = Checks(model, seed), read_joint(model, names)
         self.conditionals: dict[str, Conditional] = {}
         self.unsolved: dict[str, str] = {}
         self.steps: list[collapse.Step] = []

@@ -10,6 +10,7 @@ from conjugant import engine
 from conjugant.checks.exact.typical_set import one_search
 from conjugant.claims.base import Claim
 from conjugant.claims.derived import Derived, DerivedLogDensity
+from conjugant.core import limits
 from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
 from conjugant.core.draws import Draws, Request
@@ -28,6 +29,9 @@ class Checks:
     """The engine's verdicts on formulas of one model. Each conditional is judged once."""
 
     def __init__(self, model: Model, seed: int) -> None:
+        # A check moves each entry in turn, and evaluates the whole density each time.
+        free, observed = len(model.owners), sum(values.size for values in model.data.values())
+        limits.DERIVED_WORK.enforce(free * (free + observed), "Checking this model")
         self.model, self.seed = model, seed
         self._objections: dict[str | tuple[str, ...], str] = {}
 

@@ -42,5 +42,8 @@ RANKS = Limit("ranks (simulations times quantities)", 20_000_000, "ask for fewer
 DERIVED_VARIABLES = Limit("named variables", 50, "declare those that are alike as one array")
 DERIVED_OPERATIONS = Limit("operations", 3_000, "replace loops in Python by arrays")
 DERIVED_ENTRIES = Limit("coupled normal entries", 2_000, "derive it at a smaller size")
+DERIVED_WORK = Limit(
+    "free entries times free and observed ones", 250_000_000, "derive it at a smaller size"
+)
 COUPLED_LABELS = Limit("coupled labels", 300, "derive it at a smaller size")
 LABEL_VALUES = Limit("values of a label", 2_000, "derive it at a smaller size")

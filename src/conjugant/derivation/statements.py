@@ -53,9 +53,9 @@ class Statement:
         lefts = [self.left, *(left for left, _ in (*self.equations, *self.parameters))]
         return max(map(tex.width, lefts))
 
-    def rows(self, margin: float | None = None) -> list[tuple[str, str]]:
+    def rows(self, margin: float | None = None, line: float = tex.LINE) -> list[tuple[str, str]]:
         """For an `align`, each split at its relation. What is too long takes several rows."""
-        room = tex.LINE - (margin or self.margin) - tex.width("=")
+        room = line - (margin or self.margin) - tex.width("=")
         apart = self.short and tex.width(self.right) > room
         sign = r"\sim" if self.relation == "~" else self.relation
         equations = [*(self.parameters if apart else ()), *self.equations]
