@@ -22,7 +22,6 @@ from conjugant.derivation import collapse
 from conjugant.derivation.code import compiled
 from conjugant.derivation.conditionals import Conditional, NoFormula, conditional
 from conjugant.derivation.expressions import Expr, add
-from conjugant.derivation.marginals import student_marginal
 from conjugant.derivation.notation import lowered
 from conjugant.io.scripts import definitions, user_names
 from conjugant.models.pymc.adapter import PyMCModel
@@ -117,7 +116,7 @@ class Derivation:
 
     def _marginal(self, step: collapse.Step) -> None:
         """It is right if its product with its scale's conditional is the posterior."""
-        if not (marginal := student_marginal(step, self.steps)):
+        if not (marginal := collapse.student_marginal(step, self.steps)):
             return
         (scale,) = step.scales
         others = [s.factor for s in self.steps if s is not step and scale not in s.factor.variables]

@@ -1,4 +1,4 @@
-"""Integrating variables out: the joint posterior and the evidence."""
+"""Integrating variables out: the joint posterior, the evidence, and Student marginals."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -34,6 +34,8 @@ from conjugant.derivation.sums import assign, inverse, logdet, on_diagonal, subs
 
 _SAME = 1e-4
 """Means this close are taken for equal, in sds or relatively. The engine checks what follows."""
+_SIGNS = {families.GAMMA: 1, families.INVERSE_GAMMA: -1, families.WISHART: 1}
+"""The power of such a variable that a precision must go by."""
 _LETTERS = {
     "shape": "a",
     "rate": "b",
@@ -226,11 +228,11 @@ def entry_of(joint: Joint, found: Conditional, array: Symbol, x: Symbol, *at: Ex
 
 
 def places(joint: Joint, found: Conditional, x: Symbol, at: Sequence[Expr]) -> tuple[Expr, ...]:
-    flat = len(found.variables) > 1 or len(found.at) + len(event_of(found)) != len(x.axes)
+    flat = len(found.variables) > 1 or len(found.at) + len(_event(found)) != len(x.axes)
     return (place(joint, found.variables, x, at),) if flat else tuple(at)
 
 
-def event_of(found: Conditional) -> tuple[Expr, ...]:
+def _event(found: Conditional) -> tuple[Expr, ...]:
     return min((p.event for p in found.parameters.values()), key=len)
 
 
@@ -246,7 +248,7 @@ def _together(
     joint = joint.scratch() if scratch else joint
     if len(block) == 1:
         found = conditional(joint, block[0].name, apart)
-        if len(event_of(found)) <= 1:
+        if len(_event(found)) <= 1:
             return found
     return stacked(joint, block, joint.holding(*(x.name for x in block)))
 
@@ -272,7 +274,7 @@ def _scales(joint: Joint, found: Conditional) -> dict[Symbol, Fraction]:
 
     def moments(changed: Mapping[str, Array]) -> tuple[Array, Array]:
         precision, shift = found.values(point | dict(changed)).values()
-        if not event_of(found):
+        if not _event(found):
             return shift / precision, precision
         length = shift.shape[-1]
         rows = zip(precision.reshape(-1, length, length), shift.reshape(-1, length), strict=True)
@@ -303,3 +305,42 @@ def _log_volume(v: Symbol) -> Expr:
     if v.support != "matrix":
         return total(log(v(*at)), *at) / mul(*(axis() for axis in v.axes))
     return total(logdet(v(*at), *at[-2:]), *at[:-2]) / mul(*(axis() for axis in v.axes[:-1]))
+
+
+def student_marginal(step: Step, steps: Sequence[Step]) -> Conditional | None:
+    if len(step.scales) != 1:
+        return None
+    assert step.mean is not None
+    assert step.unit_precision is not None
+    ((v, p),), factor, precision = step.scales.items(), step.factor, step.unit_precision
+    scale = next(each.factor for each in steps if v in each.factor.variables)
+    if _SIGNS.get(scale.family, 0) * scale.power != p or scale.given or len(scale.parameters) > 2:
+        return None
+    shape, rate = (parameter.value for parameter in scale.parameters.values())
+    at = factor.at + _event(factor)
+
+    def made(family: families.Family, *values: tuple[Expr, Sequence[Expr]]) -> Conditional:
+        parameters = dict(zip(family.parameters, (Parameter.of(*e) for e in values), strict=True))
+        return Conditional(factor.variables, family, parameters, at * (family is families.STUDENT))
+
+    if v.shape == tuple(i.size.value for i in factor.at) and not _event(factor):
+        shape, rate = (substitute(e, dict(zip(scale.at, at, strict=True))) for e in (shape, rate))
+        values = shape * 2, step.mean(*at), rate / shape / precision(*at)
+        return made(families.STUDENT, *((value, ()) for value in values))
+    if scale.at or len(at) != 1 + (factor.family is families.MATRIX_NORMAL):
+        return None
+    j, (k, m, a, b), location = at[0], indices([at[0].size] * 4), (step.mean(*at), at)
+    whole = precision(a, b) if _event(factor) else delta(a, b) * precision(a)
+    if scale.family is not families.WISHART:
+        dof, matrix = shape * 2, rate / shape * inverse(whole, a, b, j, k)
+        return made(families.MULTIVARIATE_STUDENT, (dof, ()), location, (matrix, (j, k)))
+    dof, pair = shape - v.axes[-1]() + 1, scale.parameters["inverse scale"].event
+    if len(at) == 2:
+        spreads = (inverse(whole, a, b, j, k), (j, k)), (rate, pair)
+        family = families.MATRIX_STUDENT
+        return made(family, (dof, ()), location, *spreads) if family.scipy else None
+    if j.size.value != v.shape[-1]:
+        return None
+    spread = substitute(rate, dict(zip(pair, (m, k), strict=True)))
+    matrix = total(inverse(whole, a, b, j, m) * spread, m) / dof
+    return made(families.MULTIVARIATE_STUDENT, (dof, ()), location, (matrix, (j, k)))
