@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import batched
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,9 +30,7 @@ _ESCAPES = LATEX_ESCAPES | {ord(sign[0]): f"${sign[1:]}$" for sign in _SIGNS.spl
 _UNSET = re.compile("[^\\x00-\\x7f¿-ÏÑ-×Ø-Ýß-ïñ-ýÿČčĚěŁłŃńŇňŒœŘřŚśŠšŹ-žĆć]+")
 """What pdfLaTeX cannot set in its default fonts."""
 _HEADINGS = ("Symbol", "Meaning", "Shape", "Value")
-_ROWS_A_PAGE = 22
-"""A tabular cannot break across pages. So many rows fit on one if each takes two lines."""
-_VALUES, _GAPS = 6.0, 3.6
+_VALUES, _GAPS = 8.0, 3.0
 """In ems: the width of the table's last column, and of the gaps between its columns."""
 
 
@@ -139,16 +136,17 @@ def as_latex(whole: Outline) -> str:
             lines += [r"\begin{align*}", body, r"\end{align*}"]
         lines += [*map(_escaped, section.notes), ""]
     lines += ["}", r"\subsubsection*{Symbols}"]
-    taken = sum(max(width(row[k]) for row in (*symbols, _HEADINGS)) for k in (0, 2))
-    columns = rf"@{{}}lp{{{LINE - taken - _VALUES - _GAPS:.0f}em}}lp{{{_VALUES:.0f}em}}@{{}}"
-    for part in batched(symbols, _ROWS_A_PAGE):
-        lines += [r"\noindent", rf"\begin{{tabular}}{{{columns}}}"]
-        lines.append(" & ".join(_HEADINGS) + r" \\ \hline")
-        for name, about, shape, value in part:
-            about, value = (rf"\raggedright {_escaped(text)}" for text in (about, value))
-            cells = f"${name}$", about, f"${shape}$" * bool(shape), value
-            lines.append(" & ".join(cells) + r" \tabularnewline")
-        lines += [r"\end{tabular}", ""]
+    first, third = (max(width(row[k]) for row in (*symbols, _HEADINGS)) + 0.5 for k in (0, 2))
+    widths = first, LINE - first - third - _VALUES - _GAPS, third, _VALUES
+    rows = [(f"${a}$", _escaped(b), f"${c}$" * bool(c), _escaped(d)) for a, b, c, d in symbols]
+    # A tabular cannot break across pages, so each row is a paragraph of boxes.
+    boxes = r"\quad".join(
+        rf"\parbox[t]{{{w:.1f}em}}{{\raggedright #{k}\strut}}" for k, w in enumerate(widths, 1)
+    )
+    lines.append(rf"{{\def\row#1#2#3#4{{\noindent{boxes}\par}}")
+    lines += ["\\row" + "".join(f"{{{cell}}}" for cell in row) for row in (_HEADINGS, *rows)]
+    lines.insert(-len(rows), r"\nobreak\hrule\nobreak\smallskip")
+    lines += ["}", ""]
     return _for_any_engine("\n".join(lines))
 
 
