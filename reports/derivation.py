@@ -31,7 +31,7 @@ _UNSET = re.compile("[^\\x00-\\x7f¿-ÏÑ-×Ø-Ýß-ïñ-ýÿČčĚěŁłŃńŇ�
 """What pdfLaTeX cannot set in its default fonts."""
 _HEADINGS = ("Symbol", "Meaning", "Shape", "Value")
 _VALUES, _GAPS = 8.0, 3.0
-"""In ems: the width of the table's last column, and of the gaps between its columns."""
+"""In ems: the most that the table's last column takes, and the gaps between its columns."""
 
 
 @dataclass(frozen=True)
@@ -136,8 +136,11 @@ def as_latex(whole: Outline) -> str:
             lines += [r"\begin{align*}", body, r"\end{align*}"]
         lines += [*map(_escaped, section.notes), ""]
     lines += ["}", r"\subsubsection*{Symbols}"]
-    first, third = (max(width(row[k]) for row in (*symbols, _HEADINGS)) + 0.5 for k in (0, 2))
-    widths = first, LINE - first - third - _VALUES - _GAPS, third, _VALUES
+    first, third, last = (
+        max(width(row[k]) for row in (*symbols, _HEADINGS)) + 0.5 for k in (0, 2, 3)
+    )
+    last = min(last, _VALUES)
+    widths = first, LINE - first - third - last - _GAPS, third, last
     rows = [(f"${a}$", _escaped(b), f"${c}$" * bool(c), _escaped(d)) for a, b, c, d in symbols]
     # A tabular cannot break across pages, so each row is a paragraph of boxes.
     boxes = r"\quad".join(
