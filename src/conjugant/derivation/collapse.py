@@ -199,7 +199,8 @@ def _by_columns(
     if (
         others
         or len(x.axes) != 2
-        or [(v.support, v.shape, p) for v, p in scales.items()] != [("matrix", x.shape[1:] * 2, 1)]
+        or [(v.support, v.shape, p) for v, p in scales.items()]
+        != [("matrix", x.shape[1:] * 2, Fraction(1))]
     ):
         return None
     found = conditional(joint, x.name, apart=0)
