@@ -17,7 +17,7 @@ def ranking_page(ranking: Ranking) -> str:
     numbered = list(enumerate(details.models, 1))
     best = numbered[: figures.MOST_MODELS]
     with house_style():
-        plates = {
+        drawn = {
             "loo": figures.leave_one_out(ranking),
             "forest": figures.forest(numbered[:MOST_PANELS]),
             "predictive": figures.predictives(best, prior=False),
@@ -35,7 +35,7 @@ def ranking_page(ranking: Ranking) -> str:
         ranking=ranking,
         numbered=numbered,
         numbers={model.name: number for number, model in numbered},
-        plates=plates,
+        figures=drawn,
         sweeps=sweeps,
         predicted=_predicted(numbered),
         interval=_interval,

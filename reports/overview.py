@@ -14,14 +14,14 @@ def overview_page(results: ResultSet, links: Sequence[str]) -> str:
     """`links` are the addresses of the results' own pages, in order."""
     ranked = rankings(results)
     with house_style():
-        plates = {name: intervals([s.result for s in group]) for name, group in ranked.items()}
+        figures = {name: intervals([s.result for s in group]) for name, group in ranked.items()}
     return render(
         "overview.html",
         results=results,
         links=links,
         rankings=ranked,
         ranking_columns=COLUMNS,
-        plates=plates,
+        figures=figures,
         text=text,
         wording=wording,
     )

@@ -9,7 +9,7 @@ from conjugant.analytic import notation
 from conjugant.core.records import Mixing, Row, Status
 from conjugant.reports import text, wording
 from conjugant.reports.figures import calibration, curves, draws, pairs, predictive
-from conjugant.reports.figures.panels import Plate, house_style
+from conjugant.reports.figures.panels import PanelGroup, house_style
 from conjugant.reports.pages import render
 from conjugant.reports.tables import comparison_table
 from conjugant.results.result import Result
@@ -53,16 +53,16 @@ def report_page(result: Result, front_page: str | None = None) -> str:
         core_source=_core(result.model_source),
         blocks=[_block(name, result) for name in dict.fromkeys(r.check for r in _compared(result))],
         coefficients=_coefficients(result),
-        leading_plates=_plates(result, pairs.pair_slices, curves.slices, calibration.calibration),
-        plates=_plates(result, *answer),
-        diagnostic_plates=_plates(result, draws.traces, draws.ranks, curves.identity),
+        leading_figures=_figures(result, pairs.pair_slices, curves.slices, calibration.calibration),
+        figures=_figures(result, *answer),
+        diagnostic_figures=_figures(result, draws.traces, draws.ranks, curves.identity),
         mixing=_mixing(result),
     )
 
 
-def _plates(result: Result, *makers: Callable[[Result], Plate | None]) -> list[Plate]:
+def _figures(result: Result, *makers: Callable[[Result], PanelGroup | None]) -> list[PanelGroup]:
     with house_style():
-        return [plate for make in makers if (plate := make(result))]
+        return [figure for make in makers if (figure := make(result))]
 
 
 def _flattened(settings: dict[str, Any]) -> dict[str, Any]:

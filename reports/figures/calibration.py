@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from conjugant.core.arrays import Array
 from conjugant.reports.figures.curves import ecdf_panel
-from conjugant.reports.figures.panels import DRAWS_DARK, FAINT, MOST_PANELS, Panel, Plate
+from conjugant.reports.figures.panels import DRAWS_DARK, FAINT, MOST_PANELS, Panel, PanelGroup
 from conjugant.reports.figures.samples import SAMPLE
 from conjugant.reports.text import counted, percent
 from conjugant.results.result import Result
@@ -17,7 +17,7 @@ _COVERAGE = 0.99
 """As for the ECDFs of draws."""
 
 
-def calibration(result: Result) -> Plate | None:
+def calibration(result: Result) -> PanelGroup | None:
     """One panel for each scalar of `draws["prior_sbc"]`, the least uniform first."""
     if result.draws is None or "prior_sbc" not in result.draws.children:
         return None
@@ -35,7 +35,7 @@ def calibration(result: Result) -> Plate | None:
     if len(series) > len(labels):
         caption += f" These are the {len(labels)} least uniform of {counted(len(series), 'test')}."
     keys = [("line", DRAWS_DARK, "ranks"), ("area", FAINT, "what chance allows")]
-    return Plate("Calibration", caption, panels, keys)
+    return PanelGroup("Calibration", caption, panels, keys)
 
 
 def _panel(label: str, ranks: Array, tests: int) -> Panel:

@@ -16,7 +16,7 @@ from conjugant.reports.figures.panels import (
     STRIP,
     WASH,
     Panel,
-    Plate,
+    PanelGroup,
     finish,
     new_axes,
     span,
@@ -28,7 +28,7 @@ from conjugant.results.result import Result
 _MOST_ECDFS = 6
 
 
-def errors(result: Result) -> Plate | None:
+def errors(result: Result) -> PanelGroup | None:
     """Every quantity at a glance, where there are too many for a panel each."""
     rows = [row for row in result.rows if row.check == "posterior" and row.z is not None]
     places = {name: j for j, name in enumerate(dict.fromkeys(r.quantity for r in rows), 1)}
@@ -45,10 +45,10 @@ def errors(result: Result) -> Plate | None:
     caption = f"All {len(places)} in order: draws minus {expected(result)}, in Monte Carlo errors."
     keys = [("dot", DRAWS_DARK, "mean or quantile"), ("dot", CHAINS[1], "sd")]
     keys.append(("area", WASH, "where 95% should lie"))
-    return Plate("Every quantity", caption, [panel], keys, wide=True)
+    return PanelGroup("Every quantity", caption, [panel], keys, wide=True)
 
 
-def ecdfs(result: Result) -> Plate | None:
+def ecdfs(result: Result) -> PanelGroup | None:
     every = result.exhibits.ecdfs
     if not every:
         return None
@@ -60,10 +60,10 @@ def ecdfs(result: Result) -> Plate | None:
     if (among := every[0].among or len(every)) > len(worst):
         caption += f" These are the {len(worst)} of {among:,} that are furthest off."
     keys = [("line", DRAWS_DARK, f"draws minus {word}"), ("area", FAINT, "what chance allows")]
-    return Plate("ECDF difference", caption, [_ecdf(e) for e in every if e in worst], keys)
+    return PanelGroup("ECDF difference", caption, [_ecdf(e) for e in every if e in worst], keys)
 
 
-def slices(result: Result) -> Plate | None:
+def slices(result: Result) -> PanelGroup | None:
     shown = result.exhibits.slices[:MOST_PANELS]
     if not shown:
         return None
@@ -79,10 +79,10 @@ def slices(result: Result) -> Plate | None:
     keys = [("area", FAINT, "the model's own density"), ("line", CLAIM, "the claim")]
     wide = len(shown) < 3
     panels = [_slice(one, STRIP if wide else SMALL) for one in shown]
-    return Plate("The claim over the truth", caption, panels, keys, wide)
+    return PanelGroup("The claim over the truth", caption, panels, keys, wide)
 
 
-def identity(result: Result) -> Plate | None:
+def identity(result: Result) -> PanelGroup | None:
     residuals = result.exhibits.residuals
     if not residuals:
         return None
@@ -114,7 +114,7 @@ def identity(result: Result) -> Plate | None:
         "as a multiple of what rounding allows. Exact zeros sit on the floor."
     )
     keys = [("dot", DRAWS_DARK, "within rounding"), ("dot", CLAIM, "beyond it")]
-    return Plate("Identity", caption, [panel], keys, wide=True)
+    return PanelGroup("Identity", caption, [panel], keys, wide=True)
 
 
 def _power(exponent: int) -> str:

@@ -16,7 +16,7 @@ from conjugant.reports.figures.panels import (
     MOST_PANELS,
     Key,
     Panel,
-    Plate,
+    PanelGroup,
     Window,
     finish,
     span,
@@ -36,7 +36,7 @@ from conjugant.results.result import Result
 _MOST_TRACES, _BINS, _STEPS = 3, 40, 200
 
 
-def marginals(result: Result) -> Plate | None:
+def marginals(result: Result) -> PanelGroup | None:
     drawable = drawable_entries(result)
     if not drawable:
         return None
@@ -76,10 +76,10 @@ def marginals(result: Result) -> Plate | None:
     if None in curves:
         caption += " A panel without a curve has no marginal in closed form."
     keys = [("area", DRAWS, "draws"), *[("line", EXACT, expected(result))] * any(curves)]
-    return Plate("Marginals", caption, [_marginal(*part) for part in parts], keys)
+    return PanelGroup("Marginals", caption, [_marginal(*part) for part in parts], keys)
 
 
-def traces(result: Result) -> Plate | None:
+def traces(result: Result) -> PanelGroup | None:
     entries = _worst_mixed(result)
     if not entries:
         return None
@@ -94,10 +94,10 @@ def traces(result: Result) -> Plate | None:
         for ax, e, v in zip(axes, entries, values, strict=True)
     ]
     caption = f"{_least_mixed(result, entries, step)} Healthy chains overlap."
-    return Plate("Trace", caption, panels, _chain_keys(len(values[0])))
+    return PanelGroup("Trace", caption, panels, _chain_keys(len(values[0])))
 
 
-def ranks(result: Result) -> Plate | None:
+def ranks(result: Result) -> PanelGroup | None:
     entries = _worst_mixed(result)
     values = [values_of(result, entry)[: len(CHAINS)] for entry in entries]
     if not entries or len(values[0]) < 2 or values[0].shape[1] < 20:
@@ -117,7 +117,7 @@ def ranks(result: Result) -> Plate | None:
         f"Each chain's ranks among all, as an ECDF minus the uniform one. "
         f"{_least_mixed(result, entries, step)} Healthy chains stay near zero."
     )
-    return Plate("Rank", caption, panels, _chain_keys(len(values[0])))
+    return PanelGroup("Rank", caption, panels, _chain_keys(len(values[0])))
 
 
 def visible(curve: Marginal) -> Array:

@@ -23,7 +23,7 @@ from conjugant.reports.figures.panels import (
     SQUARE,
     Key,
     Panel,
-    Plate,
+    PanelGroup,
     finish,
     new_axes,
     span,
@@ -54,7 +54,7 @@ _CENTRAL = f"central {percent(PROBABILITY)} intervals"
 type Numbered = Sequence[tuple[int, ModelSummary]]
 
 
-def leave_one_out(ranking: Ranking) -> Plate | None:
+def leave_one_out(ranking: Ranking) -> PanelGroup | None:
     rows = [
         (number, -s.loo_behind - s.loo_behind_se, -s.loo_behind, -s.loo_behind + s.loo_behind_se)
         for number, s in enumerate(ranking.scores[:MOST_PANELS], 1)
@@ -65,10 +65,10 @@ def leave_one_out(ranking: Ranking) -> Plate | None:
     caption = "Each model's score less the best one's, with one standard error either side."
     alt = "Each model's leave-one-out score less the best one's"
     panel = _intervals("", alt, rows, [row[0] for row in rows], width=4.8)
-    return Plate("Leave-one-out", caption, [panel], wide=True)
+    return PanelGroup("Leave-one-out", caption, [panel], wide=True)
 
 
-def forest(models: Numbered) -> Plate | None:
+def forest(models: Numbered) -> PanelGroup | None:
     found = [(number, {e.name: e for e in model.estimates}) for number, model in models]
     names, cut = _first_names((model.estimates for _, model in models), MOST_PANELS)
     panels = [
@@ -84,10 +84,10 @@ def forest(models: Numbered) -> Plate | None:
         f"Posterior medians and {_CENTRAL}, each on its own scale. A model that lacks a "
         f"coefficient has no line, and a noise that is taken as known is a dot.{cut}"
     )
-    return Plate("Forest plot", caption, panels) if panels else None
+    return PanelGroup("Forest plot", caption, panels) if panels else None
 
 
-def predictives(models: Numbered, *, prior: bool) -> Plate | None:
+def predictives(models: Numbered, *, prior: bool) -> PanelGroup | None:
     methods = ["prior"] if prior else ["ML", "MAP", "Bayes"]
     drawn = [
         (_title(number, model), model.curves, shown)
@@ -112,10 +112,10 @@ def predictives(models: Numbered, *, prior: bool) -> Plate | None:
     keys: list[Key] = [("line", _METHODS[method], method) for method in methods]
     heading = "What the prior predicts" if prior else "ML, MAP and fully Bayesian predictions"
     panels = [_predictive(*each) for each in drawn]
-    return Plate(heading, caption, panels, [*keys, ("dot", EXACT, "data")])
+    return PanelGroup(heading, caption, panels, [*keys, ("dot", EXACT, "data")])
 
 
-def sweep(setting: str, points: Sequence[SweepPoint], models: Numbered) -> Plate | None:
+def sweep(setting: str, points: Sequence[SweepPoint], models: Numbered) -> PanelGroup | None:
     lines = [
         (_title(number, model), colour, own)
         for (number, model), colour in zip(models, cycle(CHAINS))
@@ -162,10 +162,10 @@ def sweep(setting: str, points: Sequence[SweepPoint], models: Numbered) -> Plate
         f"line, but between lines only as the ranking allows.{cut}"
     )
     keys = [("line", colour, title) for title, colour, _ in lines]
-    return Plate(f"As {setting} is swept", caption, panels, keys)
+    return PanelGroup(f"As {setting} is swept", caption, panels, keys)
 
 
-def pit(models: Numbered) -> Plate | None:
+def pit(models: Numbered) -> PanelGroup | None:
     panels = [_pit(_title(number, model), model.pit) for number, model in models if model.pit]
     caption = (
         "Each target's CDF given every other row is uniform under a model that fits. This is "
@@ -173,10 +173,10 @@ def pit(models: Numbered) -> Plate | None:
         f" uniform values stay inside the band at least {percent(_COVERAGE)} of the time."
     )
     keys = [("line", DRAWS_DARK, "rows"), ("area", FAINT, "what chance allows")]
-    return Plate("Leave-one-out PIT", caption, panels, keys) if panels else None
+    return PanelGroup("Leave-one-out PIT", caption, panels, keys) if panels else None
 
 
-def residuals(models: Numbered) -> Plate | None:
+def residuals(models: Numbered) -> PanelGroup | None:
     drawn = [(_title(k, model), model.residuals) for k, model in models if model.residuals]
     if not drawn:
         return None
@@ -187,7 +187,7 @@ def residuals(models: Numbered) -> Plate | None:
     )
     if (shown := len(drawn[0][1].fitted)) < (rows := models[0][1].subject.rows):
         caption += f" These are about {shown} of the {rows:,} rows, the furthest among them."
-    return Plate("Residuals", caption, [_residuals(*each, window) for each in drawn])
+    return PanelGroup("Residuals", caption, [_residuals(*each, window) for each in drawn])
 
 
 def _title(number: int, model: ModelSummary) -> str:

@@ -16,7 +16,7 @@ from conjugant.reports.figures.panels import (
     SQUARE,
     WIDE,
     Panel,
-    Plate,
+    PanelGroup,
     finish,
     new_axes,
     span,
@@ -35,7 +35,7 @@ from conjugant.results.result import Result
 _MOST_PAIRS, _POINTS = 3, 400
 
 
-def pairs(result: Result) -> Plate | None:
+def pairs(result: Result) -> PanelGroup | None:
     drawable = drawable_entries(result)
     chosen = [p for p in result.exhibits.pairs if p.x in drawable and p.y in drawable][:_MOST_PAIRS]
     if not chosen:
@@ -53,17 +53,17 @@ def pairs(result: Result) -> Plate | None:
     if any(map(_tight_trend, chosen)):
         caption += " Where a pair lies too close to a line to see, that trend is taken out."
     keys = [("dot", DRAWS_DARK, "draws"), ("line", EXACT, word)]
-    return Plate("Pairs", caption, [_pair(result, pair) for pair in chosen], keys)
+    return PanelGroup("Pairs", caption, [_pair(result, pair) for pair in chosen], keys)
 
 
-def pair_slices(result: Result) -> Plate | None:
+def pair_slices(result: Result) -> PanelGroup | None:
     shown = result.exhibits.pair_slices
     if not shown:
         return None
     levels = " and ".join(map(percent, sorted(set(shown[0].truth.probabilities))))
     caption = f"Contours that hold {levels}, for a pair whose dependence the claim gets most wrong."
     keys = [("line", EXACT, "the model's own density"), ("line", CLAIM, "the claim")]
-    return Plate(
+    return PanelGroup(
         "The claim over the truth, in pairs", caption, list(map(_slice, shown)), keys, True
     )
 

@@ -53,7 +53,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Plate:
+class PanelGroup:
     """Panels that share a heading, a caption and a legend."""
 
     heading: str

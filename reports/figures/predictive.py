@@ -14,7 +14,7 @@ from conjugant.reports.figures.panels import (
     WASH,
     WIDE,
     Panel,
-    Plate,
+    PanelGroup,
     finish,
     new_axes,
     span,
@@ -27,7 +27,7 @@ _MOST_PREDICTIVES = 4
 _LATENT = "#b4bcc6"
 
 
-def predictives(result: Result) -> Plate | None:
+def predictives(result: Result) -> PanelGroup | None:
     every = result.exhibits.predictives
     if not every:
         return None
@@ -53,7 +53,7 @@ def predictives(result: Result) -> Plate | None:
         ("bar", DRAWS_DARK, "draws (thin with noise, thick latent)"),
         *[("dot", CLAIM, "data")] * bool(shown[0].observed_x),
     ]
-    return Plate("Predictive", caption, [_predictive(one) for one in shown], keys, wide=True)
+    return PanelGroup("Predictive", caption, [_predictive(one) for one in shown], keys, wide=True)
 
 
 def _predictive(shown: Predictive) -> Panel:

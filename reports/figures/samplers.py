@@ -12,7 +12,7 @@ from conjugant.reports.figures.panels import (
     FAINT,
     SMALL,
     Panel,
-    Plate,
+    PanelGroup,
     finish,
     new_axes,
     span,
@@ -25,7 +25,7 @@ _MOST_PANELS = 6
 _LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
-def intervals(results: Sequence[Result]) -> Plate | None:
+def intervals(results: Sequence[Result]) -> PanelGroup | None:
     """`results` are of one variant on the same data."""
     drawn = [result for result in results if result.draws is not None and result.sampling]
     exact = [
@@ -44,7 +44,7 @@ def intervals(results: Sequence[Result]) -> Plate | None:
     if len(exact) > len(worst):
         caption += f" These are the {len(worst)} of {len(exact):,} quantities with the largest |z|."
     keys = [("line", DRAWS_DARK, "draws"), ("area", FAINT, "exact 90% interval")]
-    return Plate("Intervals", caption, [_panel(drawn, m) for m in exact if m in worst], keys)
+    return PanelGroup("Intervals", caption, [_panel(drawn, m) for m in exact if m in worst], keys)
 
 
 def _panel(results: Sequence[Result], exact: Marginal) -> Panel:

@@ -210,10 +210,10 @@ def test_a_pair_close_to_a_line_is_opened_out(monkeypatch):
     x, y = 3 * np.cos(turn), 3e6 * np.cos(turn) + 3 * np.sin(turn)
     exhibits = PlotData(entries, pairs=(Pair(*entries, [0.99], [[*x]], [[*y]]),))
     monkeypatch.setattr(panels, "embed", lambda figure, alt: figure.axes[0])
-    plate = pairs(bare(draws=tree("posterior", a=a, b=1e6 * a + noise), exhibits=exhibits))
-    drawn = plate.panels[0].image.collections[0].get_offsets()
+    figure = pairs(bare(draws=tree("posterior", a=a, b=1e6 * a + noise), exhibits=exhibits))
+    drawn = figure.panels[0].image.collections[0].get_offsets()
     np.testing.assert_allclose(drawn[:, 1], noise.ravel(), atol=1e-6)
-    assert "trend is taken out" in plate.caption
+    assert "trend is taken out" in figure.caption
 
 
 def test_a_long_model_folds_its_helpers_and_loses_nothing():
