@@ -7,7 +7,7 @@ import pytest
 from derivation_support import MODELS, NAMES, X, Y, counts, g, y
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import conjugant as cj
 from conjugant.densities.derived import derived_density
@@ -126,6 +126,16 @@ def test_the_everyday_regression_has_a_normalised_conditional_for_sigma():
         derivation.conditional("a", given={"b": 0.1, "sigma": -1})
     with pytest.raises(cj.InputError, match="did you mean 'sigma'"):
         derivation.conditional("sigm")
+
+
+def test_sigma_has_its_conditional_on_thousands_of_rows():
+    many = np.random.default_rng(0).normal(size=3000)
+    with pm.Model() as model:
+        pm.Normal("y", 0, pm.HalfNormal("sigma", 2), observed=many)
+    sigma = cj.derive(model, seed=1).conditional("sigma")
+    grid = np.linspace(0.8, 1.2, 400)
+    weights = special.softmax(-3000 * np.log(grid) - many @ many / grid**2 / 2 - grid**2 / 8)
+    assert sigma.mean() == pytest.approx(weights @ grid, rel=1e-8)
 
 
 def test_a_formula_that_fails_its_check_is_not_shown(monkeypatch):

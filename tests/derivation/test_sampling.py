@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 from types import SimpleNamespace
 
+import mpmath
 import numpy as np
 import pymc as pm
 import pytest
@@ -12,7 +14,7 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant import claims
-from conjugant.derivation import runtime
+from conjugant.derivation import gig, runtime
 from conjugant.derivation.gibbs import Gibbs
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.formulas import read_joint
@@ -26,6 +28,20 @@ def test_generalised_inverse_gaussian_draws(p, a, b):
     drawn = runtime.generalised_inverse_gaussian(np.random.default_rng(0), np.full(20_000, p), a, b)
     theirs = stats.geninvgauss.rvs(p, (a * b) ** 0.5, 0, (b / a) ** 0.5, 20_000, random_state=1)
     assert stats.ks_2samp(drawn, theirs).pvalue > LEVEL
+
+
+@pytest.mark.parametrize(("p", "b"), [(-11, 2.7), (0.01, 1e-3), (-1500, 27), (2, 900)])
+def test_the_generalised_inverse_gaussian_against_mpmath(p, b):
+    ours, scale = gig.geninvgauss(p, b), 2 * mpmath.besselk(p, b)
+    assert ours.mean() == pytest.approx(float(2 * mpmath.besselk(p + 1, b) / scale), rel=1e-9)
+    ends = np.log([ours.ppf(1e-20), *ours.ppf([1e-6, 0.3, 0.9]), ours.isf(1e-20)])
+
+    def density(v):
+        return mpmath.exp(p * v - b * mpmath.cosh(v)) / scale
+
+    masses = [float(mpmath.quad(density, np.linspace(*pair, 5))) for pair in pairwise(ends)]
+    np.testing.assert_allclose(np.cumsum(masses), [1e-6, 0.3, 0.9, 1], rtol=1e-8)
+    np.testing.assert_allclose(ours.cdf(np.exp(ends[1:])), np.cumsum(masses), rtol=1e-8)
 
 
 @pytest.mark.parametrize(("lower", "upper"), [(0, np.inf), (40, np.inf), (-np.inf, -9), (0, 1)])
@@ -162,6 +178,19 @@ def test_what_cannot_be_read_is_sampled_on_the_models_own_density():
     assert stats.kstest(drawn[::3], stats.gumbel_r(1, 2).cdf).pvalue > LEVEL
     with pytest.raises(cj.NoClosedFormError, match="needs PyMC"):
         derivation.source()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("everyday", "q(sigma²) = GIG"),
+        ("lasso", "q(1/tau2[j]) = InverseGaussian"),
+        ("probit", "w_hat = P_w⁻¹XᵀE[z]"),
+    ],
+)
+def test_mean_field_updates_pass_their_check(name, line):
+    assert line in repr(cj.derive(MODELS[name](), names=NAMES, seed=1).mean_field())
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ _CALLS = {
     "det": "np.linalg.slogdet({})[1]",
     "logdet": "np.linalg.slogdet({})[1]",
     "logsumexp": "special.logsumexp({}, axis=-1)",
-    "log_bessel": "(np.log(special.kve({0}, np.sqrt({1}))) - np.sqrt({1}))",
+    "log_bessel": "log_bessel({0}, np.sqrt({1}))",
     "infinity": "np.inf",
     "all": ":",
 }

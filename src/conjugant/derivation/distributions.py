@@ -96,6 +96,13 @@ def restricted(base: Any, arguments: Arguments, count: int) -> Any:
             far = base.isf(base.sf(low, **given) - step, **given)
             return np.where(start < 0.5, base.ppf(start + step, **given), far) ** (1 / power)
 
+        def _munp(self, n: int, *args: Array) -> Any:
+            # By quantiles, since a narrow peak can escape quadrature over x.
+            def raised(level: Array, *args: Array) -> Any:
+                return self._ppf(*np.broadcast_arrays(level, *args)) ** n
+
+            return tanhsinh(raised, 0, 1, args=args, rtol=1e-10).integral
+
         def _rvs(self, *args: Array, size: Any = None, random_state: Any = None) -> Any:
             if np.any(args[-2] > 0) or np.any(args[-1] < np.inf):
                 return self._ppf(random_state.uniform(size=size), *args)

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy.special import digamma, softmax
 
 from conjugant.core.arrays import Array, Point
-from conjugant.derivation import families
+from conjugant.derivation import families, gig
 from conjugant.derivation.calculus import degree, monomials
 from conjugant.derivation.conditionals import Conditional, NoFormula, Parameter
 from conjugant.derivation.conditionals.normal import precision_shares
 from conjugant.derivation.conditionals.statistics import statistic_of
 from conjugant.derivation.expressions import (
+    HALF,
     Expr,
     Support,
     Symbol,
@@ -39,6 +40,16 @@ def _expected_logdet(dof: Array, inverse_scale: Array) -> Array:
     return np.asarray(halves + size * np.log(2) - np.linalg.slogdet(inverse_scale)[1])
 
 
+def _gig_moment(power: int, p: Array, a: Array, b: Array) -> Array:
+    return np.asarray((b / a) ** (power / 2) * gig.moment(power, p, np.sqrt(a * b)))
+
+
+def _truncated_moment(power: int, *parameters: Array) -> Array:
+    family = families.TRUNCATED_NORMAL
+    mean, variance = family.scipy.stats(**family.arguments(*parameters))
+    return np.asarray(mean if power == 1 else variance + mean**2)
+
+
 _MOMENTS: dict[families.Family, dict[Any, Callable[..., Any]]] = {
     families.NORMAL: {1: lambda p, h: h / p, "Var": lambda p, h: 1 / p},
     families.MULTIVARIATE_NORMAL: {
@@ -47,6 +58,12 @@ _MOMENTS: dict[families.Family, dict[Any, Callable[..., Any]]] = {
     },
     families.GAMMA: {1: np.divide, "log": lambda a, b: digamma(a) - np.log(b)},
     families.INVERSE_GAMMA: {-1: np.divide, "log": lambda a, b: np.log(b) - digamma(a)},
+    families.GIG: {power: partial(_gig_moment, power) for power in (1, -1)},
+    families.INVERSE_GAUSSIAN: {
+        1: lambda mean, _: mean,
+        -1: lambda mean, shape: 1 / mean + 1 / shape,
+    },
+    families.TRUNCATED_NORMAL: {power: partial(_truncated_moment, power) for power in (1, 2)},
     families.BETA: {
         "log": lambda a, b: digamma(a) - digamma(a + b),
         "log1m": lambda a, b: digamma(b) - digamma(a + b),
@@ -84,12 +101,19 @@ class Updates:
             (other for other in self.conditionals.values() if other is not found),
             key=lambda other: (not other.variables[0].labels, other.family in families.GAUSSIAN),
         )
-        parameters = {}
-        for name, parameter in found.parameters.items():
-            value = parameter.value
-            for other in order:
-                value = self._expected(value, other)
-            parameters[name] = Parameter.of(value, parameter.event)
+
+        def expected(value: Expr) -> Expr:
+            return reduce(self._expected, order, value)
+
+        parameters = dict(found.parameters)
+        # The log density of an inverse Gaussian is linear in shape / mean², not in the mean.
+        if found.family is families.INVERSE_GAUSSIAN:
+            mean, shape = (parameter.value for parameter in parameters.values())
+            ratio = expected(shape) / expected(shape / mean.args[0])
+            values = {"mean": Expr("pow", (ratio,), HALF), "shape": expected(shape)}
+        else:
+            values = {name: expected(parameter.value) for name, parameter in parameters.items()}
+        parameters = {name: Parameter.of(values[name], p.event) for name, p in parameters.items()}
         return replace(found, parameters=parameters, terms={})
 
     def _moment(self, found: Conditional, key: Any, *extra: Symbol) -> Symbol:

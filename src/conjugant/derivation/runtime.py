@@ -19,6 +19,18 @@ def times_log(count: Any, log: Any) -> Any:
     return count * np.where(count == 0, 0, log)
 
 
+def log_bessel(p: Any, z: Any) -> Any:
+    """log K_p(z). Where K overflows, its integrand is a narrow bell, summed on a grid."""
+    p, z = np.broadcast_arrays(p, z)
+    value = np.array(np.log(special.kve(p, z)) - z)
+    if (large := np.isposinf(value) & (z > 0)).any():
+        p, z = p[large][:, None], z[large][:, None]
+        step = np.hypot(p, z) ** -0.5 / 5
+        v = np.arcsinh(p / z) + step * np.arange(-200, 201)
+        value[large] = np.logaddexp.reduce(p * v - z * np.cosh(v) + np.log(step / 2), axis=1)
+    return value[()]
+
+
 def squares(values: Any) -> Any:
     return np.vdot(values, values)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from conjugant.core.arrays import Array
-from conjugant.derivation import families
+from conjugant.derivation import families, gig
 from conjugant.derivation.code import compiled
 from conjugant.derivation.distributions import Categorical, restricted
 from conjugant.derivation.expressions import Expr, Symbol, add
@@ -93,13 +93,17 @@ class Conditional:
             return Categorical(own[0], self.variables[0].offset or 0)
         if values or self.power != 1:
             ends = values.get("lower", 0.0), values.get("upper", np.inf)
-            cut = restricted(family.scipy, family.arguments, len(own))
+            cut = restricted(_maker(family), family.arguments, len(own))
             return cut(*own, float(self.power), *ends)
         entrywise = not any(parameter.event for parameter in self.parameters.values())
         return _rows(family, own, 0 if entrywise else len(self.at))
 
 
+def _maker(family: Family) -> Any:
+    return gig.geninvgauss if family is families.GIG else family.scipy
+
+
 def _rows(family: Family, values: Sequence[Array], depth: int) -> Any:
     if depth:
         return [_rows(family, row, depth - 1) for row in zip(*values, strict=True)]
-    return family.scipy(**family.arguments(*values))
+    return _maker(family)(**family.arguments(*values))
