@@ -88,6 +88,27 @@ def test_a_slice_step_keeps_its_target(exact):
     assert (moved != starts).mean() > 0.5
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_slice_step_keeps_two_modes_in_any_units(unit):
+    rng = np.random.default_rng(0)
+    exact = stats.Mixture(
+        [stats.Normal(mu=0, sigma=0.3), stats.Normal(mu=5, sigma=2)], weights=[0.4, 0.6]
+    )
+
+    def log_density(x):
+        return np.logaddexp(
+            np.log(0.4 / 0.3) - (x / unit / 0.3) ** 2 / 2, np.log(0.3) - (x / unit - 5) ** 2 / 8
+        )
+
+    starts = exact.sample(1000, rng=rng)
+    moved = (
+        np.array([runtime.slice_step(rng, log_density, x * unit, -np.inf, np.inf) for x in starts])
+        / unit
+    )
+    assert stats.kstest(moved, exact.cdf).pvalue > LEVEL
+    assert np.median(np.abs(moved - starts)) > 0.3
+
+
 def test_the_source_runs_alone_and_an_intercept_mixes_with_its_slope(tmp_path):
     derivation = cj.derive(MODELS["everyday"](), names=NAMES, seed=1)
     drawn = derivation.sample(500, 2, seed=1, tune=20).posterior["a"].to_numpy()

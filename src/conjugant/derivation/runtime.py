@@ -178,35 +178,48 @@ def label_step(rng: Any, log_density: Any, labels: Any, values: Any) -> Any:
 
 
 def slice_step(rng: Any, log_density: Any, start: Any, lower: Any, upper: Any) -> Any:
-    """Each entry in turn, by stepping out and shrinking (Neal, 2003).
+    """Each entry in turn, by doubling and shrinking (Neal, 2003).
 
-    The width is drawn from a wide range, so that nothing needs tuning. A whole number is the
-    floor of a real one.
+    Both take time in the log of the scale, so nothing needs tuning. A whole number is the floor of
+    a real one.
     """
-    x = np.array(start)
+    x, known = np.array(start), dict[float, float]()
     whole = x.dtype.kind == "i"
 
     def height(place: Any, value: float) -> Any:
-        if not lower < value < upper:
-            return -np.inf
-        x[place] = np.floor(value) if whole else value
-        return log_density(x[()])
+        if value not in known and lower < value < upper:
+            x[place] = np.floor(value) if whole else value
+            known[value] = log_density(x[()])
+        return known.get(value, -np.inf)
+
+    def is_reversible(place: Any, level: Any, old: Any, new: Any, ends: Any, width: Any) -> Any:
+        """Whether doubling from the new point could have given the same interval."""
+        apart = False
+        while ends[1] - ends[0] > 1.1 * width and ends[0] < (middle := sum(ends) / 2) < ends[1]:
+            apart |= (old < middle) != (new < middle)
+            ends = (ends[0], middle) if new < middle else (middle, ends[1])
+            if apart and not any(height(place, end) > level for end in ends):
+                return False
+        return True
 
     for place in np.ndindex(x.shape):
-        old, width = x[place] + whole * rng.random(), 10 ** rng.uniform(-1, 2)
-        level = height(place, old) - rng.exponential()
-        left, steps = old - width * rng.random(), rng.integers(100)
+        known.clear()
+        old, width = x[place] + whole * rng.random(), 10 ** rng.uniform(-0.5, 1)
+        level, left = height(place, old) - rng.exponential(), old - width * rng.random()
         ends = [left, left + width]
-        for side, count in enumerate((steps, 99 - steps)):
-            while count and height(place, ends[side]) > level:
-                ends[side], count = ends[side] + width * (2 * side - 1), count - 1
-        ends = [max(ends[0], lower), min(ends[1], upper)]
+        # These reach 1e18, and end on a flat density.
+        for _ in range(60):
+            if not any(height(place, end) > level for end in ends):
+                break
+            side = int(rng.random() < 0.5)
+            ends[side] += ends[side] - ends[1 - side]
+        within, kept = [max(ends[0], lower), min(ends[1], upper)], old
         # After 200 halvings the interval is a point, so a start of density zero cannot hang it.
         for _ in range(200):
-            new = rng.uniform(*ends)
-            if height(place, new) > level:
+            new = within[0] + (within[1] - within[0]) * rng.random()
+            if height(place, new) > level and is_reversible(place, level, old, new, ends, width):
+                kept = new
                 break
-            ends[int(new > old)] = new
-        else:
-            height(place, old)
+            within[int(new > old)] = new
+        x[place] = np.floor(kept) if whole else kept
     return x[()]
