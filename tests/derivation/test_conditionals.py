@@ -138,6 +138,18 @@ def test_sigma_has_its_conditional_on_thousands_of_rows():
     assert sigma.mean() == pytest.approx(weights @ grid, rel=1e-8)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
+def test_years_and_prices_under_a_vague_prior(seed):
+    rng = np.random.default_rng(3)
+    design = np.vander(rng.uniform(1990, 2020, 2000), 2, True)
+    with pm.Model() as model:
+        tau = pm.Gamma("tau", 0.001, 0.001)
+        mean = design @ pm.Normal("w", 0, tau=1e-6 * tau, shape=2)
+        pm.Normal("price", mean, tau=tau, observed=rng.normal(design @ [-5.94e7, 3e4], 5e4))
+    assert not cj.derive(model, seed=seed).unsolved
+
+
 def test_a_formula_that_fails_its_check_is_not_shown(monkeypatch):
     wrong = families.Family(
         "Gamma", ("shape", "rate"), stats.gamma, lambda a, b: {"a": a, "scale": b}

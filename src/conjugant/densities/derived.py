@@ -7,10 +7,16 @@ from typing import Any
 
 from scipy import stats
 
-from conjugant.core.arrays import Point
+from conjugant.core.arrays import Array, Point
 from conjugant.core.base import Model
-from conjugant.densities.distributions import Independent, Shape
+from conjugant.densities.distributions import (
+    Independent,
+    MultivariateNormal,
+    Shape,
+    cholesky_normal,
+)
 from conjugant.densities.factors import Density, Factor
+from conjugant.densities.sources import FROZEN_NORMAL
 from conjugant.derivation.conditionals import Conditional
 
 
@@ -30,4 +36,15 @@ def _source(found: Conditional, shape: Shape, point: Point) -> Any:
     if isinstance(getattr(source, "dist", None), stats.rv_continuous):
         # A restricted family is not one of SciPy's own, but is as surely normalised.
         return Independent(source, shape, discrete=False, trusted=True)
+    if type(source) is FROZEN_NORMAL and (
+        normal := cholesky_normal(source, shape, source.mean, source.cov)
+    ):
+        return _ByPrecision(source, shape, normal.mean, normal.root)
     return source
+
+
+class _ByPrecision(MultivariateNormal):
+    """Evaluated from the precision that the formula gives. Its inverse has lost digits."""
+
+    def log_density(self, value: Array) -> float:
+        return float(self.source.logpdf(value.ravel()))
