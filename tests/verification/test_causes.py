@@ -7,7 +7,6 @@ from scipy import special, stats
 from verification_support import check, normal_mean, y
 
 import conjugant as cj
-from conjugant.diagnosis.wording import KnownNumbers
 
 
 def diagnosis(model, claim=None, **options):
@@ -66,7 +65,7 @@ def test_a_factor_lost_from_the_datas_part_of_a_parameter(variance, waiting_time
 
 def test_successes_and_failures_exchanged(waiting_times):
     text = diagnosis(waiting_times, stats.beta(2 + 18, 3 + 24))
-    assert "likelihood has p and 1 - p exchanged" in text
+    assert "has exchanged what the likelihood of y adds" in text
     assert "number of observations" not in text
     assert "the distribution of 1 - p" in diagnosis(waiting_times, stats.beta(21, 26))
 
@@ -138,11 +137,11 @@ def test_an_error_that_changes_with_labels_is_not_taken_for_a_size():
     assert "number of" not in diagnosis(model, {"lam": stats.expon(scale=1 / 3)})
 
 
-@pytest.mark.parametrize(
-    ("held", "words"), [(4.0, "the value of b"), (0.25, "one over the value of b")]
-)
-def test_a_factor_is_not_confused_with_its_reciprocal(held, words):
-    assert KnownNumbers({}, {"b": held}).factor(4.0) == words
+def test_a_probability_that_is_not_normalised():
+    with pm.Model() as model:
+        pm.Normal("y", 2 * pm.Bernoulli("z", 0.3, shape=len(y)), observed=y)
+    text = diagnosis(model, stats.bernoulli(0.3 * stats.norm.pdf(y, 2)))
+    assert "not divided by their sum" in text
 
 
 def test_counts_given_to_the_wrong_categories_are_diagnosed():

@@ -202,7 +202,7 @@ class Expansion:
         parameter = Parameter("covariance", claimed, right)
         if len(claimed) == 1:
             parameter = Parameter("sd", np.sqrt(claimed[0, 0]), np.sqrt(right[0, 0]))
-        faults = describe(parameter, self.label, self.label, KnownNumbers.of(self.model, {}))
+        faults = describe(parameter, self.label, self.label, KnownNumbers.of(self.model))
         extremes = np.linalg.eigh(self.bend.value)[1].T[[0, -1][: len(claimed)]]
         cause = explain(self.model, self.row, extremes @ self.moves, -np.ones(len(extremes)), 2)
         return [*faults[:-1], noted(faults[-1], cause)]

@@ -138,7 +138,7 @@ class _Latent(Claim):
         if stretch > MARGIN * allowed:
             noisy = np.eye(len(cov)) * noise
             off.append(Parameter("covariance", claimed.cov() + noisy, cov + noisy))
-        scales = KnownNumbers.of(model, {})
+        scales = KnownNumbers.of(model)
         findings = [f for p in off for f in describe(p, "a new target", "f", scales)]
         if identity.status == Status.FAIL and not findings:
             findings = [describe_constant(model, fit.log_evidence, model.log_evidence)]

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from conjugant.derivation.expressions import Expr, add
-from conjugant.derivation.slips import LOG_DENSITY, Slip
+from conjugant.derivation.expressions import ONE, ZERO, Expr, add, factors, mul, terms
+from conjugant.derivation.slips import INSTEAD, LOG_DENSITY, Slip
 from conjugant.diagnosis.search import Cause, Trial
 
 type Text = Callable[[Expr, str], str]
@@ -17,6 +17,8 @@ TITLES = {
 }
 _LONGEST = 160
 """Characters of a formula that is still worth printing twice, right and wrong."""
+_LONGEST_QUOTED = 45
+"""Of a longer term, only the part that has changed is quoted."""
 
 
 def sentence(cause: Cause, text: Text) -> str:
@@ -51,10 +53,30 @@ def _slipped(trial: Trial, name: str) -> Expr:
     return add(trial.form[name].value, *changes)
 
 
+def _narrowed(old: Expr, new: Expr) -> tuple[str, tuple[Expr, Expr]]:
+    """The smallest parts in which two terms differ, and words for them."""
+    if old.op == new.op == "pow" and old.tag == new.tag:
+        return _narrowed(old.args[0], new.args[0])
+    for split, join, nothing, kind in ((factors, mul, ONE, "factor"), (terms, add, ZERO, "term")):
+        if shared := set(split(old)) & set(split(new)):
+            old, new = (join(*(p for p in split(e) if p not in shared)) for e in (old, new))
+            if new == nothing:
+                return f"leaves out the {kind} {{old}}", (old, new)
+            return (
+                (f"has an extra {kind} {{new}}", (old, new))
+                if old == nothing
+                else _narrowed(old, new)
+            )
+    return INSTEAD, (old, new)
+
+
 def _words(slip: Slip, text: Text) -> str:
     words, name = slip.words, "" if slip.whole else next(iter(slip.changes), "")
+    quoted = slip.quoted
+    if words == INSTEAD and len(text(quoted[0], name)) > _LONGEST_QUOTED:
+        words, quoted = _narrowed(*quoted)
     # Not `format`, since a variable's name may hold braces.
-    for place, part in zip(("{old}", "{new}"), slip.quoted, strict=True):
+    for place, part in zip(("{old}", "{new}"), quoted, strict=True):
         words = words.replace(place, text(part, name)) if place in words else words
     words += f", from {slip.source}" * bool(slip.source and not slip.whole)
-    return words + f" ({slip.how})" * bool(slip.how)
+    return words + f" ({slip.how})" * bool(slip.how and not words.startswith("leaves out the"))

@@ -46,10 +46,6 @@ _ASPECTS: dict[str, Aspect] = {
 }
 
 
-def aspect_of(parameter: str) -> Aspect:
-    return _ASPECTS.get(parameter, "shape")
-
-
 @dataclass(frozen=True, eq=False)
 class Parameter:
     """One of a family's parameters, on both sides.
@@ -65,7 +61,7 @@ class Parameter:
 
     @property
     def aspect(self) -> Aspect:
-        return aspect_of(self.name)
+        return _ASPECTS.get(self.name, "shape")
 
     @property
     def error(self) -> float:

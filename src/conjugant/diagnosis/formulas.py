@@ -21,7 +21,7 @@ from conjugant.densities.distributions import Independent
 from conjugant.densities.factors import Density, Factor, attempt, listed
 from conjugant.derivation import families
 from conjugant.derivation.code import compiled
-from conjugant.derivation.conditionals import Conditional, NoFormula
+from conjugant.derivation.conditionals import Conditional
 from conjugant.derivation.expressions import Expr, in_order
 from conjugant.derivation.joint import prior_of
 from conjugant.derivation.notation import lowered
@@ -68,7 +68,7 @@ class ByFormula:
 
 
 def explain_by_formula(
-    setting: Setting | None,
+    setting: Callable[[], Setting | None],
     found: LogDensities,
     rng: np.random.Generator,
     factor: Factor,
@@ -77,10 +77,14 @@ def explain_by_formula(
     search: bool = True,
 ) -> ByFormula:
     """Nothing, unless the right formula can be derived and passes the identity."""
-    if setting is not None:
-        with suppress(NoFormula, *FAILURES):
-            problem = setting.problem(factor.names, _descendants(found, factor))
-            return _Explainer(problem, found, factor, base, rng).explain(search=search)
+    # A formula that the rules trip over must not cost the user a verdict.
+    with suppress(Exception):
+        if known := setting():
+            problem = known.problem(factor.names, _descendants(found, factor))
+            explainer = partial(_Explainer, problem, found, factor, base, rng)
+            with suppress(Exception):
+                return explainer().explain(search=search)
+            return explainer().explain(search=False)
     return ByFormula()
 
 
@@ -158,7 +162,9 @@ class _Explainer:
         )
         names = {name if name in right.formulas else _OWN.get(name, name): None for name in names}
         causes = []
-        if search and names:
+        if "log weight" in names and all(map(partial(_is_unnormalised, right), states, claims)):
+            causes = ["The claim's probability is one label's weight, not divided by their sum."]
+        elif search and names:
             points, prior = [[state] for state in states], prior_of(self.problem.names[0])
             forms, editor = self.problem.forms(right), self.problem.editor(right)
             found = Search(forms, right.at, editor, points, claims, prior).causes(list(names))
@@ -235,6 +241,13 @@ class _Explainer:
         numbers = (s for s in symbols_in(every) if s.kind in ("data", "size") and not s.axes)
         parts += [f"{s.name} = {s.value:.6g}" for s in numbers if not s.name.isdigit()]
         return f", where {listed(parts)}" if parts else ""
+
+
+def _is_unnormalised(right: Conditional, state: Point, claimed: Values) -> bool:
+    """Whether the chance of the last label is its weight, times one number for all entries."""
+    gaps = (claimed["log weight"] - right.values(state)["log weight"])[..., -1]
+    own = claimed["log weight"][..., -1]
+    return gaps.size > 2 and not np.allclose(own, own.flat[0]) and np.allclose(gaps, gaps.flat[0])
 
 
 def _with(source: Callable[[Point], Any], moments: Point, point: Point) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def diagnose(
     found = replace(found, claim=found.claim.parts)
     doubted = identity.check.status == Status.INCONCLUSIVE
     if identity.fault in ("support", "density") and not doubted:
-        explain = partial(explain_by_formula, setting(), found, rng)
+        explain = partial(explain_by_formula, cache(setting), found, rng)
         if identity.fault == "support":
             return _diagnose_support(found, explain)
         told, truncated = _diagnose_density(found, explain), explain_by_truncation(found)
@@ -197,10 +197,9 @@ def _by_formula(
     conditional: Conditional, derived: ByFormula, cause: str, *, labelled: bool = False
 ) -> list[Finding]:
     """Each wrong parameter in numbers, and after the last of them the causes."""
-    factor = conditional.factor
-    known = KnownNumbers.of(conditional.found.model, conditional.base, factor.names)
+    factor, model = conditional.factor, conditional.found.model
     # An error equals a count by chance if its cause is another, or if it changes with labels.
-    known = KnownNumbers({}, {}) if cause or derived.causes or labelled else known
+    known = KnownNumbers({}) if cause or derived.causes or labelled else KnownNumbers.of(model)
     faults = [
         f for p in derived.wrong or () for f in describe(p, derived.label, factor.label, known)
     ]

@@ -85,9 +85,6 @@ def _of_other_variables(conditional: Conditional, values: Array) -> Iterator[Rew
         log_jacobian = -(len(matrix) + 1) * float(np.linalg.slogdet(matrix)[1])
         return claim(np.linalg.inv(matrix)) + log_jacobian
 
-    def likelihood(x: Array) -> float:
-        return model.log_likelihood(conditional.at(x))
-
     if name in model.constrained:
         if len(shape) == 2:
             yield of("the inverse of {}", inverse)
@@ -97,10 +94,6 @@ def _of_other_variables(conditional: Conditional, values: Array) -> Iterator[Rew
         yield of("the log of {}", lambda x: claim(np.log(x)) - float(np.log(x).sum()))
     if name in model.transformed | model.discrete and ((values >= 0) & (values <= 1)).all():
         yield of("1 - {}", lambda x: claim(1 - x))
-        yield (
-            f"The claim's likelihood has {name} and 1 - {name} exchanged.",
-            lambda x: claim(x) + likelihood(x) - likelihood(1 - x),
-        )
 
 
 def _of_calls(conditional: Conditional) -> Iterator[tuple[str, Independent]]:

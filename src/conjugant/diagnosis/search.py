@@ -35,6 +35,8 @@ _MOST_TRIED = 3000
 """Slips of one rank, which take about a second to write out."""
 _BUDGET = 3e8
 """Numbers worked through for the slips of one rank, which takes about a second."""
+_KEPT = 30
+"""What a number that is kept counts for, which holds them all to about 200 MB."""
 _NO_FORMULA = (*FAILURES, TypeError)
 """A slip may put a real number where an index belongs."""
 _CALLS: dict[str, Callable[[Array], Array]] = {
@@ -71,12 +73,14 @@ class Cause:
 
 @dataclass(eq=False)
 class Search:
-    """Attributes:
-    forms: the right parameters, and other ways to write them.
-    at: the indices of independent entries.
-    points: each has one point, or for a log density several, whose differences are taken.
-    claimed: the claim's parameters at each.
-    prior: the name of the variable's own term.
+    """Tries slips against a claim, the common ones first.
+
+    Attributes:
+        forms: the right parameters, and other ways to write them.
+        at: the indices of independent entries.
+        points: each has one point, or for a log density several, whose differences are taken.
+        claimed: the claim's parameters at each.
+        prior: the name of the variable's own term.
     """
 
     forms: Sequence[Parameters]
@@ -103,12 +107,16 @@ class Search:
             trials = list(self._trials(forms, left, rank)) if left else []
             common = common or trials
             whole = [t for t in trials if all(self._fits(t, name) for name in (*left, *every))]
-            if cause := self._cause("", wrong, whole, rank):
+            # A normal's mean or precision alone may be wrong by a slip that would change both.
+            plain = any(trial.slips[0].how not in FAR_FETCHED for trial in whole)
+            likely = len(left) > 1 or (plain and (not self.normal or len(wrong) > 1))
+            if likely and (cause := self._cause("", wrong, whole, rank)):
                 return [cause]
             for name in list(left):
                 fitting = [trial for trial in trials if self._fits(trial, name)]
                 if cause := self._cause(name, [name], fitting, rank):
-                    found.append(cause)
+                    alone = len(wrong) == 1 and cause.trials[0] in whole
+                    found.append(replace(cause, quantity="") if alone else cause)
                 # Where many fit, a rarer slip would only be one more.
                 left = [each for each in left if each != name or not fitting]
         for name in (name for name in left if self._telling([name])):
@@ -116,7 +124,7 @@ class Search:
             weighted = {trial.slips[0].source: trial for trial in self._weighted(key)}
             rarer = chain(self._pairs(key, common), weighted.values() if len(weighted) == 1 else ())
             found += [Cause(name, [trial]) for trial in islice(rarer, 1)]
-        return sorted(found, key=lambda cause: every.index(cause.quantity))
+        return found
 
     def _cause(
         self, quantity: str, names: Sequence[str], fit: list[Trial], rank: int
@@ -196,12 +204,13 @@ class Search:
             for quantity, table in (("mean", MEANS), ("precision", COVARIANCES)):
                 for words, formula in table.items():
                     values = cache(partial(self._updated, quantity, formula))
-                    yield Trial([Slip({}, words, spelt=False)], forms[0], values)
+                    yield Trial([Slip({}, words, whole=True)], forms[0], values)
 
     def _cost(self) -> int:
-        """The entries of the largest array that is worked through."""
+        """The entries of the largest array that is worked through, or of the results kept."""
         parts = (part for p in self.forms[0].values() for part in p.value.walk())
-        return max(math.prod(i.size.value for i in part.free) for part in parts)
+        largest = max(math.prod(i.size.value for i in part.free) for part in parts)
+        return int(max(largest, _KEPT * sum(value.size for value in self.right[0].values())))
 
     def _stacks(self, precision: Array, shift: Array) -> tuple[Array, Array]:
         size = precision.size // shift.size

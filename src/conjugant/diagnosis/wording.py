@@ -1,13 +1,13 @@
 """A wrong number in words, and its relation to the model's sizes where there is an exact one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import sqrtm
 from scipy.special import gammaln
 
-from conjugant.core.arrays import Array, Point
+from conjugant.core.arrays import Array
 from conjugant.core.base import Model
 from conjugant.core.records import Finding, number
 from conjugant.diagnosis.families import Aspect, Parameter
@@ -59,18 +59,12 @@ def same(first: Array | float, second: Array | float) -> bool:
 
 @dataclass(frozen=True)
 class KnownNumbers:
-    """Named numbers that a slip could have brought in.
-
-    Attributes:
-        counts: the sizes of the data and of the variables.
-        held: the values of the other scalar variables.
-    """
+    """The sizes of the data and of the variables, which a slip could have brought in."""
 
     counts: dict[str, int]
-    held: dict[str, float]
 
     @classmethod
-    def of(cls, model: Model, base: Point, own: Sequence[str] = ()) -> "KnownNumbers":
+    def of(cls, model: Model) -> "KnownNumbers":
         counts = {}
         for name, values in model.data.items():
             counts[f"the number of observations in {name}"] = values.size
@@ -80,8 +74,7 @@ class KnownNumbers:
             square = name in model.constrained and len(shape) > 1
             label = f"the dimension of {name}" if square else f"the number of entries in {name}"
             counts[label] = shape[-1] if square else model.size(name)
-        held = {n: float(v) for n, v in base.items() if not v.ndim and n not in own and v > 0}
-        return cls({label: count for label, count in counts.items() if count > 1}, held)
+        return cls({label: count for label, count in counts.items() if count > 1})
 
     def difference(self, amount: float, unit: float = 1.0) -> str | None:
         """What `amount` is a count of, in `unit`s."""
@@ -95,26 +88,11 @@ class KnownNumbers:
 
     def factor(self, ratio: float) -> str | None:
         """What `ratio` is."""
-        found = [
-            words if np.log(ratio) * np.log(value) > 0 else f"one over {words}"
-            for words, value in self._factors()
-            if not same(value, 1) and same(abs(np.log(ratio)), abs(np.log(value)))
-        ]
-        return ", or ".join(found) or None
+        # Sizes that are equal would only repeat each other.
+        return next((label for label, count in self.counts.items() if same(ratio, count)), None)
 
     def explains(self, ratio: float) -> bool:
-        return bool(self.factor(ratio)) or same(max(ratio, 1 / ratio), 2)
-
-    def _factors(self) -> Iterator[tuple[str, float]]:
-        for name, value in self.held.items():
-            yield f"the value of {name}", value
-            yield f"the square of {name}", value**2
-            yield f"the square root of {name}", value**0.5
-        # Sizes that are equal would only repeat each clause.
-        for count, label in {
-            count: label for label, count in reversed(self.counts.items())
-        }.items():
-            yield label, count
+        return bool(self.factor(max(ratio, 1 / ratio))) or same(max(ratio, 1 / ratio), 2)
 
 
 def describe(parameter: Parameter, label: str, variable: str, known: KnownNumbers) -> list[Finding]:
@@ -269,7 +247,7 @@ def describe_constant(
 def _constants(model: Model, amount: float) -> Iterator[str]:
     """The pieces of a normaliser that equal `amount`."""
     for words, unit in (("ln(2 pi)", np.log(2 * np.pi)), ("ln 2", np.log(2))):
-        if count := KnownNumbers.of(model, {}).difference(amount, unit):
+        if count := KnownNumbers.of(model).difference(amount, unit):
             yield f"{words} times {count}"
     pieces = {"ln 2": np.log(2), "half of ln(2 pi)": np.log(2 * np.pi) / 2}
     for name, y in model.data.items():

@@ -41,6 +41,7 @@ _OF_A_SOURCE = {
     HALF: "gives {} half its weight",
     Fraction(-1): "has the wrong sign on the log of {}",
 }
+_OTHER_PART = "the other parameter's part"
 _BY_ONE = "as a miscount, a Jacobian, or an exponent taken for the parameter would make it"
 
 
@@ -98,6 +99,7 @@ def _of_terms(name: str, parameter: Parameter, editor: Editor) -> Iterator[Slip]
         # Terms with a factor in common are often written as one.
         shared = dict.fromkeys(f for t in parts for f in factors(t) if not f.is_number)
         groups = [add(*(t for t in parts if f in factors(t))) for f in shared]
+        groups += [add(*parts) - t for t in parts if len(parts) > 2]
         for part in dict.fromkeys([*parts, add(*parts), *groups]) if not editor.rank else ():
             for weight, words in _OF_A_TERM.items():
                 yield _one(name, part, part * weight, words, source)
@@ -234,7 +236,7 @@ def _of_symbols(parameters: Parameters, editor: Editor) -> Iterator[Slip]:
                 changes = everywhere(partial(_assigned, symbol, at, new))
                 yield Slip(changes, f"{INSTEAD} throughout", quoted, how=how, whole=True)
     for a, b in combinations(own, 2) if not editor.rank else ():
-        if b in editor.alike(a):
+        if b in editor.alike(a) and "defined" not in (a.kind, b.kind):
             changes = everywhere(partial(_exchanged, a, b))
             yield Slip(changes, f"has {a.name} and {b.name} exchanged", whole=True)
 
@@ -251,7 +253,7 @@ def _exchanged(a: Symbol, b: Symbol, e: Expr) -> Expr:
 def _stand_ins(symbol: Symbol, at: tuple[Expr, ...], editor: Editor) -> Iterator[Edit]:
     entry = symbol(*at)
     if not editor.rank and symbol.kind != "size":
-        yield from ((value, "") for value in (ZERO, ONE))
+        yield from ((value, "it is left out") for value in (ZERO, ONE))
         yield from ((entry**p, how) for p, how in POWERS.items() if len(at) < 2)
         if len(at) == 1:
             yield symbol(at[0].size() - 1 - at[0]), "the entries in reverse order"
@@ -268,13 +270,13 @@ def _between(parameters: Parameters) -> Iterator[Slip]:
         short = {name: pair[::-1] for name, pair in by_one.items()}
         yield Slip(short, f"is short by 1 in each parameter, {_BY_ONE}", whole=True)
         whole = {first: (a.value, b.value), second: (b.value, a.value)}
-        yield Slip(whole, f"has its {first} and its {second} exchanged", whole=True)
+        yield Slip(whole, "has its two parameters exchanged", whole=True)
         for source in (source for source in a.shares if source in b.shares):
             x, y = a.shares[source], b.shares[source]
-            words = f"has exchanged what {source} adds to its {first} and to its {second}"
+            words = f"has exchanged what {source} adds to its two parameters"
             yield Slip({first: (x, y), second: (y, x)}, words, whole=True)
-            yield _one(first, x, y, INSTEAD, source, f"the part of the {second}")
-            yield _one(second, y, x, INSTEAD, source, f"the part of the {first}")
+            yield _one(first, x, y, INSTEAD, source, _OTHER_PART)
+            yield _one(second, y, x, INSTEAD, source, _OTHER_PART)
             for name, part in ((first, y), (second, x)):
-                yield _one(name, ZERO, part, "has an extra {new}", "", "the other parameter's part")
-                yield _one(name, part, ZERO, "is short by {old}", "", "the other parameter's part")
+                yield _one(name, ZERO, part, "has an extra {new}", "", _OTHER_PART)
+                yield _one(name, part, ZERO, "is short by {old}", "", _OTHER_PART)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from conjugant.derivation.expressions import (
     is_positive,
     mul,
 )
+from conjugant.derivation.joint import prior_of
 from conjugant.derivation.sums import extreme, inverse, opened, substitute, total
 
 type Edit = tuple[Expr, str]
@@ -122,7 +124,8 @@ class Editor:
                     yield rest * new**exponent, how
         scalars = [factor for factor in parts if not (factor.is_number or factor.free)]
         if not self.rank and len(scalars) > 1:
-            yield e / mul(*scalars) ** 2, "a ratio upside down"
+            for p, how in (POWERS | {Fraction(-1): "a ratio upside down"}).items():
+                yield e * mul(*scalars) ** (p - 1), how
         for factor in self.multipliers() if self.rank else ():
             yield from ((e * factor**p, "an extra factor") for p in (1, -1))
 
@@ -178,6 +181,13 @@ class Editor:
                 yield from ((number, OTHER) for number in squared)
                 yield call("log", e), "a log too many"
                 yield call("exp", e), "an exp too many, or a log too few"
+            own = [
+                s() for s in self.symbols if not s.axes and s.about.endswith(prior_of(symbol.name))
+            ]
+            for a, b in permutations(own, 2):
+                yield from (
+                    (a / each, "its prior mean for its value") for each in (b, b - 1, a + b)
+                )
             if len(e.args) == 1:
                 yield symbol(ZERO), _ONE_ROW
             return
@@ -251,7 +261,8 @@ class Editor:
         """Changes to how a term's entries are laid out, and whether each can be printed."""
         axes = in_order(e.free)
         for j in axes if not self.rank else ():
-            yield total(e, j), _SUM, True
+            if not any(part.op == "delta" and j in part.args for part in e.walk()):
+                yield total(e, j), _SUM, True
             yield total(e, j) / j.size(), "the mean of all entries", True
             places = [*range(j.size.value)]
             for order, how in (
