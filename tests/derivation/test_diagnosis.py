@@ -94,7 +94,7 @@ SLIPS = {
             "beta": gamma(2 + N / 2, 3 + (y @ y + M @ LAMBDA @ M) / 2),
             "w": lambda beta: stats.multivariate_normal(M, np.linalg.inv(LAMBDA)),
         },
-        ["wrong sign on", "has 1 in place of beta throughout"],
+        ["wrong sign on", "The claim's precision equals"],
     ),
     "a residual": ("random_intercepts", {"u": group_means}, ["a term is missing inside"]),
     "a matrix": (

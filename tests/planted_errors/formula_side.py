@@ -266,8 +266,8 @@ _SLIPS = {
         "Rate given as a scale": (IDENTITY, "noise", "scale", "a rate and a scale are confused"),
         "Prior term left out of the rate": (IDENTITY, "noise", "scale", f"should be {b:.4g}"),
         "Covariance multiplied by the noise precision":
-            (IDENTITY, "w", "scale", "1/noise in place of noise"),
-        "Noise left out of V": (IDENTITY, "w", "scale", "1 in place of noise"),
+            (IDENTITY, "w", "scale", "(a reciprocal)"),
+        "Noise left out of V": (IDENTITY, "w", "scale", "factor is missing"),
         "Likelihood's normaliser omitted from the evidence (lectures)":
             (IDENTITY, "log evidence", "constant", "ln(2 pi) times half the number of obs"),
     },

@@ -290,6 +290,7 @@ def _as_passed(values: Mapping[str, Array]) -> dict[str, Array]:
     if "shift" in own:
         precision, shift = own.pop("precision"), own.pop("shift")
         if precision.size == shift.size:
+            precision = precision.reshape(shift.shape)
             return {"mean": shift / precision, "sd": precision**-0.5, **own}
         covariance = np.linalg.inv(precision.reshape(shift.size, -1))
         return {"mean": covariance @ shift.ravel(), "covariance": covariance}

@@ -178,6 +178,11 @@ def _of_sources(parameters: Parameters, editor: Editor) -> Iterator[Slip]:
         if source.startswith("the prior") and "alpha" in shares and len(shares) == 2:
             yield slip(lambda _: ONE, f"has a flat prior in place of {source}")
             yield slip(lambda _: ONE / 2, f"has Jeffreys' prior in place of {source}")
+        scales = [e for e in editor.scalars() if e.needs and "shift" in shares]
+        for factor in (scale**p for scale in scales for p in (1, -1, 2, -2)):
+            own = factor**-1 in factors(shares.get("precision", ONE))
+            words = "leaves the factor {old} out of " if own else "has an extra factor {new} in "
+            yield replace(slip(factor.__mul__, words + source), quoted=(factor**-1, factor))
         for size in (size for size in editor.sizes if size.tag.value > 2):
             count = size.tag.name
             yield slip(
