@@ -137,7 +137,7 @@ SLIPS = {
                 )
             }
         ),
-        ["a term is missing inside", "mu | data ~ StudentT"],
+        ["leaves out the term c_mu", "mu | data ~ StudentT"],
     ),
     "a step of a sweep": (
         "gamma_poisson",
