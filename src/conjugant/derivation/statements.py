@@ -232,7 +232,7 @@ def _entry(formula: Expr, found: Conditional) -> tuple[Sequence[Expr], Expr]:
     if formula.op != "over":
         return (), formula
     body, event = formula.args[0], formula.bound[len(found.at) :]
-    rows = found.at and 0 < len(event) <= 2 and found.family is not families.CATEGORICAL
+    rows = 0 < len(event) <= 2 and found.family is not families.CATEGORICAL
     return ((), whole) if rows and (whole := by_rows(body, event)) else (event, body)
 
 
