@@ -83,7 +83,8 @@ class Settings:
         return tuple(names)
 
     def _items(self) -> list[tuple[str, Any]]:
-        return [(name, getattr(self, name)) for name in _field_names(type(self))]
+        kind: type = type(self)
+        return [(name, getattr(self, name)) for name in _field_names(kind)]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Settings) or type(other) is not type(self):
