@@ -4,11 +4,15 @@ import math
 from collections.abc import Callable
 
 from conjugant.claims.base import Context
+from conjugant.integration.block import cells
 from conjugant.integration.integrated import Integrated
 from conjugant.integration.plan import NoIntegralError, Region
 
 _MOST_COORDINATES, _MOST_STATES = 60, 256
 """Beyond these the integral would take longer than the check that it only remarks on."""
+_MOST_CELLS, _FEW = 30_000, 10
+"""The same for numerical integrals, whose work is the model's numbers times its dimension squared,
+or times what so few dimensions take."""
 
 
 def gap_to_evidence(
@@ -19,6 +23,8 @@ def gap_to_evidence(
     counts = (model.label_counts.get(name, math.inf) for name in model.owners[model.whole])
     if len(model.owners) > _MOST_COORDINATES or math.prod(counts) > _MOST_STATES:
         return []
+    if cells(model) * max(len(model.owners), _FEW) ** 2 > _MOST_CELLS:
+        most = 0
     try:
         evidence, error = Integrated(model, model.names, Region.of(model, rng), rng, most).total()
     except NoIntegralError:

@@ -117,8 +117,10 @@ class Plan:
         return Block(self.model, self.integrand, names, region.trials[0], region.widths, others)
 
     def _counted(self, points: Points) -> Estimate:
-        self._evaluations += length(points)
-        return estimate(self.model, points)
+        """The model itself. One point's nodes alone may be too many to hold beside long data."""
+        model, count = self.model, length(points)
+        self._evaluations += count
+        return in_batches(lambda rows: estimate(model, taken(points, rows)), count, cells(model))
 
     def _cost(self, rule: Integrand, coarsest: float = CLOSED) -> float | None:
         """The rule's cost, if it holds at the trial points."""
