@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pymc as pm
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 from verification_support import MEAN, SD, check, fault, normal_mean, verdicts, y
@@ -242,3 +242,25 @@ def test_a_kalman_update_that_cancels_most_of_the_prior_is_never_called_wrong(se
     right, wrong = (check(model, stats.multivariate_normal(mean, k * cov)) for k in (1, 1.0001))
     assert right.verdict != "disagree", right
     assert wrong.verdict == "disagree"
+
+
+@settings(max_examples=5)
+@given(st.sampled_from([1e-6, 1.0, 1e6]), st.sampled_from([0, 2000]), st.integers(0, 100))
+@example(1e6, 2000, 0)
+def test_a_bound_that_overflows_far_out_fails_no_right_conditional(unit, origin, seed):
+    rng = np.random.default_rng(seed)
+    year = rng.integers(-10, 21, 2000)
+    design = np.c_[np.ones(2000), origin + year]
+    prices = unit * (1 + 0.02 * year + 0.2 * rng.normal(size=2000))
+    with pm.Model() as model:
+        tau = pm.Gamma("tau", 0.001, 0.001)
+        pm.Normal("y", design @ pm.Normal("w", tau=1e-6 * tau, shape=2), tau=tau, observed=prices)
+    precision = design.T @ design + 1e-6 * np.eye(2)
+    mean = np.linalg.solve(precision, design.T @ prices)
+
+    def conditional(stretch):
+        root = np.linalg.cholesky(stretch * np.linalg.inv(precision))
+        spread = stats.Covariance.from_cholesky
+        return {"w": lambda tau: stats.multivariate_normal(mean, spread(root / np.sqrt(tau)))}
+
+    assert verdicts(model, conditional(1), conditional(1.01)) == ["agree", "disagree"]

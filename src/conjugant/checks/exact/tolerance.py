@@ -222,12 +222,11 @@ def _widened(found: LogDensities, bound: Callable[[int], float], least: Array) -
     That is at each anchor, and at the points that depart from theirs until one does so beyond it.
     """
 
-    def finite_bound(i: int) -> float:
-        # A point whose bound overflows keeps its anchor's: it may not slip out of the test.
-        return value if np.isfinite(value := bound(i)) else 0.0
+    def finite_bound(i: int, otherwise: float) -> float:
+        return value if np.isfinite(value := bound(i)) else otherwise
 
     anchors = found.anchors
-    floors = {i: finite_bound(i) for i in found.peaks}
+    floors = {i: finite_bound(i, 0.0) for i in found.peaks}
     at_anchor = np.array([floors.get(i, 0.0) for i in anchors]) + least[anchors]
     # Strictly above the anchor's, so that the check compares each point with that one.
     own = anchors == np.arange(len(anchors))
@@ -235,7 +234,9 @@ def _widened(found: LogDensities, bound: Callable[[int], float], least: Array) -
     excess = found.excess(tolerance + at_anchor)
     for i in np.argsort(-excess / (10 + found.depth)):
         if excess[i] > 0:
-            tolerance[i] += (room := finite_bound(i))
+            # A bound that overflows may not excuse everything. Rounding grows with the depth.
+            room = finite_bound(i, floors[anchors[i]] * found.depth[i])
+            tolerance[i] += room
             if excess[i] > room:
                 break
     return np.asarray(tolerance)
