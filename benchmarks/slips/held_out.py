@@ -1,6 +1,7 @@
 """22 derivations with three slips each, in the format of textbook.py.
 
-The cases are model-labelled and were written without sight of the source.
+The cases are model-labelled and were written without sight of the source. The figures in
+docs/planted-errors.md are those of their first run.
 """
 
 import numpy as np

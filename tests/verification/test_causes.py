@@ -151,3 +151,16 @@ def test_counts_given_to_the_wrong_categories_are_diagnosed():
     claim = {"p": stats.dirichlet(alpha + np.roll(np.bincount(labels), 1))}
     result = cj.verify(model, claim, mcmc=False, seed=1)
     assert "The concentration of p should be [2.7, 5.9, 3.6, 6.2]" in result.diagnosis
+
+
+def test_an_offset_left_in_correlated_measurements():
+    rng = np.random.default_rng(0)
+    seen, offset, measured = rng.normal(size=(4, 2)), rng.normal(size=4), rng.normal(size=4)
+    noise = np.eye(4) + 0.3
+    with pm.Model() as model:
+        pm.MvNormal("y", seen @ pm.Normal("x", shape=2) + offset, noise, observed=measured)
+    weighted = seen.T @ np.linalg.inv(noise)
+    covariance = np.linalg.inv(np.eye(2) + weighted @ seen)
+    text = diagnosis(model, stats.multivariate_normal(covariance @ weighted @ measured, covariance))
+    assert "a term is missing inside" in text
+    assert "wrong sign" not in text

@@ -34,6 +34,7 @@ from conjugant.integration.view import estimate
 _OTHERS = "the other entries"
 _FEW_SEARCHED = 4
 """In so few coordinates the marginal's own bulk is searched for, at some thirty integrals each."""
+_FIRST_TRIED = 3
 MOST_UNASKED = 200
 """In a model with more coordinates, an integral that nobody asked for would take seconds."""
 
@@ -252,8 +253,15 @@ class _Trial:
         return Marginals(model, name, indices, over, self.region, rng, self.most)
 
     def _judged(self, view: Model, claim: Density) -> Judged:
-        context = replace(self.context, model=view)
-        return judge_density(context, claim, self._points(view, claim), explain=self.explain)
+        judge = partial(judge_density, replace(self.context, model=view), claim)
+        groups = self._points(view, claim)
+        if self.most:
+            # Where nobody asked, most claims are wrong, and a few points show it.
+            few = groups[0].points[: min(groups[0].typical, _FIRST_TRIED)]
+            first = judge([Group(few, len(few))], explain=False)
+            if first.outcome.checks[0].status == Status.FAIL:
+                return first
+        return judge(groups, explain=self.explain)
 
     def _points(self, view: Model, claim: Density) -> list[Group]:
         """Long searches run on the whole model, where no evaluation is an integral."""

@@ -126,6 +126,16 @@ def _holds(e: Expr, symbol: Symbol) -> bool:
     return any(part.tag is symbol for part in e.walk())
 
 
+def as_written(parameter: Parameter) -> Parameter:
+    """With terms that read alike made one, as the two halves of a quadratic form's slope do."""
+
+    def merged(share: Expr) -> Expr:
+        first: dict[Expr, Expr] = {}
+        return add(*(first.setdefault(lowered(t, parameter.event), t) for t in terms(share)))
+
+    return Parameter({source: merged(e) for source, e in parameter.shares.items()}, parameter.event)
+
+
 def as_ridge(parameters: Mapping[str, Parameter], name: str) -> Iterator[dict[str, Parameter]]:
     """A normal's precision with the noise taken out, so that the prior's part is a ratio."""
     precision, own = parameters["precision"], prior_of(name)

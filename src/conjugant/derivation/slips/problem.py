@@ -25,6 +25,7 @@ from conjugant.derivation.slips import LOG_DENSITY, Parameters
 from conjugant.derivation.slips.edits import Editor, is_index
 from conjugant.derivation.slips.forms import (
     as_ridge,
+    as_written,
     by_log_odds,
     least_squares,
     multiplied_out,
@@ -104,7 +105,8 @@ class Problem:
 
     def forms(self, right: Conditional) -> list[Parameters]:
         if right.family in families.GAUSSIAN:
-            return [right.parameters, *as_ridge(right.parameters, self.names[0])]
+            parameters = {name: as_written(p) for name, p in right.parameters.items()}
+            return [parameters, *as_ridge(parameters, self.names[0])]
         if right.family in (families.STUDENT, families.MULTIVARIATE_STUDENT):
             return [*spelt_out(self.whole, right)] or [right.parameters]
         return [
