@@ -28,6 +28,8 @@ error-rates: .venv/with-core
 	$(BIN)/python benchmarks/false_alarms.py
 	$(BIN)/python benchmarks/verify_false_alarms.py
 	$(BIN)/python benchmarks/power.py
+	$(BIN)/python benchmarks/algorithm_error_rates.py
+	$(BIN)/python benchmarks/integral_error_rates.py
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 12) or sys.exit("Conjugant needs Python 3.12 or newer, but $(PYTHON) is %d.%d. Name a newer one: make PYTHON=python3.13 $(MAKECMDGOALS)" % sys.version_info[:2])'
