@@ -193,7 +193,10 @@ def test_the_covariance_of_a_wishart_precision():
     with pm.Model() as model:
         pm.Deterministic("Sigma", pt.linalg.inv(pm.Wishart("P", nu=8, V=np.eye(2) / 3)))
     assert check(model, {"Sigma": stats.invwishart(8, 3 * np.eye(2))}).verdict == "agree"
-    assert "be 8.0, not 11.0" in fault(model, {"Sigma": stats.invwishart(11, 3 * np.eye(2))}).text
+    text = fault(model, {"Sigma": stats.invwishart(11, 3 * np.eye(2))}).text
+    assert "be 8.0, not 11.0" in text
+    assert "twice" not in text
+    assert "tr(Sigma⁻¹)" in text
 
 
 @pytest.mark.slow
@@ -205,7 +208,7 @@ def test_a_deterministic_of_several_variables_as_key_and_as_argument():
         pm.Normal("y", theta, 2, observed=1.0)
     step = {"theta": lambda mu: stats.norm((mu + 1) / 2, 2**0.5)}
     assert check(model, step).verdict == "agree"
-    assert Posterior(step).step(PyMCModel(model)) == (("z",), ("mu",), ())
+    assert Posterior(step).step(PyMCModel(model)) == (("z",), ("mu",), (), {})
     assert check(model, Marginal({"theta": stats.norm(5 / 9, (20 / 9) ** 0.5)})).verdict == "agree"
     reads = {"z": lambda square, mu: stats.norm((1 - np.sign(mu) * square**0.5) / 4, 0.5**0.5)}
     assert check(model, reads).verdict == "agree"

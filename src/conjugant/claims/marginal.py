@@ -255,7 +255,7 @@ class _Trial:
     def _judged(self, view: Model, claim: Density) -> Judged:
         judge = partial(judge_density, replace(self.context, model=view), claim)
         groups = self._points(view, claim)
-        if self.most:
+        if self.most and not self.explain:
             # Where nobody asked, most claims are wrong, and a few points show it.
             few = groups[0].points[: min(groups[0].typical, _FIRST_TRIED)]
             first = judge([Group(few, len(few))], explain=False)

@@ -78,6 +78,10 @@ def _array(e: Expr, axes: tuple[Expr, ...], *, strict: bool = False) -> Expr:
         return _merged([_array(term, axes) for term in e.args])
     if e.op == "logdet" and not axes:
         return Expr("det", (lowered(*opened(e)),))
+    if e.op == "sum" and not axes and e.args[0].op == "inverse" and not e.free:
+        body, (i,) = opened(e)
+        if body.args[3:] == (i, i) and i not in body.args[0].free:
+            return Expr("trace", (Expr("inv", (lowered(*opened(body)),), body.tag),))
     if e.op in ("mul", "sum", "delta") or e.free != set(axes):
         return _Network(e, axes).contracted()
     if e.op == "entry":

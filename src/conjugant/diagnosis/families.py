@@ -104,12 +104,14 @@ class Fitter:
     noise: float
 
     def whole(self) -> list[Parameter]:
-        """The parameters of a normal or a Student for all the factor's entries at once."""
+        """The parameters of a family for all the factor's entries at once."""
         conditional, model = self.conditional, self.conditional.found.model
         names = set(conditional.factor.names)
-        if names & (model.constrained | model.discrete) or len(conditional.centre) > _MOST_GAUSSIAN:
+        if names & model.discrete or len(conditional.centre) > _MOST_GAUSSIAN:
             return []
         try:
+            if names & model.constrained:
+                return self._matrix(*names) if len(names) == 1 else []
             if isinstance(conditional.dist, MultivariateStudent):
                 return self._student(conditional.dist)
             claimed = self._gaussian(conditional.claim)
@@ -188,6 +190,22 @@ class Fitter:
         if len(mean) == 1:
             return {"mean": mean[0], "sd": np.abs(axes[0, 0])}
         return {"mean": mean, "covariance": axes @ axes.T}
+
+    def _matrix(self, name: str) -> list[Parameter]:
+        """A Wishart or an inverse Wishart."""
+        conditional, model = self.conditional, self.conditional.found.model
+        value, centre = conditional.base[name], model.unconstrain(conditional.base)
+        if value.ndim != 2 or value.shape != value.T.shape or not np.allclose(value, value.T):
+            return []
+        # Six more points than parameters, near enough to keep the matrix well conditioned.
+        noise = np.random.default_rng(0).standard_normal((model.size(name) + 6, len(centre)))
+        steps = 0.3 * (model.owners == name) * noise
+        x = np.array([model.constrain(centre + step)[0][name] for step in steps])
+        claim, truth = (np.array(list(map(f, x))) for f in (conditional.claim, conditional.truth))
+        for features, named in (_wishart(x, inverse) for inverse in (False, True)):
+            if claimed := self._linear(features, claim, named):
+                return paired(claimed, self._linear(features, truth, named))
+        return []
 
     def _student(self, dist: Distribution) -> list[Parameter]:
         source, size = dist.source, len(self.conditional.centre)
@@ -289,5 +307,21 @@ def _uncorrelated(gaussian: Values) -> bool:
     return bool(np.allclose(gaussian["covariance"] / np.outer(sd, sd), np.eye(len(sd))))
 
 
+def _wishart(x: Array, inverse: bool) -> tuple[Array, Callable[[Array], Values]]:
+    size = x.shape[1]
+    rows, columns = np.tril_indices(size)
+
+    def named(natural: Array) -> Values:
+        half = np.zeros((size, size))
+        half[rows, columns] = -natural[1:]
+        if inverse:
+            return {"degrees of freedom": -2 * natural[0] - size - 1, "scale matrix": half + half.T}
+        scale = np.linalg.inv(half + half.T)
+        return {"degrees of freedom": 2 * natural[0] + size + 1, "scale matrix": scale}
+
+    entries = (np.linalg.inv(x) if inverse else x)[:, rows, columns]
+    return np.c_[np.linalg.slogdet(x)[1], entries], named
+
+
 def _positive(value: Array) -> bool:
-    return bool(np.all(value > 0))
+    return bool(np.all((np.linalg.eigvalsh(value) if np.ndim(value) == 2 else value) > 0))

@@ -299,12 +299,19 @@ class Search:
         steps = np.array(changes) @ mixture
         goal = self._flat(name, [self.claimed[0][name] - self.right[0][name]]) @ mixture
         near = np.abs(steps + steps[:, None] - goal) <= _EXACT * abs(goal)
-        for first, second in ((own[i], own[j]) for i, j in np.argwhere(np.triu(near, 1))):
+        for i, j in np.argwhere(np.triu(near, 1)):
+            first, second = own[i], own[j]
             (a,), (b,) = first.slips, second.slips
             apart = set(terms(a.quoted[0])).isdisjoint(terms(b.quoted[0]))
+            # Two slips of one functional form add up to many a simpler error.
+            apart &= name != LOG_DENSITY or _independent(changes[i], changes[j])
             trial = self._trial(first.form, a, b)
             if apart and first.form is second.form and self._fits(trial, _quantity(name)):
                 yield trial
+
+
+def _independent(a: Array, b: Array) -> bool:
+    return bool((a @ b) ** 2 < (1 - _EXACT) * (a @ a) * (b @ b))
 
 
 def _quantity(parameter: str) -> str:

@@ -300,7 +300,7 @@ def test_11_verify_catches_every_slip_and_passes_the_right_derivation():
     {
         "A": "shape",
         "B": "inverse",
-        "C": "prior mean",
+        "C": "leaves out 2 noise_precision m_w, from the prior of w",
         "E": "reciprocal",
         "F": "twice",
         "G": "2 pi",
