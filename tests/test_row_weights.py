@@ -74,7 +74,7 @@ def test_the_units_of_the_weights_change_no_default_fit(name, units):
     ("name", "rows"),
     [
         ("reference", 30),
-        ("semi-conjugate", 30),
+        pytest.param("semi-conjugate", 30, marks=pytest.mark.slow),
         *(pytest.param(name, 120, marks=pytest.mark.slow) for name in NAMES),
     ],
 )

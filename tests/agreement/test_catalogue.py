@@ -3,6 +3,7 @@
 import arviz as az
 import numpy as np
 import pytest
+from agreement_support import variants
 from problems import random_problem
 from scipy import stats
 
@@ -16,7 +17,10 @@ def line(name):
     return cj.datasets.two_outputs() if name == "multi-output" else cj.datasets.manatees()
 
 
-@pytest.fixture(scope="module", params=[name for name in VARIANTS if name != "model-average"])
+EVERY = variants("gaussian", "normal-gamma", "reference")
+
+
+@pytest.fixture(scope="module", params=[p for p in EVERY if p.values != ("model-average",)])
 def compared(request):
     variant, data = VARIANTS[request.param](), line(request.param)
     return cj.fit(variant, data), data, cj.compare(variant, data, seed=0)
@@ -64,7 +68,7 @@ def test_the_table_covers_posterior_predictive_and_leave_one_out(compared):
     assert {label.split()[0] for label in predicted} == {"latent", "noisy", "joint"}
 
 
-@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("name", EVERY)
 @pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2, 3))])
 def test_random_problems_agree(name, seed):
     variant, data = random_problem(name, np.random.default_rng([seed, *name.encode()]))

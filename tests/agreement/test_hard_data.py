@@ -2,16 +2,13 @@
 
 import numpy as np
 import pytest
-from agreement_support import exact_checks
+from agreement_support import exact_checks, variants
 from analytic_support import nist
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
 
-EVERY = [
-    pytest.param(name, marks=[] if name in ("reference", "gaussian") else pytest.mark.slow)
-    for name in VARIANTS
-]
+EVERY = variants("reference")
 
 
 def line(x, units=1.0):
@@ -51,6 +48,7 @@ def test_designs_at_the_edge_of_double_precision_never_disagree(name, data, shar
     assert result.verdict != "disagree", result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "weights"), [(200, 50), (200_000, 5)])
 def test_many_weights_and_many_rows_agree(rows, weights):
     rng = np.random.default_rng(0)
@@ -60,6 +58,7 @@ def test_many_weights_and_many_rows_agree(rows, weights):
     assert result.verdict == "agree", result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [cj.Gaussian, cj.NormalGamma, cj.SemiConjugate, cj.MultiOutput])
 def test_a_prior_that_is_flat_in_every_weight_agrees(variant):
     result = cj.compare(variant(prior_precision=0.0), cj.datasets.manatees(), seed=0)
@@ -107,6 +106,7 @@ def test_rows_far_beyond_the_stated_noise_are_not_left_out_by_importance_samplin
     assert result.verdict == "agree", result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vague", [1e-3, 1e-6])
 @pytest.mark.parametrize("signal", [0.0, 1.0, 3.0, 30.0])
 def test_moments_that_stem_from_a_faint_far_mode_are_no_fault(vague, signal):
@@ -115,6 +115,7 @@ def test_moments_that_stem_from_a_faint_far_mode_are_no_fault(vague, signal):
     assert not exact_checks(cj.Hierarchical(hyper_shape=vague, hyper_rate=vague), data).findings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [cj.Hierarchical, cj.SemiConjugate, cj.EmpiricalBayes])
 @pytest.mark.parametrize("seed", range(3))
 def test_columns_in_unlike_units_keep_to_the_rounding_bound(variant, seed):
@@ -139,6 +140,7 @@ def test_every_pair_of_many_weights_is_tested(groups):
     assert "coordinate 2 with whitened coordinate 60" in judged().check("posterior").summary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [cj.NormalGamma(), cj.Gaussian(), cj.Lasso()])
 def test_targets_without_noise_are_named_as_the_reason_for_no_verdict(variant, tmp_path):
     design = np.column_stack([np.ones(20), np.random.default_rng(0).normal(5, 1, (20, 2))])
@@ -150,6 +152,7 @@ def test_targets_without_noise_are_named_as_the_reason_for_no_verdict(variant, t
     assert cj.load(result.save(tmp_path).parent) == result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", [np.tril, np.triu, lambda p: p + 0.1 * np.triu(p, 1)])
 def test_precision_draws_that_are_not_symmetric_are_no_possible_values(spoil):
     data = cj.datasets.two_outputs()

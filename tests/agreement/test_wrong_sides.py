@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from agreement_support import exact_checks
+from agreement_support import exact_checks, variants
 from power import ERRORS, altered_draws, planted
 from scipy import stats
 
@@ -48,7 +48,7 @@ def compare_with(monkeypatch):
     return compare
 
 
-@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("name", variants("gaussian", "normal-gamma"))
 def test_the_identity_catches_one_part_in_a_million(name, compare_with):
     """The closed form is right for targets that are 1.000001 times the model's."""
     data = cj.datasets.two_outputs() if name == "multi-output" else cj.datasets.sine("t ~ x")
@@ -82,6 +82,7 @@ def test_the_marginal_mode_given_as_the_joint_one_fails_the_mode_alone(data, com
     assert failed(compare_with(wrong, data)) == {"mode"}
 
 
+@pytest.mark.slow
 def test_a_lasso_mode_that_is_not_sparse_fails_the_mode_alone(data, compare_with):
     fit = cj.fit(cj.Lasso(prior_rate=200.0, noise_precision=25.0), data)
     assert (fit.mode["w"] == 0).any()
@@ -140,6 +141,7 @@ def test_a_wrong_model_fails_the_identity(data, monkeypatch):
     assert "The covariance of w" in result.diagnosis
 
 
+@pytest.mark.slow
 def test_a_wrong_reduced_likelihood_is_inconclusive_and_blames_no_formula(monkeypatch):
     def observe(data, *rest):
         return honest(cj.Data(data.design, data.targets * 1.001), *rest)
@@ -254,6 +256,7 @@ def test_draws_that_miss_by_the_promised_amount_blame_the_sampler(shift, stretch
     assert "sampler is at fault" in result.diagnosis
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shift", "stretch"), [ERRORS["mean"][0], ERRORS["sd"][1]])
 def test_correlated_lasso_weights_that_drift_together_fail(shift, stretch):
     with planted(shift, stretch, entry=2):
