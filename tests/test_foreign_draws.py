@@ -4,6 +4,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
 
 import conjugant as cj
 from conjugant.core.draws import Draws
@@ -254,3 +255,14 @@ def test_particles_are_not_taken_for_chains(theirs):
         "agree",
         "inconclusive",
     ]
+
+
+@pytest.mark.parametrize(("astray", "verdict"), [(0.0, "agree"), (2.0, "inconclusive")])
+def test_many_walkers_are_judged_unless_one_has_strayed(astray, verdict):
+    data = cj.datasets.manatees()
+    fit = cj.fit(cj.Flat(), data)
+    noise = np.random.default_rng(0).normal(size=(3500, 32, 2)) * np.sqrt(1 - 0.97**2)
+    steps = signal.lfilter([1], [1, -0.97], noise, axis=0)[500:]
+    steps[:, 0] += astray
+    draws = {"w": fit.mean + steps @ np.linalg.cholesky(fit.cov).T}
+    assert cj.compare(cj.Flat(), data, against=draws, seed=1).verdict == verdict

@@ -13,7 +13,6 @@ from conjugant.core.arrays import Array
 from conjugant.core.draws import Draws
 from conjugant.core.records import Mixing, number
 
-LARGEST_RHAT = 1.01
 FEWEST_EFFECTIVE = 400
 FEWEST_RUNS = 8
 FEWEST_A_RUN = 100
@@ -58,7 +57,7 @@ def examine(draws: Draws, labels: Sequence[str], values: Array | Sequence[Array]
     problem = None
     if frozen.any():
         problem = f"the chains never moved in {labels[int(frozen.argmax())]}"
-    elif not rhats.max() <= LARGEST_RHAT:
+    elif not rhats.max() <= _largest_rhat(chains):
         problem = f"R-hat is {rhats.max():.3f} for {labels[int(rhats.argmax())]}"
     elif least.min() < FEWEST_EFFECTIVE:
         problem = f"{labels[int(least.argmin())]} has only {least.min():.0f} effective draws"
@@ -66,6 +65,11 @@ def examine(draws: Draws, labels: Sequence[str], values: Array | Sequence[Array]
         problem = f"{draws.divergences} transition{'s' * (draws.divergences > 1)} diverged"
         return Health(problem, float(least.min()), mixing, only_diverged=True)
     return Health(problem, float(least.min()), mixing)
+
+
+def _largest_rhat(chains: int) -> float:
+    """Chains that have converged give about 1 + chains / ESS. The usual 1.01 is that for four."""
+    return float(np.clip(1 + chains / FEWEST_EFFECTIVE, 1.01, 1.05))
 
 
 @np.errstate(all="ignore")
