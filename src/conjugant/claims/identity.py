@@ -106,7 +106,8 @@ def judge_density(
     told = diagnosis.Diagnosis()
     if not quiet:
         told = diagnosis.diagnose(found, identity, context.rng, partial(setting_of, model))
-    check, findings = _explained(found, identity, list(told.findings), log_evidence)
+    sampled = any(integral.sampled for integral in integrals)
+    check, findings = _explained(found, identity, list(told.findings), log_evidence, sampled)
     if not whole and check.status == Status.PASS:
         check = replace(check, summary=f"{check.summary} The claim agrees up to a constant.")
     # Both a point and the one that it is compared with may be off.
@@ -117,7 +118,6 @@ def judge_density(
     left_out = {"points_left_out": float(sum(found.excused.values()))}
     check = replace(check, figures=check.figures | left_out)
     holds = check.status == Status.PASS or identity.fault == "constant"
-    sampled = any(integral.sampled for integral in integrals)
     entangled = any(fault.aspect == "correlation" for fault in findings)
     planes = pair_slices(found) if entangled and affordable(integrals) > GRID**2 else ()
     outcome = Outcome(
@@ -227,12 +227,18 @@ def _identity(
 
 
 def _explained(
-    found: LogDensities, identity: Identity, findings: list[Finding], log_evidence: float | None
+    found: LogDensities,
+    identity: Identity,
+    findings: list[Finding],
+    log_evidence: float | None,
+    sampled: bool,
 ) -> tuple[Check, list[Finding]]:
     model, check = found.model, identity.check
     if check.status == Status.INCONCLUSIVE:
         # What rounding may explain is nothing to mend.
         where = "" if identity.fault else diagnosis.describe_nan(found)
+        if sampled and not (where or identity.fault):
+            where = "The integral's Monte Carlo error is too large for a verdict."
         return replace(check, summary=where or check.summary), []
     if identity.fault == "constant":
         assert log_evidence is not None
