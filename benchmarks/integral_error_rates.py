@@ -67,7 +67,10 @@ def mean_field(width=1.0, rate_times=1.0, elbo_plus=0.0):
 
 
 def log_masses(counts, mean):
-    return np.log(stats.binom.pmf(counts[:, None], 10, special.expit(mean + NODES)) @ WEIGHTS).sum()
+    """In logs throughout, since far from the data a probability rounds to one."""
+    k, x = counts[:, None], mean + NODES
+    terms = k * special.log_expit(x) + (10 - k) * special.log_expit(-x)
+    return np.sum(np.log(special.comb(10, counts)) + special.logsumexp(terms, 1, WEIGHTS))
 
 
 def evidence(plus=0.0):
@@ -113,8 +116,8 @@ def cases():
         ("M step: a precision off by 25%", 0.005, logistic(1.25)),
         ("Evidence, right", 1, evidence()),
         ("Evidence: 0.03 short", 0.05, evidence(-0.03)),
-        ("Marginal, right: a label", 0.97, level()),
-        ("Marginal, right: a mean", 0.03, mean()),
+        ("Marginal, right: a label", 0.9, level()),
+        ("Marginal, right: a mean", 0.1, mean()),
         ("Marginal: a probability off by 5%", 0.02, level(0.05)),
         ("Marginal: a prior precision off by 10%", 0.005, mean(1.1)),
     ):

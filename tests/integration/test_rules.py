@@ -191,3 +191,17 @@ def test_a_block_that_is_only_nearly_gaussian_gets_no_closed_form():
 def test_an_integral_that_cannot_be_found_says_why(declare, message):
     with pytest.raises(NoIntegralError, match=message):
         integrated(declare)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_mass_beyond_a_link_that_rounds_to_one_is_not_lost_in_silence(size):
+    def declare():
+        x = pm.Normal("x", pm.Flat("mu"), shape=size)
+        pm.Binomial("y", 10, logit_p=x, observed=np.zeros(size, int))
+
+    means = np.arange(30.0, 62.0)
+    value, error = estimate(integrated(declare, ["x"]), {"mu": means})
+    # So far out, (1 - p) ** 10 is exp(-10 x) to within 1e-7, and its mean is a lognormal's.
+    miss = np.abs(value - size * (50 - 10 * means))
+    assert np.isfinite(value[0])
+    assert not (miss > error + 1e-6).any()

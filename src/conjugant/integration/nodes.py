@@ -31,6 +31,8 @@ _ROUNDS, _NEWTON_ROUNDS = 10, 25
 """Of placing the nodes by their own moments, and of finding a peak for the first placing."""
 _FINER = 8
 """A last grid in one dimension, for a density with a kink or a sharp feature."""
+_MORE, _NEAR = 4, (0.008, 0.02)
+"""Times as many Sobol points, for an error so near the 0.01 that a verdict needs."""
 _EXACT = 1e-9
 """An error that no better placing would improve on."""
 _BULK = 8.0
@@ -59,10 +61,13 @@ def is_sampled(size: int) -> bool:
 def by_nodes(block: Block, rng: np.random.Generator) -> Integrand:
     """The rule for any continuous block. All points share its nodes, so their errors are alike."""
     size = len(block.centre)
-    return partial(_integrate, block, _sobol(size, rng) if is_sampled(size) else _grid(size, 1))
+    rule = cache(partial(_sobol, size, rng)) if is_sampled(size) else partial(_grid, size)
+    return partial(_integrate, block, rule(1), rule)
 
 
-def _integrate(block: Block, nodes: Nodes, points: Points) -> Estimate:
+def _integrate(
+    block: Block, nodes: Nodes, finer: Callable[[int], Nodes], points: Points
+) -> Estimate:
     count, size = length(points), len(block.centre)
     centre, axes = _peaks(block, points) if is_sampled(size) else block.start(count)
     value, own, inherited = np.full(count, np.nan), np.zeros(count), np.zeros(count)
@@ -76,6 +81,7 @@ def _integrate(block: Block, nodes: Nodes, points: Points) -> Estimate:
         total = logsumexp(heights + nodes.log_weights, axis=1)
         shares = np.nan_to_num(np.exp(heights + nodes.log_weights - total[:, None]))
         missed = _misses_a_peak(block, part, nodes, heights, centre[rows], axes[rows])
+        missed |= _cut_by_overflow(block, part, nodes, heights, free)
         own[rows] = np.where(missed, np.inf, nodes.error(shares, unknown))
         inherited[rows] = (shares * errors).sum(axis=1)
         total[(total == -np.inf) & unknown.any(axis=1)] = np.nan
@@ -95,7 +101,9 @@ def _integrate(block: Block, nodes: Nodes, points: Points) -> Estimate:
         if not len(rows := rows[moved & improvable(rows)]):
             break
     if size == 1 and len(rows := np.flatnonzero(improvable(np.arange(count)))):
-        integrate(rows, _grid(size, _FINER))
+        integrate(rows, finer(_FINER))
+    if is_sampled(size) and len(rows := np.flatnonzero((_NEAR[0] < own) & (own < _NEAR[1]))):
+        integrate(rows, finer(_MORE))
     error = own + inherited
     value[np.isfinite(value) & ~np.isfinite(error)] = np.nan
     return Estimate(value, np.where(np.isfinite(value), error, 0))
@@ -129,9 +137,31 @@ def _misses_a_peak(
     high = seen > heights.max(axis=1, keepdims=True) - _SECOND_PEAK
     missed = np.zeros(len(centre), dtype=bool)
     for row, k in np.argwhere(far & high):
-        nearest = ((nodes.z - z[row, k]) ** 2).sum(axis=1).argmin()
-        missed[row] |= seen[row, k] > heights[row, nearest] + _VALLEY
+        missed[row] |= seen[row, k] > heights[row, _nearest(nodes.z, z[row, k])] + _VALLEY
     return missed
+
+
+def _cut_by_overflow(
+    block: Block, points: Points, nodes: Nodes, heights: Array, free: Array
+) -> Mask:
+    """Where a link rounds to one the integrand is zero, and the mass beyond is lost unseen."""
+    cut = np.zeros(len(heights), dtype=bool)
+    for row in np.flatnonzero((zero := heights == -np.inf).any(axis=1) & ~zero.all(axis=1)):
+        top = heights[row].argmax()
+        beyond = _nearest(nodes.z, nodes.z[top], zero[row])
+        inside = _nearest(nodes.z, nodes.z[beyond], ~zero[row])
+        if heights[row, inside] > heights[row, top] - _SECOND_PEAK:
+            pair = taken(points, np.array([row, row]))
+            pair |= block.model.place(pair, block.names, free[row, [inside, beyond]])[0]
+            before, after = (
+                block.model.overflows({n: v[k] for n, v in pair.items()}) for k in (0, 1)
+            )
+            cut[row] = after > before or after == np.inf
+    return cut
+
+
+def _nearest(z: Array, to: Array, among: Mask | bool = True) -> int:
+    return int(np.where(among, ((z - to) ** 2).sum(axis=1), np.inf).argmin())
 
 
 def _peaks(block: Block, points: Points) -> tuple[Array, Array]:
@@ -175,8 +205,10 @@ def _grid(size: int, finer: int) -> Nodes:
     return Nodes(2 * np.sinh(step * index), weights, error)
 
 
-def _sobol(size: int, rng: np.random.Generator) -> Nodes:
-    runs = [stats.qmc.Sobol(size + 1, bits=52, rng=rng).random(_POINTS) for _ in range(_RUNS)]
+def _sobol(size: int, rng: np.random.Generator, finer: int) -> Nodes:
+    runs = [
+        stats.qmc.Sobol(size + 1, bits=52, rng=rng).random(finer * _POINTS) for _ in range(_RUNS)
+    ]
     unit = np.concatenate(runs)
     z = ndtri(unit[:, 1:]) * np.sqrt(_DOF / stats.chi2.ppf(unit[:, :1], _DOF))
     weights = -stats.multivariate_t(np.zeros(size), df=_DOF).logpdf(z) - np.log(len(z))
