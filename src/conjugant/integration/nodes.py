@@ -127,7 +127,7 @@ def _moments(nodes: Nodes, heights: Array, shares: Array) -> tuple[Array, Array]
 
 def _misses_a_peak(
     block: Block, points: Points, nodes: Nodes, heights: Array, centre: Array, axes: Array
-) -> Array:
+) -> Mask:
     """A second peak far from the first leaves no mark on the nodes, so it is looked for."""
     marks = np.broadcast_to(block.landmarks, (len(centre), *block.landmarks.shape))
     marks = np.concatenate([marks, -centre[:, None]], axis=1)
