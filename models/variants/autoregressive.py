@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
+from conjugant.core.arrays import Array
 from conjugant.core.data import Data
 from conjugant.core.settings import Autoregressive
+from conjugant.models.variants.observations import Observe, observe_rows
 
 
-def model(settings: Autoregressive, data: Data) -> Any:
-    """Each target is normal given the one before it; the first has the stationary variance."""
-    weights, first = data.relative_precisions, np.arange(data.rows) == 0
-    # It is the errors times the roots of their row weights that follow the autoregression.
-    carried = np.where(first, 0, np.sqrt(np.roll(weights, 1) / weights))
+def model(settings: Autoregressive, data: Data, observe: Observe = observe_rows) -> Any:
+    """The first target has the stationary variance; each later one is normal given the last.
+
+    Its mean, x w + rho (previous t - previous x w), is a regression on the lagged columns.
+    """
     with pm.Model(coords={"coef": data.names}) as built:
         w = pm.Flat("w", dims="coef")
         noise_precision = pm.HalfFlat("noise_precision")
@@ -22,10 +25,21 @@ def model(settings: Autoregressive, data: Data) -> Any:
         if rho is None:
             rho = pm.Uniform("correlation", -1, 1)
             pm.Potential("correlation_prior", pm.math.log(1.5 * (1 - rho) * (1 + rho)))
-        previous_design = pm.Data("previous_design", np.roll(data.design, 1, axis=0))
-        previous_error = pm.Data("previous_targets", np.roll(data.targets, 1)) - previous_design @ w
-        mu = pm.Data("design", data.design) @ w + rho * pm.Data("carried", carried) * previous_error
-        share = pm.math.switch(pm.Data("first", 1.0 * first), (1 - rho) * (1 + rho), 1.0)
-        tau = noise_precision * pm.Data("row_weights", weights) * share
-        pm.Normal("t", mu=mu, tau=tau, observed=pm.Data("targets", data.targets))
+        tau = noise_precision * pm.Data("first_weight", data.relative_precisions[:1])
+        mu = pm.Data("first_row", data.design[:1]) @ w
+        first = pm.Data("first_target", data.targets[:1])
+        pm.Normal("first", mu=mu, tau=tau * (1 - rho) * (1 + rho), observed=first)
+        observe(lagged(data), pt.concatenate([w, -rho * w, pt.stack([rho])]), noise_precision)
     return built
+
+
+def lagged(data: Data) -> Data:
+    """Every row but the first, with the design row and the target before it as more columns."""
+    before = np.c_[data.design[:-1], data.targets[:-1]] * lag_scales(data)[:, None]
+    weights = None if data.row_weights is None else data.row_weights[1:]
+    return Data(np.c_[data.design[1:], before], data.targets[1:], row_weights=weights)
+
+
+def lag_scales(data: Data) -> Array:
+    """It is the errors times the roots of their row weights that follow the autoregression."""
+    return np.sqrt(data.relative_precisions[:-1] / data.relative_precisions[1:])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from agreement_support import exact_checks, variants
 from analytic_support import nist
+from scipy import signal
 
 import conjugant as cj
 from conjugant.catalogue import VARIANTS
@@ -83,9 +84,7 @@ def test_a_hyperposterior_with_two_modes_never_disagrees(target, allowed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", [name for name in VARIANTS if name not in ("gp", "autoregressive", "model-average")]
-)
+@pytest.mark.parametrize("name", [name for name in VARIANTS if name not in ("gp", "model-average")])
 @pytest.mark.parametrize("spread", [1e-3, 0.02, 0.05, 1.0])
 def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):
     """Long data are reduced through a Gram matrix, which rounds more than QR does."""
@@ -96,6 +95,17 @@ def test_the_rounding_bound_holds_on_long_collinear_data(name, spread):
     outputs = 1 + (name == "multi-output")
     targets = design @ rng.normal(size=(8, outputs)) + rng.normal(size=(20_000, outputs)) / 10
     result = exact_checks(VARIANTS[name](), cj.Data(design, targets))
+    assert (result.verdict, result.check("reduced likelihood").status) == ("agree", "pass"), result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rho", "given"), [(-0.95, None), (0.5, 0.4), (0.999, None)])
+def test_a_long_weighted_series_agrees_through_its_reduced_likelihood(rho, given):
+    rng = np.random.default_rng(0)
+    design, weights = np.c_[np.ones(20_000), 1.7e9 + np.arange(20_000)], rng.gamma(3, size=20_000)
+    errors = signal.lfilter([1], [1, -rho], rng.normal(size=20_000)) / np.sqrt(weights)
+    data = cj.Data(design, design @ [3, 1e-3] + errors, row_weights=weights)
+    result = cj.compare(cj.Autoregressive(correlation=given), data, seed=0)
     assert (result.verdict, result.check("reduced likelihood").status) == ("agree", "pass"), result
 
 

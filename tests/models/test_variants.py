@@ -143,12 +143,12 @@ def test_the_source_in_a_report_runs_alone_and_builds_the_models_that_are_used(n
     assert at_mode(scope["model"](ours.settings, data), fit) == at_mode(ours.pymc, fit) > -np.inf
     if name == "gp":
         assert "f" in scope["non_centred"](ours.settings, data, [0], data.design[:0]).named_vars
-    elif name != "autoregressive":
+    else:
         reduced = scope["model"](ours.settings, data, scope["observe_factor"])
         assert at_mode(reduced, fit) == at_mode(ours.reduced, fit)
 
 
-@pytest.mark.parametrize("name", sorted(set(VARIANTS) - {"gp", "autoregressive"}))
+@pytest.mark.parametrize("name", sorted(set(VARIANTS) - {"gp"}))
 @settings(max_examples=2, deadline=None, derandomize=True)
 @given(st.integers(101, 400), st.integers(2, 6), st.integers(0, 99))
 def test_the_reduced_model_has_the_same_normalised_log_joint(name, rows, weights, seed):

@@ -14,13 +14,14 @@ from conjugant.core.arrays import Array, Points
 from conjugant.core.data import Data
 from conjugant.models.pymc.adapter import PyMCModel
 from conjugant.models.pymc.interpreter import batched
+from conjugant.models.variants.autoregressive import lag_scales
 
 
 class SeriesModel(Predicting, PyMCModel):
     """Its inputs are the steps after the data, in order."""
 
     def __init__(self, built: Any, data: Data) -> None:
-        PyMCModel.__init__(self, built.pymc)
+        PyMCModel.__init__(self, built.reduced or built.pymc)
         self.source, self._built, self._rows = built.source, built, data
         inputs = inputs_from_rows(data)
         labels = [f"step {k + 1}, with the inputs of {at}" for k, at in enumerate(inputs.labels)]
@@ -29,10 +30,16 @@ class SeriesModel(Predicting, PyMCModel):
     def _conditionals(self, rows: Data, points: Points) -> Array:
         """(3, points, rows): each row's mean and sd, and the mean's slope in the target before."""
         model = self._built.module.model(self._built.settings, rows)
-        mean, sd = model["t"].owner.op.dist_params(model["t"].owner)
-        outputs = pt.stack([mean, sd, pt.grad(mean.sum(), model["previous_targets"])])
-        values = batched(model.free_RVs, outputs)(*(points[rv.name] for rv in model.free_RVs))
-        return np.asarray(values).swapaxes(0, 1)
+        first, later = (
+            pt.broadcast_arrays(*rv.owner.op.dist_params(rv.owner))
+            for rv in (model["first"], model["t"])
+        )
+        # Each mean is linear in the last lagged column, with the same slope.
+        slope = pt.grad(pt.sum(later[0][:1]), model["design"])[0, -1]
+        function = batched(model.free_RVs, [*first, *later, slope])
+        *parts, slopes = function(*(points[rv.name] for rv in model.free_RVs))
+        mean, sd = np.concatenate([parts[:2], parts[2:]], axis=-1)
+        return np.array([mean, sd, np.outer(slopes, np.r_[0, lag_scales(rows)])])
 
     def predictions(self, points: Points, seed: int) -> tuple[Array, Array]:
         design, rng = self.inputs.design, np.random.default_rng(seed)
@@ -45,6 +52,10 @@ class SeriesModel(Predicting, PyMCModel):
         return points["w"] @ design.T, noisy
 
     def log_likelihoods(self, rows: Data, places: Sequence[int], points: Points) -> Array:
+        if not len(places):  # The terms that a reduced likelihood stands for.
+            return np.asarray(
+                stats.norm.logpdf(rows.targets, *self._conditionals(rows, points)[:2])[:, 1:]
+            )
         if places[0] >= 0:
             return self._given_neighbours(np.array(places), points)
         # Several forecasts, each of which starts again from the last fitted row.
