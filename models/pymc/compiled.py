@@ -6,6 +6,7 @@ and is kept in PyTensor's own disk cache.
 """
 
 import ctypes
+import itertools
 import threading
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -37,8 +38,9 @@ def log_density(size, point, gradient, value, block):
     data = carray(block, int(carray(block, 1, np.float64)[0]), np.float64)
     x, slope = carray(point, size), carray(gradient, size)
 {unpacking}
+    arguments = {arguments}
     try:
-        results = graph({arguments})
+        results = graph(*arguments)
     except Exception:
         return 1
     value[0] = results[0].item()
@@ -174,7 +176,9 @@ def _compile(structure: Structure) -> Any:
             _COPY.format(entries=f"results[{j}].flat" if v.ndim else f"(results[{j}].item(),)")
             for j, v in enumerate(structure.variables, start=1)
         )
-        arguments = ", ".join(f"a{index}" for index in range(len(inputs)))
+        # Python builds over 30 arguments in a way that Numba cannot read.
+        names = (f"a{index}," for index in range(len(inputs)))
+        arguments = " + ".join(f"({' '.join(some)})" for some in itertools.batched(names, 30))
         source = _LOG_DENSITY.format(
             unpacking="\n".join(unpacking), arguments=arguments, copies=copies
         )

@@ -49,6 +49,19 @@ def test_one_compiled_function_gives_pymcs_density_for_any_sizes_and_values(rows
     np.testing.assert_allclose(density(points)[1], gradient(model, True)(points)[1], rtol=1e-9)
 
 
+@pytest.mark.slow
+def test_a_model_of_over_thirty_constants_is_compiled_once_for_all_their_values():
+    def density(scales):
+        with pm.Model() as model:
+            x = pm.Flat("x")
+            pm.Potential("p", -sum(abs(x - scale) for scale in scales))
+        return CompiledModel(model).bind([()])
+
+    first, second = (density(np.arange(35.0) + start) for start in (3.5, 4.5))
+    assert first.function is second.function
+    assert second(np.zeros((1, 1)))[0] == pytest.approx(-(np.arange(35.0) + 4.5).sum())
+
+
 def test_the_gradient_can_leave_out_the_jacobian():
     with pm.Model() as model:
         pm.Flat("unused", shape=2)
