@@ -5,6 +5,7 @@ A variant's closed form is `fit` in `analytic/variants/<file>.py`, and its PyMC 
 """
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -18,6 +19,7 @@ from conjugant.core.data import Data
 from conjugant.core.errors import InputError
 from conjugant.core.groups import refuse_groups
 from conjugant.core.settings import Variant
+from conjugant.core.threads import serial_numpy
 
 if TYPE_CHECKING:
     from conjugant.models.variant_model import VariantModel
@@ -43,6 +45,8 @@ VARIANTS: dict[str, type[Variant]] = {variant.name: variant for variant in FILES
 
 
 _load = cache(import_module)
+_THREADED_CELLS = 4096
+"""BLAS starts no threads for a smaller design."""
 
 
 def side(package: str, variant: type[Variant]) -> ModuleType:
@@ -60,9 +64,11 @@ def fit(variant: Variant, data: Data) -> Fit:
     _check_outputs(variant, data.outputs)
     if not isinstance(variant, settings.Mixed):
         refuse_groups(data.groups, f"The {variant.name} variant")
-    return fit_by_name(lambda v: closed_form.fit(v, data), variant, data.names, data.outputs)
+    with serial_numpy if data.design.size > _THREADED_CELLS else nullcontext():
+        return fit_by_name(lambda v: closed_form.fit(v, data), variant, data.names, data.outputs)
 
 
+@serial_numpy
 def fit_stream(variant: Variant, chunks: Iterable[Data]) -> Fit:
     """The fit of all the chunks' rows, in memory that does not grow with them."""
     closed_form = side("analytic", type(variant))

@@ -20,6 +20,7 @@ from conjugant.core.draws import Draws, Progress, Request, RunLength
 from conjugant.core.errors import FAILURES, NoDrawsError
 from conjugant.core.plot_data import PlotData
 from conjugant.core.records import Check, Status, Verdict
+from conjugant.core.threads import serial_numpy
 from conjugant.densities.text import written
 from conjugant.results.provenance import provenance
 from conjugant.results.result import Result, verdict_of
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from conjugant.checks.draws.assessment import Assessment
 
 
+@serial_numpy
 def check(
     model: Model,
     claims: Sequence[Claim],

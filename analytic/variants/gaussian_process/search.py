@@ -20,6 +20,7 @@ from conjugant.analytic.variants.gaussian_process import covariance
 from conjugant.analytic.variants.gaussian_process.covariance import Range
 from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
+from conjugant.core.threads import serial_numpy
 
 _NOISES = 1e-6, 4.0
 """The noise variance's range, over the targets'. With less, the evidence keeps few digits."""
@@ -34,6 +35,7 @@ _RESOLUTION = 2.0**-10
 """Log settings are rounded to this, so that the data's own rounding does not show in them."""
 
 
+@serial_numpy
 def maximise_evidence(
     kernel: Any, noise_precision: float | None, design: Array, deviations: Array, row_weights: Array
 ) -> tuple[Any, float, tuple[str, ...]]:

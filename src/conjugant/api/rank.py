@@ -12,6 +12,7 @@ from conjugant.analytic.fit import coded_rows
 from conjugant.core.data import Data
 from conjugant.core.errors import InputError, NoClosedFormError
 from conjugant.core.settings import Variant
+from conjugant.core.threads import serial_numpy
 from conjugant.io.streams import rereadable
 from conjugant.ranking.candidate import Candidate
 from conjugant.ranking.details import details
@@ -22,6 +23,7 @@ from conjugant.results.provenance import call
 from conjugant.results.ranking import Criterion, Ranking
 
 
+@serial_numpy
 def rank_models(
     models: Mapping[str, tuple[Variant, Data]],
     *,

@@ -20,6 +20,7 @@ from conjugant.calibration.ranks import (
 )
 from conjugant.calibration.studies import CLOSED_FORM, Study
 from conjugant.core.errors import InputError
+from conjugant.core.threads import serial_numpy
 from conjugant.integrations.executors import PYTENSOR, finished
 
 _BATCH = 20
@@ -71,6 +72,7 @@ def run_batches(
             yield outcomes
 
 
+@serial_numpy
 def _run(study: Study, seed: int, indices: Sequence[int]) -> list[Outcome]:
     return [run_simulation(study, seed, index) for index in indices]
 
