@@ -26,6 +26,8 @@ from conjugant.catalogue import VARIANTS
 from conjugant.core.draws import Draws
 
 ERRORS = {"mean": ((0.05, 1.0), (-0.05, 1.0)), "sd": ((0.0, 1.05), (0.0, 0.95))}
+NAMES = [name for name in VARIANTS if name != "model-average"]
+"""A model average's weights have a mass at zero, which no change to its draws can shift."""
 
 
 @contextmanager
@@ -64,7 +66,7 @@ def planted(shift: float, stretch: float, entry: int = 0) -> Iterator[None]:
 def trial(job: tuple[int, int, str]) -> tuple[str, str, str]:
     seed, index, error = job
     rng = np.random.default_rng([seed, index, list(ERRORS).index(error)])
-    name = list(VARIANTS)[index % len(VARIANTS)]
+    name = NAMES[index % len(NAMES)]
     variant, data = random_problem(name, rng)
     with planted(*ERRORS[error][rng.integers(2)], rng.integers(data.weights)), threadpool_limits(1):
         result = cj.compare(variant, data, seed=int(rng.integers(2**31)))
