@@ -264,3 +264,25 @@ def test_a_bound_that_overflows_far_out_fails_no_right_conditional(unit, origin,
         return {"w": lambda tau: stats.multivariate_normal(mean, spread(root / np.sqrt(tau)))}
 
     assert verdicts(model, conditional(1), conditional(1.01)) == ["agree", "disagree"]
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(1, 3), st.integers(1, 6), st.floats(0, 3), st.integers(0, 99))
+def test_the_gain_form_is_never_called_wrong_however_many_values_are_seen(size, count, power, seed):
+    rng, prior = np.random.default_rng(seed), 10**power * np.eye(size)
+    design, seen = rng.normal(size=(count, size)), rng.normal(3, size=count)
+    with pm.Model() as model:
+        pm.Normal("y", design @ pm.MvNormal("x", np.zeros(size), prior), 1, observed=seen)
+    spread = design @ prior @ design.T + np.eye(count)
+    gain = prior @ design.T @ np.linalg.inv(spread)
+    result = check(model, stats.multivariate_normal(gain @ seen, prior - gain @ spread @ gain.T))
+    assert result.verdict != "disagree", result
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("sd", [1e2, 1e3, 1e4])
+def test_a_vague_prior_that_is_left_out_is_not_taken_for_rounding(size, sd):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 0, sd, shape=(size, 1)), 1, observed=np.tile(y, (size, 1)))
+    claim = stats.norm(np.full((size, 1), y.mean()), len(y) ** -0.5)
+    assert check(model, claim).verdict == "disagree"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import compress
 
 import numpy as np
 
@@ -148,7 +149,7 @@ def _judge_textbook(found: LogDensities, log_evidence: float | None) -> Identity
         wider = _widened(
             found, lambda i: wide(i, evidence) + lost * (1 + found.depth[i]), found.least
         )
-        if widest.fault == "density" and not check(wider).fault:
+        if widest.fault == "density" and not check(wider).fault and not _drops_prior(found):
             widest = _left_open(widest, _GAIN_FORM)
     if widest.fault:
         return blunted(widest, evidence)
@@ -184,18 +185,27 @@ def _measured_rounding(found: LogDensities, i: int) -> float:
 def _gain_form_loss(found: LogDensities) -> float:
     """The relative error of a covariance that is found by subtraction from the prior's.
 
-    Kalman's P - K S K' loses as many digits as the data shrink the variance, beyond those of an
-    inverse. Past `NEGLIGIBLE`, a loss is a fault of the formula's whatever its cause.
+    Kalman's P - K S K' loses as many digits as the data shrink the variance, and inverting S can
+    lose as many again. Past `NEGLIGIBLE`, a loss is a fault of the formula's whatever its cause.
     """
     factor, base = found.claim.factors[0], found.points[anchor := found.peaks[0]]
-    if len(found.claim.factors) > 1 or factor.plain or len(factor.entries) < 2:
+    if len(found.claim.factors) > 1 or factor.plain:
         return 0.0
     if not factor.distribution(base).gaussian or not (drawn := found.model.prior_draws(32, 0)):
         return 0.0
     typical = [found.points[i] for i in np.flatnonzero(found.typical)]
     before, after = (np.var(list(map(factor.get, points)), axis=0) for points in (drawn, typical))
-    shrinkage = np.max(before) / np.min(after)
-    return float(np.fmin(4 * EPS * shrinkage * found.condition_number(anchor).number, NEGLIGIBLE))
+    loss = 4 * EPS * (np.max(before) / np.min(after)) ** 2 * found.condition_number(anchor).number
+    return float(np.fmin(loss, NEGLIGIBLE))
+
+
+def _drops_prior(found: LogDensities) -> bool:
+    """Whether the gap is the prior's term. If that is vague, it is as small as a rounding error."""
+    own = [name in found.claim.names for name in found.model.names]
+    prior = [sum(term.sum() for term in compress(found.model.terms(p), own)) for p in found.points]
+    without = replace(found, claimed=found.claimed + prior)
+    before, after = (each.excess(found.least)[found.typical].max() for each in (found, without))
+    return bool(MARGIN * max(after, 0) < before)
 
 
 def _collapsed(found: LogDensities) -> bool:
