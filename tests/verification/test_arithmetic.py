@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -201,6 +202,21 @@ def test_a_function_whose_probabilities_round_to_one_is_inconclusive(distance):
     result = check(model, {"z": rounded})
     assert (result.verdict, "work in logs" in result.diagnosis) == ("inconclusive", True)
     assert verdicts(model, {"z": lambda z, centres: z @ log_odds(centres, 0.3)}) == ["agree"]
+
+
+@pytest.mark.parametrize("depth", [725, 735, 743])
+def test_a_probability_among_the_smallest_doubles(depth):
+    labels, logs = np.arange(11), np.array([*np.linspace(-depth, 5 - depth, 9), -1, 0])
+    with pm.Model() as model:
+        k, x = pm.DiscreteUniform("k", 0, 10), pm.Uniform("x", 0, 0.1)
+        pm.Potential("weight", pt.as_tensor(logs)[k] + k * x)
+
+    def step(x, power):
+        return stats.rv_discrete(values=(labels, special.softmax(power * logs + x * labels)))
+
+    right, wrong = (check(model, {"k": lambda x, p=p: step(x, p)}) for p in (1, 1 - 1e-4))
+    assert (right.verdict, wrong.verdict) == ("agree", "disagree")
+    assert re.search(r"should be .*0\.[1-9]\d+\]?, not .*0\.[1-9]", wrong.diagnosis)
 
 
 def test_a_label_is_certain_only_if_the_model_makes_it_so():

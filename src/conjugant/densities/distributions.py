@@ -19,6 +19,8 @@ _OFF_SUBSPACE = 1e-9
 """The relative distance at which a point has left a subspace: far more than rounding moves it."""
 COMPLEMENT = 16 * EPS
 """What rounding can do to a probability that is one minus another."""
+SUBNORMAL = 16 * float(np.finfo(np.float64).smallest_subnormal)
+"""What it can do to any probability. Below 1e-308, that is more than a relative `EPS`."""
 _RIVALS = 19
 """A value with no CDF is ranked among this many draws: twenty ranks show a shift almost in full."""
 
@@ -286,8 +288,8 @@ class Stacked(Distribution):
 
 
 def _coarseness(p: Array) -> Array:
-    """The rounding in each probability that may be one minus another, and 0 for the rest."""
-    return np.asarray(COMPLEMENT * (1 - (1 - p) == p))
+    """The absolute rounding in each probability, which is most if it may be one minus another."""
+    return np.asarray(COMPLEMENT * (1 - (1 - p) == p) + SUBNORMAL)
 
 
 def cholesky_normal(

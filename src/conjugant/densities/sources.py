@@ -12,6 +12,7 @@ from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.densities.distributions import (
     COMPLEMENT,
+    SUBNORMAL,
     Distribution,
     Independent,
     Shape,
@@ -75,7 +76,7 @@ class Declared(Distribution):
         # The trip through a log has disturbed the last bits, which show a mass to be 1 - p.
         nearest = 1 - (1 - mass)
         complement = np.abs(nearest - mass) <= 4 * COMPLEMENT * mass
-        return float(np.log(mass + COMPLEMENT * complement).sum())
+        return float(np.log(mass + COMPLEMENT * complement + SUBNORMAL).sum())
 
     def own_shape(self) -> Shape:
         return tuple(self.source.shape)

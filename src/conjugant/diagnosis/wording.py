@@ -109,8 +109,13 @@ def describe(parameter: Parameter, label: str, variable: str, known: KnownNumber
         dust = _SLIGHT * _EXACT * np.linalg.norm(parameter.unit, axis=1).reshape(right.shape)
         claimed, right = (np.where(np.abs(v) < dust, 0.0, v) for v in (claimed, right))
         parameter = replace(parameter, claimed=claimed, right=right)
+    largest = int(np.abs(claimed - right).argmax())
     should, given = shown(right, claimed)
-    worst = np.unravel_index(np.abs(claimed - right).argmax(), claimed.shape)
+    if largest >= _MOST_SHOWN:
+        # The first entries may be right, or all zero.
+        should, given = shown(right.flat[largest], claimed.flat[largest])
+        given += ", in the entry that is off most"
+    worst = np.unravel_index(largest, claimed.shape)
     size = float((claimed / right if parameter.aspect == "scale" else claimed - right)[worst])
     clauses = [_relation(parameter, known)]
     if parameter.unit is not None:
