@@ -205,14 +205,19 @@ def test_a_function_whose_probabilities_round_to_one_is_inconclusive(distance):
 
 
 @pytest.mark.parametrize("depth", [725, 735, 743])
-def test_a_probability_among_the_smallest_doubles(depth):
+@pytest.mark.parametrize(
+    "table",
+    [lambda p: stats.rv_discrete(values=(range(len(p)), p)), pm.Categorical.dist],
+    ids=["SciPy", "PyMC"],
+)
+def test_a_probability_among_the_smallest_doubles(depth, table):
     labels, logs = np.arange(11), np.array([*np.linspace(-depth, 5 - depth, 9), -1, 0])
     with pm.Model() as model:
         k, x = pm.DiscreteUniform("k", 0, 10), pm.Uniform("x", 0, 0.1)
         pm.Potential("weight", pt.as_tensor(logs)[k] + k * x)
 
     def step(x, power):
-        return stats.rv_discrete(values=(labels, special.softmax(power * logs + x * labels)))
+        return table(special.softmax(power * logs + x * labels))
 
     right, wrong = (check(model, {"k": lambda x, p=p: step(x, p)}) for p in (1, 1 - 1e-4))
     assert (right.verdict, wrong.verdict) == ("agree", "disagree")

@@ -19,7 +19,7 @@ _OFF_SUBSPACE = 1e-9
 """The relative distance at which a point has left a subspace: far more than rounding moves it."""
 COMPLEMENT = 16 * EPS
 """What rounding can do to a probability that is one minus another."""
-SUBNORMAL = 16 * float(np.finfo(np.float64).smallest_subnormal)
+_SUBNORMAL = 16 * float(np.finfo(np.float64).smallest_subnormal)
 """What it can do to any probability. Below 1e-308, that is more than a relative `EPS`."""
 _RIVALS = 19
 """A value with no CDF is ranked among this many draws: twenty ranks show a shift almost in full."""
@@ -139,11 +139,11 @@ class Independent(Distribution):
         family, given = self.source.dist, self.parameters
         if hasattr(family, "pk"):
             mass, listed = self.source.pmf(value), np.isin(value - given["loc"], family.xk)
-            return float(np.log(mass + listed * _coarseness(mass)).sum())
+            return float(np.log(mass + listed * probability_rounding(mass)).sum())
         if not self.discrete or "p" not in given:
             return self.log_density(value)
         p = np.asarray(given["p"], dtype=float)
-        moved = (np.clip(p + sign * _coarseness(p), 0, 1) for sign in (1, -1))
+        moved = (np.clip(p + sign * probability_rounding(p), 0, 1) for sign in (1, -1))
         return float(np.fmax(*(family.logpmf(value, **given | {"p": q}) for q in moved)).sum())
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
@@ -287,9 +287,9 @@ class Stacked(Distribution):
         return np.stack([row.draw(count, rng) for row in self.source], axis=1)
 
 
-def _coarseness(p: Array) -> Array:
-    """The absolute rounding in each probability, which is most if it may be one minus another."""
-    return np.asarray(COMPLEMENT * (1 - (1 - p) == p) + SUBNORMAL)
+def probability_rounding(p: Array, rtol: float = 0.0) -> Array:
+    """The absolute rounding in each probability: most if it is one minus another, to `rtol`."""
+    return np.asarray(COMPLEMENT * (np.abs(1 - (1 - p) - p) <= rtol * p) + _SUBNORMAL)
 
 
 def cholesky_normal(

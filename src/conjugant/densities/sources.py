@@ -12,13 +12,13 @@ from conjugant.core.arrays import Array
 from conjugant.core.errors import InputError
 from conjugant.densities.distributions import (
     COMPLEMENT,
-    SUBNORMAL,
     Distribution,
     Independent,
     Shape,
     SingularNormal,
     Stacked,
     cholesky_normal,
+    probability_rounding,
 )
 
 # SciPy exports no class for its frozen distributions, so each is taken from an instance.
@@ -74,9 +74,7 @@ class Declared(Distribution):
             return self.log_density(value)
         mass = np.exp(self.density_of(value))
         # The trip through a log has disturbed the last bits, which show a mass to be 1 - p.
-        nearest = 1 - (1 - mass)
-        complement = np.abs(nearest - mass) <= 4 * COMPLEMENT * mass
-        return float(np.log(mass + COMPLEMENT * complement + SUBNORMAL).sum())
+        return float(np.log(mass + probability_rounding(mass, rtol=4 * COMPLEMENT)).sum())
 
     def own_shape(self) -> Shape:
         return tuple(self.source.shape)

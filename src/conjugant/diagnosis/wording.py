@@ -109,14 +109,14 @@ def describe(parameter: Parameter, label: str, variable: str, known: KnownNumber
         dust = _SLIGHT * _EXACT * np.linalg.norm(parameter.unit, axis=1).reshape(right.shape)
         claimed, right = (np.where(np.abs(v) < dust, 0.0, v) for v in (claimed, right))
         parameter = replace(parameter, claimed=claimed, right=right)
-    largest = int(np.abs(claimed - right).argmax())
-    should, given = shown(right, claimed)
-    if largest >= _MOST_SHOWN:
+    worst = int(np.abs(claimed - right).argmax())
+    if worst < _MOST_SHOWN:
+        should, given = shown(right, claimed)
+    else:
         # The first entries may be right, or all zero.
-        should, given = shown(right.flat[largest], claimed.flat[largest])
+        should, given = shown(right.flat[worst], claimed.flat[worst])
         given += ", in the entry that is off most"
-    worst = np.unravel_index(largest, claimed.shape)
-    size = float((claimed / right if parameter.aspect == "scale" else claimed - right)[worst])
+    size = float((claimed / right if parameter.aspect == "scale" else claimed - right).flat[worst])
     clauses = [_relation(parameter, known)]
     if parameter.unit is not None:
         size = parameter.error
