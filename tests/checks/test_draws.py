@@ -17,6 +17,7 @@ from conjugant.checks.draws.sequential import assess
 from conjugant.checks.draws.statistics import dependence_tests
 from conjugant.checks.exact.moments import moment_faults
 from conjugant.core.draws import Draws, RunLength
+from conjugant.densities.distributions import Independent
 
 NORMAL = stats.norm(np.zeros(1))
 
@@ -68,6 +69,26 @@ def test_interpolated_scores_are_the_exact_ones_in_any_units(exponent, offset, d
     values = exact.rvs((2, 1000, 1), random_state=0)
     scores = against_distribution(["x"], values, exact).scores[0]
     assert np.abs(scores - stats.norm.ppf(exact.cdf(values))[..., 0]).mean() < 1e-3
+
+
+@pytest.mark.parametrize("shape", [0.1, 0.15, 0.18, 0.3])
+def test_interpolated_scores_are_the_exact_ones_beside_a_pole(shape):
+    exact = stats.gamma(shape)
+    values = exact.rvs((4, 5000), random_state=0)
+    scores = against_distribution(["x"], values, exact).scores[0]
+    assert abs(np.mean(scores**2 - stats.norm.ppf(exact.cdf(values)) ** 2)) < 1e-3
+
+
+@pytest.mark.parametrize("exact", [stats.beta(5, 0.15), stats.gamma(0.005)], ids=["one", "zero"])
+def test_draws_that_round_to_an_end_of_the_support_have_normal_scores(exact):
+    rng = np.random.default_rng(1)
+    values = exact.rvs((4, 20_000), random_state=rng)
+    assert np.isin(values, exact.support()).sum() > 100
+    values[0, 0] = -1
+    conditional = Independent(exact, (), discrete=False, trusted=True).scores(values, rng)
+    for scores in (against_distribution(["x"], values, exact).scores[0], conditional):
+        assert scores[0, 0] == -8
+        assert abs(np.mean(scores**2) - 1) < 4 * np.sqrt(2 / values.size)
 
 
 def test_ranks_among_exact_draws_are_normal_scores_even_with_ties():

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.linalg.lapack import dtrtrs
 
 from conjugant.core.arrays import EPS, Array
-from conjugant.densities.scores import normal_scores
+from conjugant.densities.scores import break_ties_at_ends, normal_scores
 
 type Shape = tuple[int, ...]
 
@@ -147,10 +147,14 @@ class Independent(Distribution):
         return float(np.fmax(*(family.logpmf(value, **given | {"p": q}) for q in moved)).sum())
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
-        below = self.source.cdf(value)
-        if self.discrete:
-            below = below - np.exp(self.density_of(value)) * rng.random(value.shape)
-        return normal_scores(below, 1 - below)
+        def score(at: Array) -> Array:
+            below = self.source.cdf(at)
+            if self.discrete:
+                below = below - np.exp(self.density_of(at)) * rng.random(at.shape)
+            return normal_scores(below, 1 - below)
+
+        scores = score(value)
+        return scores if self.discrete else break_ties_at_ends(scores, value, score, rng)
 
     def batch(self) -> Any:
         """`source`, with results that have one member for each entry."""

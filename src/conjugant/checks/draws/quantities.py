@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, ndtri
 
 from conjugant.core.arrays import Array
-from conjugant.densities.scores import LARGEST_SCORE, normal_scores
+from conjugant.densities.scores import LARGEST_SCORE, break_ties_at_ends, normal_scores
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 _KNOTS = (73, 289, 1153)
@@ -82,6 +82,10 @@ def against_distribution(labels: Sequence[str], draws: Array, exact: Any) -> Qua
         scores.clip(-LARGEST_SCORE, LARGEST_SCORE, out=scores)
     else:
         scores = _interpolated(flat, score)
+        if (ends := (np.abs(scores) >= LARGEST_SCORE).any(axis=0)).any():
+            # Any stream will do, since it only has to be independent of the draws.
+            rng = np.random.default_rng(0)
+            scores.T[ends] = break_ties_at_ends(scores.T[ends], flat.T[ends], score, rng)
     return Quantities(tuple(labels), values, scores.reshape(values.shape), mean, sd, quantiles)
 
 
@@ -160,7 +164,8 @@ def _spline(ordered: Array, ranks: Any, scores: Array) -> Array | None:
         return None
     unit = (ordered - ordered[len(ordered) // 2]) / (ordered[-1] - ordered[0])
     x, first = np.unique(unit[ranks], return_index=True)
-    if len(x) < 8:
+    # Centring merges draws that are tiny beside the median, though their scores differ.
+    if len(x) < max(8, len(np.unique(ordered[ranks]))):
         return None
     y, mass = scores[first], np.gradient(ranks[first] / len(ordered))
     # Every other knot must predict the rest.
