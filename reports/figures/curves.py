@@ -76,7 +76,8 @@ def slices(result: Result) -> PanelGroup | None:
     if any(one.label.endswith("]") for one in shown):
         agreed = result.verdict == "agree"
         caption += f" An array shows one entry{'' if agreed else ', one that is off if any is'}."
-    keys = [("area", FAINT, "the model's own density"), ("line", CLAIM, "the claim")]
+    marks = dict.fromkeys("dot" if one.discrete else "line" for one in shown)
+    keys = [("area", FAINT, "the model's own density"), *((m, CLAIM, "the claim") for m in marks)]
     wide = len(shown) < 3
     panels = [_slice(one, STRIP if wide else SMALL) for one in shown]
     return PanelGroup("The claim over the truth", caption, panels, keys, wide)
@@ -148,7 +149,7 @@ def _slice(shown: Slice, size: tuple[float, float]) -> Panel:
         axes.vlines(
             shown.grid, 0, shown.truth, color=FAINT, linewidth=min(14, 150 / len(shown.grid))
         )
-        axes.plot(shown.grid, shown.claim, "o", color=CLAIM, markersize=4)
+        axes.plot(shown.grid, shown.claim, "o", color=CLAIM, markersize=4, clip_on=False, zorder=3)
     else:
         axes.fill_between(shown.grid, shown.truth, facecolor=FAINT, edgecolor=DATA, linewidth=0.7)
         axes.plot(shown.grid, shown.claim, color=CLAIM, linewidth=1.6)
