@@ -147,14 +147,13 @@ class Independent(Distribution):
         return float(np.fmax(*(family.logpmf(value, **given | {"p": q}) for q in moved)).sum())
 
     def scores(self, value: Array, rng: np.random.Generator) -> Array:
-        def score(at: Array) -> Array:
-            below = self.source.cdf(at)
-            if self.discrete:
-                below = below - np.exp(self.density_of(at)) * rng.random(at.shape)
+        def score(at: Array, less: Array | float = 0.0) -> Array:
+            below = self.source.cdf(at) - less
             return normal_scores(below, 1 - below)
 
-        scores = score(value)
-        return scores if self.discrete else break_ties_at_ends(scores, value, score, rng)
+        if self.discrete:
+            return score(value, np.exp(self.density_of(value)) * rng.random(value.shape))
+        return break_ties_at_ends(score(value), value, score, rng)
 
     def batch(self) -> Any:
         """`source`, with results that have one member for each entry."""
