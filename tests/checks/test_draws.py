@@ -91,6 +91,14 @@ def test_draws_that_round_to_an_end_of_the_support_have_normal_scores(exact):
         assert abs(np.mean(scores**2) - 1) < 4 * np.sqrt(2 / values.size)
 
 
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_ties_are_broken_independently_of_the_seed_of_the_draws(seed):
+    exact = stats.gamma(np.full(200, 0.003))
+    values = exact.ppf(np.random.default_rng(seed).random((2, 200, 200)))
+    scores = against_distribution([f"x{i}" for i in range(200)], values, exact).scores
+    assert abs(np.mean(scores**2) - 1) < 4 * np.sqrt(2 / values.size)
+
+
 def test_ranks_among_exact_draws_are_normal_scores_even_with_ties():
     rng = np.random.default_rng(0)
     found = against_sample(["k"], rng.poisson(1, (2, 1000, 1)), rng.poisson(1, (200_000, 1)), rng)

@@ -83,8 +83,8 @@ def against_distribution(labels: Sequence[str], draws: Array, exact: Any) -> Qua
     else:
         scores = _interpolated(flat, score)
         if (ends := (np.abs(scores) >= LARGEST_SCORE).any(axis=0)).any():
-            # Any stream will do, since it only has to be independent of the draws.
-            rng = np.random.default_rng(0)
+            # The stream must be independent of the draws, whose seed may well be 0.
+            rng = np.random.default_rng(flat.shape)
             scores.T[ends] = break_ties_at_ends(scores.T[ends], flat.T[ends], score, rng)
     return Quantities(tuple(labels), values, scores.reshape(values.shape), mean, sd, quantiles)
 
